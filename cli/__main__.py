@@ -1,0 +1,3 @@
+from trailsift.cli.main import main
+
+main()

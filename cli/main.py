@@ -1,0 +1,71 @@
+"""The entry point: finds the commands, runs one, and turns errors into messages and exit codes."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from trailsift.cli import commands
+from trailsift.cli.output import say
+from trailsift.snapshot.errors import TrailsiftError, UsageError
+
+INTERRUPTED = 130
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"trailsift {version('trailsift')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Question Trailblaze UI test runs in bulk. Start with `trailsift demo`."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """The Typer app. With `only` naming a command, the others are not loaded."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    app.callback()(_root)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [only] if only in names else names:
+        module = import_module(f"{commands.__name__}.{name}")
+        app.command(name, rich_help_panel=module.PANEL)(module.run)
+    return app
+
+
+def run(arguments: list[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    arguments = arguments or ["--help"]
+    try:
+        code = build_app(only=arguments[0])(arguments, prog_name="trailsift", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        say(f"Error: {error.format_message()}\nTry '{context.command_path if context else 'trailsift'} --help'.")
+        return UsageError.exit_code
+    except TrailsiftError as error:
+        say(f"Error: {error}")
+        return error.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        say(f"Error: {error}")
+        return TrailsiftError.exit_code
+    return code if isinstance(code, int) else 0
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,56 @@
+"""Printing. Results go to stdout and everything else to stderr, and session text never steers the terminal."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from trailsift.snapshot.text import one_line, printable
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show(result: str) -> None:
+    print(printable(result))
+
+
+def show_json(document: bytes) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(document)
+    sys.stdout.buffer.write(b"\n")
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Prints rows under their headers, numbers to the right. Cells wrap on a terminal, and never in a pipe."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, header in enumerate(headers):
+        numeric = all(type(row[position]) in (int, float, type(None)) for row in rows)
+        table.add_column(Text(one_line(header)), justify="right" if numeric and rows else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else one_line(str(cell))) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 100_000, highlight=False)
+    if title:
+        console.print(Text(one_line(title), style="bold"))
+    console.print(table)
+
+
+@contextmanager
+def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[int, int], None] | None]:
+    """A `(done, total)` callback that draws a bar, or None when stderr is not a terminal."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,1 @@
+"""Running things: surveys, SQL, live checks, insights and reports."""

@@ -1,0 +1,1 @@
+"""Sessions as tables: finding, reading, redacting and packing them."""

@@ -1,0 +1,49 @@
+"""Session text made safe and short for people to read."""
+
+import re
+
+# Controls (but not tab or newline), and the marks that reorder text on screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKDOWN = re.compile(r"[\\|`*<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])")
+_BACKTICKS = re.compile("`+")
+
+
+def printable(text: str) -> str:
+    """The text with every character that could steer a terminal written as an escape."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return printable(text.replace("\r\n", " ").replace("\n", " "))
+
+
+def markdown(text: str) -> str:
+    """The text as one line of Markdown that renders as itself."""
+    return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
+
+
+def markdown_code(text: str) -> str:
+    text = one_line(text)
+    fence = "`" * (1 + max(map(len, _BACKTICKS.findall(text)), default=0))
+    pad = " " if text.startswith("`") or text.endswith("`") else ""
+    return f"{fence}{pad}{text}{pad}{fence}"
+
+
+def cut(text: str, units: int) -> str:
+    """The text cut at a number of UTF-16 units, as Trailblaze counts, but never inside a character."""
+    if len(text) * 2 <= units:
+        return text
+    encoded = text[: units + 1].encode("utf-16-le", "replace")
+    return text if len(encoded) <= 2 * units else encoded[: 2 * units].decode("utf-16-le", "ignore") + "…"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(byte_count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if byte_count < 1000 or unit == "GB":
+            break
+        byte_count /= 1000
+    return f"{byte_count:,.{0 if unit == 'bytes' else 1}f} {unit}"

@@ -1,0 +1,1 @@
+"""What survey authors import."""
