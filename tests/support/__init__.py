@@ -1,6 +1,7 @@
 """What tests share: the command line as a user runs it, and optional reference data."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,3 +32,11 @@ def trailsift(*arguments, code=0, cwd=None, env=None, stdin=None):
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
     assert done.returncode == code, done.stderr or done.stdout
     return done
+
+
+def program(name):
+    """The path of a program that a test needs. Without it the test is skipped, except in CI."""
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
