@@ -1,0 +1,1 @@
+"""An invented CI history of a coffee-shop app, and the tour that uses it."""
