@@ -12,7 +12,7 @@ PANEL = "Trails"
 
 def run(
     tools: Annotated[
-        list[str] | None, typer.Argument(metavar="[TOOL]...", help="Tool names, matched exactly.", show_default=False)
+        list[str] | None, typer.Argument(metavar="TOOL", help="Tool names, matched exactly.", show_default=False)
     ] = None,
     changed_since: Annotated[
         str | None,

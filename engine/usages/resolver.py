@@ -12,6 +12,7 @@ from trailsift.engine.usages.scripts import Import
 from trailsift.engine.usages.yaml_nodes import Invalid
 
 _IMPLIED_SUFFIXES = (".tsx", ".ts", ".jsx", ".js", ".css", ".json")
+_IMPLIED_IN_PACKAGES = (".jsx", ".js", ".tsx", ".ts", ".css", ".json")
 # TypeScript imports name the file that compiling will produce.
 _SOURCE_SUFFIXES = {".js": (".ts", ".tsx"), ".jsx": (".ts", ".tsx"), ".mjs": (".mts",), ".cjs": (".cts",)}
 _STRING = r'("(?:\\.|[^"\\])*")'
@@ -131,7 +132,8 @@ class Resolver:
 
 def _as_file(path: Path) -> Iterator[Path]:
     yield path
-    yield from (Path(f"{path}{suffix}") for suffix in _IMPLIED_SUFFIXES)
+    implied = _IMPLIED_IN_PACKAGES if "node_modules" in path.parts else _IMPLIED_SUFFIXES
+    yield from (Path(f"{path}{suffix}") for suffix in implied)
     yield from map(path.with_suffix, _SOURCE_SUFFIXES.get(path.suffix, ()))
 
 

@@ -81,13 +81,7 @@ def _static_import(statement: Node, used: set[bytes | None] | None) -> Import | 
     source = (clause if is_require else statement).child_by_field_name("source")
     if source is None:
         return None
-    unused = False
-    if clause.type == "export_clause" and clause.named_children:
-        unused = all(
-            specifier.children[:1] and specifier.children[0].type == "type" for specifier in clause.named_children
-        )
-    elif used is not None and clause.type == "import_clause":
-        unused = used.isdisjoint(_identifiers(clause))
+    unused = used is not None and clause.type == "import_clause" and used.isdisjoint(_identifiers(clause))
     return Import(_text(source)[1:-1], is_require, unused=unused)
 
 

@@ -144,6 +144,7 @@ EXPORTS = '{"exports": {"./*": {"types": "./none.d.ts", "import": "./esm/*.js", 
         ),
         ('import "#helper"', "lib/a.ts", {"package.json": '{"imports": {"#helper": "./lib/a.ts"}}'}),
         ('import "left"', "../node_modules/left/a.js", {"../node_modules/left/package.json": '{"main": "a"}'}),
+        ('import "left/a"', "node_modules/left/a.js", {"node_modules/left/a.ts": ""}),
         ('import "@a/b/c"', "node_modules/@a/b/esm/c.js", {"node_modules/@a/b/package.json": EXPORTS}),
     ],
 )
@@ -168,7 +169,6 @@ def test_what_leaves_no_code_behind_is_not_an_import(workspace):
         import { C } from "./generated-types";
         export type { D } from "./helper";
         export type * from "./helper";
-        export { type F } from "./helper";
         import { match } from "@trailblaze/scripting/matcher";
         let e: import("./helper").E | C = match();
         interface Box<in out T> {}
