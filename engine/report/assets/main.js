@@ -1,0 +1,157 @@
+// The page: finds its runs, and draws the view that the URL names.
+
+import { download, fill, h, svg } from "./dom.js";
+import { count, date, plural } from "./format.js";
+import { prepare, STATUSES, tally } from "./model/batch.js";
+import { canOpen } from "./model/run.js";
+import { copyOfPage, embeddedJson, embeddedSource } from "./sources/embedded.js";
+import { serverSource } from "./sources/server.js";
+import { followLinks, param, remember, to } from "./url.js";
+import { labelsView } from "./views/labels.js";
+import { overview } from "./views/overview.js";
+import { runsView } from "./views/runs.js";
+import { sqlView } from "./views/sql.js";
+import { external, notice, tabs } from "./views/widgets.js";
+
+const app = document.getElementById("app");
+const { kind } = app.dataset;
+// An index has no evidence to show, and is written without the modules that are imported this way.
+const archives = kind === "viewer" ? (await import("./views/archives.js")).archiveList() : null;
+const [{ runView }, { compareView }, { pickedRuns, trailView }] =
+  kind === "index"
+    ? [{}, {}, {}]
+    : await Promise.all([import("./views/run.js"), import("./views/compare.js"), import("./views/trail.js")]);
+let fixedSource;
+
+function currentSource() {
+  if (archives) return archives.source();
+  return (fixedSource ??= kind === "server" ? serverSource() : embeddedJson("batch").then(embeddedSource));
+}
+
+function sectionsOf(batch) {
+  return [
+    batch.failureGroups && ["overview", "Overview", overview],
+    ["runs", "Runs", runsView],
+    batch.surveys?.length && ["labels", "Labels", labelsView],
+    kind === "server" && ["sql", "SQL", sqlView],
+  ].filter(Boolean);
+}
+
+/** The name of the view, its title, and its content. */
+async function route(source) {
+  const { batch } = source;
+  const view = kind === "index" ? "runs" : param("view");
+  const only = batch.runs.length === 1 && !view && canOpen(batch, batch.runs[0]) ? batch.runs[0] : null;
+  const run = param("run") ? batch.find(param("run")) : only;
+  if (run && runView) return [`run ${run.position}`, run.title, await runView(source, run)];
+  if (view === "compare") return [view, "Compare", await compareView(source)];
+  const picked = view === "trail" ? pickedRuns(batch) : [];
+  if (picked.length) return [view, "Trail view", await trailView(source, picked)];
+
+  const sections = sectionsOf(batch);
+  const wanted = view === "trail" || param("run") ? "runs" : view;
+  const [name, title, draw] = sections.find(([other]) => other === wanted) ?? sections[0];
+  return [
+    name,
+    title,
+    [param("run") && !run && notice("There is no run ", h("code", param("run")), " here."), draw(source)],
+  ];
+}
+
+function themeButton() {
+  function onclick() {
+    const { dataset } = document.documentElement;
+    const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    dataset.theme = dark ? "light" : "dark";
+    remember({ theme: dataset.theme });
+  }
+  const icon = svg(
+    "svg",
+    { viewBox: "0 0 16 16" },
+    svg("circle", { cx: 8, cy: 8, r: 6.5, fill: "none" }),
+    svg("path", { d: "M8 1.5a6.5 6.5 0 0 1 0 13z" }),
+  );
+  return h(
+    "button.icon",
+    { id: "theme", onclick, "aria-label": "Switch between light and dark", title: "Light or dark" },
+    icon,
+  );
+}
+
+function masthead(batch, view) {
+  const logo = svg(
+    "svg",
+    { viewBox: "0 0 20 20", "aria-hidden": "true" },
+    svg("path", { d: "M2 4h16M5.5 10h9M9 16h2" }),
+  );
+  const links = batch.runs.length ? sectionsOf(batch).map(([name, label]) => [name, label, to({ view: name })]) : [];
+  return h(
+    "header.masthead",
+    h("a.brand", { href: to({}) }, logo, "trailsift"),
+    h("span.muted.clip.batch-title", batch.title),
+    tabs("Sections", links, view, "sections"),
+    themeButton(),
+  );
+}
+
+function footer(batch) {
+  const counts = tally(batch.runs);
+  const verdicts = ["passed", "healed", "failed", "skipped", "other"].filter(
+    (status, index) => index < 3 || counts[status],
+  );
+  const { buildUrl, buildNumber, commit, branch, target } = batch.ci ?? {};
+  const ran = batch.runs.filter((run) => run.status !== "skipped").length;
+  const items = [
+    `${plural(ran, "run")}${batch.builds.length > 1 ? ` in ${plural(batch.builds.length, "build")}` : ""}`,
+    `${verdicts.map((status) => `${count(counts[status])} ${STATUSES[status].toLowerCase()}`).join(", ")}, after retries`,
+    target,
+    (buildUrl || buildNumber) && external(buildUrl, buildNumber ? `Build ${buildNumber}` : "CI build"),
+    (branch || commit) && [branch, commit?.slice(0, 10)].filter(Boolean).join(" @ "),
+    batch.generatedAtMs && `Made ${date(batch.generatedAtMs)}`,
+    ["report", "index"].includes(kind) &&
+      h("button.link", { onclick: () => download(`${kind}.html`, copyOfPage()) }, "Save a copy"),
+  ];
+  return h(
+    "footer",
+    items.filter(Boolean).map((item) => h("span", item)),
+  );
+}
+
+/** Brings the entry that the URL names into sight, within its own scrolling box where it has one. */
+function arrive(target) {
+  const box = target.closest(".entries, .tree, .log-lines");
+  if (!box) return target.scrollIntoView({ block: "center" });
+  box.scrollTop += target.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
+}
+
+let [turn, shown] = [0, null];
+
+async function draw() {
+  const mine = ++turn;
+  const focused = document.activeElement?.id;
+  app.setAttribute("aria-busy", "true");
+  let batch = { runs: [] };
+  let [view, title, content] = [];
+  try {
+    const source = await currentSource();
+    batch = source.batch.find ? source.batch : prepare(source.batch);
+    if (batch.runs.length) [view, title, content] = await route(source);
+  } catch (error) {
+    content = h("p.notice.failed", { role: "alert" }, `This view could not be drawn. ${error.message}`);
+    console.error(error);
+  }
+  if (mine !== turn) return;
+  const main = h("main.stack", { tabindex: -1 }, archives?.panel(batch), content);
+  fill(app, masthead(batch, view), main, batch.runs.length > 0 && (batch.footer ??= footer(batch)));
+  app.removeAttribute("aria-busy");
+  document.title = [title, batch.title, "trailsift"].filter(Boolean).join(" · ");
+  if (view !== shown) scrollTo(0, 0);
+  if (mine > 1) ((focused && document.getElementById(focused)) || main).focus({ preventScroll: true });
+  shown = view;
+  app.querySelectorAll("[data-arrive]").forEach(arrive);
+}
+
+if (["light", "dark"].includes(param("theme"))) document.documentElement.dataset.theme = param("theme");
+if (archives) app.before(archives.progress);
+followLinks(draw);
+draw();

@@ -1,0 +1,140 @@
+// One session in a zip, read into the same row and parts that Python hands the page.
+
+import { hostTimes, measuredClock } from "./clocks.js";
+import { imageName, VIDEO } from "./media.js";
+import { deviceLogFiles, EVENT_FILE, NETWORK_FILE, readDeviceLog, readEvents, readRequests } from "./streams.js";
+import { summarize } from "./summary.js";
+
+export const LOG_FILE = /^[0-9a-f]+_[^/]*\.json$/i;
+const TREES = ["trailblazeNodeTree", "viewHierarchy", "viewHierarchyFiltered"];
+const TRANSCRIPT = ["llmMessages", "llmResponse"];
+const HEAVY = [
+  ...TREES,
+  ...TRANSCRIPT,
+  "driverMigrationTreeNode",
+  "frameTrees",
+  "viewHierarchyText",
+  "toolOptions",
+  "visibleStrings",
+];
+
+/** The files of one folder. Whatever cannot be read is noted in `problems` and reads as absent. */
+export function folderOf(files) {
+  const problems = new Map();
+  const folder = {
+    has: (name) => files.has(name),
+    matching: (pattern) => [...files.keys()].filter((name) => pattern.test(name)).sort(),
+    problem: (file, message, line) => void problems.set(`${file}:${line}`, { file, line, message }),
+    problems: () => [...problems.values()],
+    blob: async (name) =>
+      files
+        .get(name)?.()
+        .catch((error) => folder.problem(name, error.message)),
+    text: async (name) => (await folder.blob(name))?.text() ?? "",
+    async json(name) {
+      const blob = await folder.blob(name);
+      try {
+        return blob && JSON.parse(await blob.text());
+      } catch {
+        return folder.problem(name, "It is not JSON.");
+      }
+    },
+  };
+  return folder;
+}
+
+async function* logsOf(folder) {
+  const names = folder.matching(LOG_FILE);
+  const AT_ONCE = 16;
+  for (let start = 0; start < names.length; start += AT_ONCE) {
+    const batch = await Promise.all(
+      names.slice(start, start + AT_ONCE).map(async (file) => [file, await folder.json(file)]),
+    );
+    for (const [file, log] of batch) {
+      if (typeof log?.class === "string") yield [file, log];
+      else if (log !== undefined) folder.problem(file, "It is not a log: it has no class.");
+    }
+  }
+}
+
+function inWriteOrder(records) {
+  const ordinal = ({ file }) => Number(file.match(/^(\d+)_/)?.[1]);
+  const ordinals = new Set(records.map(ordinal));
+  if (ordinals.size === records.length && !ordinals.has(NaN)) return records.sort((a, b) => ordinal(a) - ordinal(b));
+  return records.sort((a, b) => (a.timeMs ?? Infinity) - (b.timeMs ?? Infinity) || a.file.localeCompare(b.file));
+}
+
+/** A generic root without children is a placeholder for "no tree". */
+const treeOf = (log) => TREES.map((key) => log[key]).find((tree) => tree?.driverDetail || tree?.children?.length);
+
+async function readTrees(folder) {
+  const [trees, byFile] = [[], {}];
+  for await (const [file, log] of logsOf(folder)) if (treeOf(log)) byFile[file] = trees.push(treeOf(log)) - 1;
+  return { trees, byFile };
+}
+
+async function readTranscripts(folder) {
+  const byFile = {};
+  for await (const [file, { llmMessages, llmResponse }] of logsOf(folder)) {
+    if (llmMessages || llmResponse) byFile[file] = { llmMessages, llmResponse };
+  }
+  return byFile;
+}
+
+async function stepsPart(folder, records, has) {
+  // Reading the streams is what finds their unreadable lines.
+  const requests = await readRequests(folder, await readEvents(folder));
+  for (const file of folder.matching(/^capture-incomplete(\.[^/]+)?\.txt$/)) {
+    folder.problem(file, `The capture lost data. ${(await folder.text(file)).trim()}`);
+  }
+  const references = records.map(({ log }) => log.screenshotFile).filter((reference) => typeof reference === "string");
+  const videos = folder.matching(VIDEO);
+  const media = [...references, ...videos].map((reference) => [reference, { name: imageName(reference) }]);
+  const hasNetwork = requests.length > 0 || folder.matching(NETWORK_FILE).length > 0;
+  const present = {
+    ...has,
+    requests: hasNetwork,
+    bodies: hasNetwork,
+    events: folder.matching(EVENT_FILE).length > 0,
+    deviceLog: deviceLogFiles(folder).length > 0,
+    screenshots: true,
+  };
+  return {
+    logs: records,
+    media: Object.fromEntries(media.filter(([, { name }]) => folder.has(name))),
+    videos,
+    recording: await folder.text("recording.trail.yaml"),
+    parts: Object.fromEntries(Object.entries(present).map(([name, kept]) => [name, kept ? "kept" : "none"])),
+    problems: folder.problems(),
+  };
+}
+
+export async function readSession(files, name) {
+  const folder = folderOf(files);
+  const records = [];
+  const has = { trees: false, llm: false };
+  for await (const [file, log] of logsOf(folder)) {
+    has.trees ||= Boolean(treeOf(log));
+    has.llm ||= TRANSCRIPT.some((key) => log[key]);
+    for (const key of HEAVY) delete log[key];
+    records.push({ file, log });
+  }
+  hostTimes(records.map(({ log }) => log)).forEach((timeMs, index) => (records[index].timeMs = timeMs));
+  inWriteOrder(records);
+  const [result, context] = await Promise.all(["session_result.json", "host_ci_context.json"].map(folder.json));
+  const onHostClock = measuredClock(await folder.json("session_device_clock.json"));
+  const requests = async () => (await readRequests(folder, await readEvents(folder))).map(onHostClock);
+  return {
+    row: summarize(records, result ?? {}, context ?? {}, name),
+    file: folder.blob,
+    parts: {
+      steps: () => stepsPart(folder, records, has),
+      requests,
+      bodies: requests,
+      events: async () => (await readEvents(folder)).map(onHostClock),
+      deviceLog: () => readDeviceLog(folder),
+      trees: () => readTrees(folder),
+      llm: () => readTranscripts(folder),
+    },
+  };
+}

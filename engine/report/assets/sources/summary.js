@@ -1,0 +1,108 @@
+// A run's row from its logs and CI files, by the same precedence as the Python reader.
+
+import { lastSegment, llmCallsOf, number, typeOf } from "../model/steps.js";
+import { text } from "../format.js";
+import { string } from "./streams.js";
+
+const ENDINGS = [
+  [/^Succeeded/, "PASSED"],
+  [/^(Failed|MaxCallsLimitReached)/, "FAILED"],
+  [/^Cancelled/, "CANCELLED"],
+  [/^TimeoutReached/, "TIMEOUT"],
+];
+const CI_OUTCOMES = [
+  [/^(PASS|SUCCEEDED)/, "PASSED"],
+  [/^FAIL/, "FAILED"],
+  [/^CANCEL/, "CANCELLED"],
+  [/^TIMEOUT/, "TIMEOUT"],
+];
+const lookUp = (table, name) => table.find(([pattern]) => pattern.test(name))?.[1];
+const total = (values) => (values.includes(null) ? null : values.reduce((sum, value) => sum + value, 0));
+
+function fallbackTitle({ trailFilePath, testClassName, testMethodName }) {
+  const shortPath = string(trailFilePath)
+    ?.split(/(?:^|\/)trails\//)
+    .at(-1)
+    .replace(/[/.]trail\.yaml$/, "");
+  return (
+    shortPath ||
+    [testClassName === "MCP" ? null : string(testClassName), string(testMethodName)].filter(Boolean).join(":")
+  );
+}
+
+function endingReason(ending) {
+  const limit =
+    ending.maxCalls != null &&
+    `Reached the limit of ${text(ending.maxCalls)} LLM calls in: ${text(ending.objectivePrompt)}`;
+  return string(ending.exceptionMessage, ending.cancellationMessage, ending.message, limit);
+}
+
+/** `result` is `session_result.json` and `context` is `host_ci_context.json`. */
+export function summarize(records, result, context, folderName) {
+  const statuses = records.filter(({ log }) => typeOf(log) === "TrailblazeSessionStatusChangeLog");
+  const statusOf = (record) => record?.log.sessionStatus ?? {};
+  const started = statusOf(statuses.find((record) => lastSegment(statusOf(record).class) === "Started"));
+  const end = statuses.findLast((record) => text(statusOf(record).class).includes(".Ended."));
+  const ending = lastSegment(statusOf(end).class);
+  const [config, device, app] = [
+    started.trailConfig ?? {},
+    started.trailblazeDeviceInfo ?? {},
+    started.targetAppInfo ?? {},
+  ];
+  const classifiers = Array.isArray(device.classifiers) ? device.classifiers.filter((name) => string(name)) : [];
+
+  const id = string(result.session_id, records[0]?.log.session, folderName);
+  const ciOutcome = string(result.outcome, "").toUpperCase();
+  const startedAtMs = number(result.started_at_epoch_ms) ?? (statuses[0] ?? records[0])?.timeMs;
+  const endedAtMs = number(result.completed_at_epoch_ms) ?? end?.timeMs;
+  const calls = llmCallsOf(records);
+  const platform = string(
+    result.platform,
+    device.platform,
+    (device.trailblazeDeviceId ?? started.trailblazeDeviceId)?.trailblazeDevicePlatform,
+    config.platform,
+    classifiers.find((name) => /^(android|ios|web|desktop)$/i.test(name)),
+  );
+  return {
+    id,
+    title: string(result.title, config.title) || string(config.id) || fallbackTitle(started) || id,
+    trail: string(config.id, result.test_key),
+    target: string(config.target),
+    platform: platform?.toLowerCase(),
+    device: classifiers.join("-") || string(result.device_classifier),
+    instance: string(device.trailblazeDeviceId?.instanceId),
+    build: string(context.ci_job_id, result.ci_job_id) ?? new Date(startedAtMs ?? NaN).toJSON()?.slice(0, 10),
+    outcome: lookUp(CI_OUTCOMES, ciOutcome) ?? (ciOutcome || lookUp(ENDINGS, ending) || "UNKNOWN"),
+    selfHealed:
+      result.self_heal_ran === true ||
+      /With(SelfHeal|Fallback)$/.test(ending) ||
+      records.some(({ log }) => typeOf(log) === "SelfHealInvokedLog"),
+    reason: string(result.failure_reason) ?? endingReason(statusOf(end)),
+    failureCode: string(result.failure_code),
+    startedAtMs,
+    durationMs:
+      number(result.duration_ms) ?? number(statusOf(end).durationMs) ?? number(endedAtMs - (startedAtMs ?? NaN)),
+    llmCalls: calls.length,
+    llmCost: total(calls.map((call) => call.cost)),
+    appId: string(result.app_id, app.appId, app.packageName, app.bundleId),
+    appVersion: string(result.app_version_name, app.versionName, app.version),
+    appBuild: string(result.app_build_number, result.app_version_code, app.buildNumber, app.versionCode),
+    metadata: { ...config.metadata, ...result.metadata },
+  };
+}
+
+export function skipRow(skip, path) {
+  if (![skip?.title, skip?.test_key, skip?.reason].every((value) => typeof value === "string")) return null;
+  return {
+    id: path,
+    title: skip.title,
+    trail: string(skip.trail_id, skip.test_key),
+    target: string(skip.target),
+    platform: string(skip.platform)?.toLowerCase(),
+    device: string(skip.device_classifier),
+    outcome: "SKIPPED",
+    reason: skip.reason,
+    startedAtMs: number(skip.recorded_at_epoch_ms),
+    metadata: { ...skip.metadata },
+  };
+}

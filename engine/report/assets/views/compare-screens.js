@@ -1,0 +1,90 @@
+// The screens of two runs, paired by tool call and compared pixel by pixel.
+
+import { h, later } from "../dom.js";
+import { percent, text } from "../format.js";
+import { hasPictures, locate, screenshot } from "./screenshot.js";
+import { absence, empty, paged } from "./widgets.js";
+
+const PIXEL_DISTANCE = 0.1;
+const CHANGED_SHARE = 0.02;
+
+async function pixelsOf(opened, frame) {
+  const { url } = await locate(opened, text(frame.record.log.screenshotFile));
+  if (!url) return null;
+  const image = h("img", { referrerpolicy: "no-referrer", src: url });
+  await image.decode();
+  const context = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
+  context.drawImage(image, 0, 0);
+  return context.getImageData(0, 0, image.naturalWidth, image.naturalHeight);
+}
+
+/** The share of pixels that differ, and a picture of where. */
+function difference(a, b) {
+  const picture = new ImageData(a.width, a.height);
+  const limit = (PIXEL_DISTANCE * 255) ** 2;
+  let changed = 0;
+  for (let at = 0; at < a.data.length; at += 4) {
+    let distance = 0;
+    for (let channel = at; channel < at + 4; channel++) distance += (a.data[channel] - b.data[channel]) ** 2;
+    const differs = distance > limit;
+    const pale = 200 + a.data[at + 1] / 5;
+    changed += differs;
+    picture.data[at] = differs ? 225 : pale;
+    picture.data[at + 1] = picture.data[at + 2] = differs ? 45 : pale;
+    picture.data[at + 3] = 255;
+  }
+  const canvas = h("canvas", { width: a.width, height: a.height, role: "img", "aria-label": "Pixels that differ" });
+  canvas.getContext("2d").putImageData(picture, 0, 0);
+  return { share: changed / (a.width * a.height), canvas };
+}
+
+async function judge(sides, frames) {
+  const unknown = (why) => h("p.muted", h("span.chip", "Not compared"), ` ${why}`);
+  if (!frames.every(Boolean)) return unknown(`Only the ${frames[0] ? "baseline" : "current run"} has this screen.`);
+  let a, b;
+  try {
+    [a, b] = await Promise.all(sides.map((opened, side) => pixelsOf(opened, frames[side])));
+  } catch {
+    return unknown("The browser does not let this page read linked or hosted pictures, or one did not load.");
+  }
+  if (!a || !b) return unknown("A screenshot is not in this page.");
+  if (a.width !== b.width || a.height !== b.height)
+    return h("p", h("span.chip.healed", "Sizes differ"), ` ${a.width} × ${a.height} and ${b.width} × ${b.height}`);
+  const { share, canvas } = difference(a, b);
+  const differs = share > CHANGED_SHARE;
+  return [
+    share > 0 && h("div.shot", { style: { "--shape": a.width / a.height } }, canvas),
+    h(
+      "p",
+      h(differs ? "span.chip.failed" : "span.chip.passed", differs ? "Differs" : "Same"),
+      ` ${percent(share)} of pixels`,
+    ),
+  ];
+}
+
+export async function compareScreens(sides, pairs) {
+  for (const opened of sides.filter((side) => side.frames.length && !hasPictures(side))) {
+    const { absent } = await locate(opened, opened.frames[0].record.log.screenshotFile);
+    return absence(opened.source.batch, opened.run, "screenshots", absent);
+  }
+  const pictured = (row) => (row?.frame?.record.log.screenshotFile ? row.frame : null);
+  const endings = sides.map(({ rows }) => rows.findLast(({ kind }) => kind === "snapshot"));
+  const screens = [...pairs.map(({ base, current }) => [base, current]), endings]
+    .map((rows) => rows.map(pictured))
+    .filter((frames) => frames.some(Boolean));
+  function draw(frames) {
+    const side = (frame, index) =>
+      h(
+        "div",
+        frame && screenshot(sides[index], frame, { small: true }),
+        h("p.muted", frame && ["Baseline", "Current"][index]),
+      );
+    return h(
+      "section.card.screen-pair",
+      h("h2", frames.find(Boolean).row.name),
+      frames.map(side),
+      later(h("div"), judge(sides, frames)),
+    );
+  }
+  return screens.length ? paged(h("div.screen-pairs"), screens, draw, 12) : empty("Neither run took a screenshot.");
+}

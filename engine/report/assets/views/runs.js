@@ -1,0 +1,231 @@
+// The matrix of trails by devices, a build at a time.
+
+import { fill, h } from "../dom.js";
+import { count, cut, dollars, duration, plural, text } from "../format.js";
+import { byName, groupBy, matrixRows, STATUSES, verdict } from "../model/batch.js";
+import { canOpen } from "../model/run.js";
+import { param, remember, to } from "../url.js";
+import { labelKey, labelName } from "./labels.js";
+import { caveats } from "./overview.js";
+import { buildName, choice, empty, mark, matcher, runLink, searchBox, table } from "./widgets.js";
+
+const EVERY_BUILD = "*";
+const SECTIONS = ["failed", "healed", "passed", "skipped", "other"];
+const sum = (runs, key) =>
+  runs.some((run) => run[key] != null) ? runs.reduce((total, run) => total + (run[key] ?? 0), 0) : null;
+const SORTS = new Map([
+  ["original", ["As run", () => 0]],
+  ["name", ["Name", (a, b) => byName(a.title, b.title)]],
+  ["duration", ["Duration", (a, b) => (sum(b.finals, "durationMs") ?? -1) - (sum(a.finals, "durationMs") ?? -1)]],
+  ["cost", ["LLM cost", (a, b) => (sum(b.runs, "llmCost") ?? -1) - (sum(a.runs, "llmCost") ?? -1)]],
+]);
+const distinct = (values) => [...new Set(values.filter(Boolean))];
+const ownerOf = (run) => text(run.metadata?.owner);
+
+function describe(run) {
+  const app = [run.appId, run.appVersion, run.appBuild && `(${run.appBuild})`].filter(Boolean).join(" ");
+  const metadata = Object.entries(run.metadata ?? {}).map(([key, value]) => `${key}: ${text(value)}`);
+  const llm = `LLM calls ${count(run.llmCalls)}, cost ${dollars(run.llmCost)}`;
+  return [`${verdict(run)} on ${run.device}`, run.reason && cut(run.reason, 300), app, llm, ...metadata, run.id]
+    .filter(Boolean)
+    .join("\n");
+}
+
+function cell(batch, attempts, picker) {
+  const run = attempts.at(-1);
+  const earlier = attempts.slice(0, -1);
+  const retry = (attempt, index) =>
+    runLink(
+      batch,
+      attempt,
+      { title: `Attempt ${index + 1}: ${describe(attempt)}` },
+      mark(attempt.status, `Attempt ${index + 1}: ${verdict(attempt)}`),
+    );
+  const warned =
+    run.warnings.length > 0 &&
+    h("span.warned", { role: "img", "aria-label": plural(run.warnings.length, "warning") }, "!");
+  const content = [
+    mark(run.status, verdict(run)),
+    run.status === "skipped" ? "Skipped" : duration(run.durationMs),
+    warned,
+  ];
+  return h(
+    "div.attempts",
+    h(
+      "div.pickable",
+      runLink(batch, run, { classes: `.cell.${run.status}`, title: describe(run) }, content),
+      picker.box([run], `${run.title} on ${run.device}`),
+    ),
+    earlier.length > 0 && h("div.retries", "after", earlier.map(retry)),
+    !earlier.length && run.attempts > 1 && h("div.retries", `attempt ${run.attempts}`),
+  );
+}
+
+function row(batch, devices, picker, { identity, title, cells, finals, runs }) {
+  const lanes = finals.filter((run) => canOpen(batch, run));
+  const href =
+    lanes.length > 1
+      ? to({ view: "trail", trail: identity, build: param("build") })
+      : lanes[0] && to({ run: lanes[0].ref });
+  const explained = finals.filter((run) => run.outcome !== "PASSED" && run.reason);
+  const reasons = distinct(
+    explained.map((run) => [run.failureCode, cut(run.reason.split("\n")[0], 160)].filter(Boolean).join(": ")),
+  );
+  const ran = runs.filter((run) => run.status !== "skipped");
+  const whole = (key) => (ran.length && ran.every((run) => run[key] != null) ? sum(ran, key) : null);
+  return h(
+    "tr",
+    h(
+      "th",
+      { scope: "row" },
+      h(
+        "div.trail-name",
+        picker.box(lanes, `every run of ${title}`),
+        h(
+          "div.grow",
+          href ? h("a.lead", { href }, title) : h("span.lead", title),
+          reasons.map((reason) => h("span.muted", reason)),
+        ),
+      ),
+    ),
+    devices.map((device) =>
+      h(
+        "td",
+        { "data-device": device },
+        cells.get(device)?.map((attempts) => cell(batch, attempts, picker)),
+      ),
+    ),
+    h("td.number.muted.cost", { title: `LLM calls: ${count(whole("llmCalls"))}` }, dollars(whole("llmCost"))),
+  );
+}
+
+/** The checkboxes that gather runs, and the bar that opens them side by side. */
+function runPicker(batch) {
+  const picked = new Set(
+    (param("pick") ?? "")
+      .split(",")
+      .map(batch.find)
+      .filter((run) => run && canOpen(batch, run)),
+  );
+  const bar = h("div.picked", { role: "status" });
+  const runsOf = new WeakMap();
+  function update() {
+    const refs = [...picked].sort((a, b) => a.position - b.position).map((run) => run.ref);
+    for (const box of document.querySelectorAll("input.pick"))
+      box.checked = runsOf.get(box)?.every((run) => picked.has(run));
+    bar.hidden = !refs.length;
+    fill(
+      bar,
+      h("b", `${plural(refs.length, "run")} picked`),
+      h("a.button.primary", { href: to({ view: "trail", pick: refs.join(",") }) }, "Side by side"),
+      refs.length === 2 && h("a.button", { href: to({ view: "compare", base: refs[0], vs: refs[1] }) }, "Compare"),
+      h("button", { onclick: () => set([...picked], false) }, "Clear"),
+    );
+    return refs;
+  }
+  function set(runs, on) {
+    for (const run of runs) picked[on ? "add" : "delete"](run);
+    remember({ pick: update().join(",") });
+  }
+  function box(runs, name) {
+    if (batch.kind === "index") return null;
+    if (!runs.length || !canOpen(batch, runs[0])) return h("span.pick");
+    const checked = runs.every((run) => picked.has(run));
+    const element = h("input.pick", {
+      type: "checkbox",
+      checked,
+      "aria-label": `Pick ${name}`,
+      onchange: () => set(runs, element.checked),
+    });
+    runsOf.set(element, runs);
+    return element;
+  }
+  update();
+  return { bar, box };
+}
+
+function sections(batch, rows, devices, picker) {
+  const matches = matcher(param("search"));
+  const [status, label] = [param("status"), param("label")];
+  const kept = rows
+    .filter(({ finals }) => !status || finals.some((run) => run.status === status))
+    .filter(({ runs }) => !label || runs.some((run) => run.labels.some((item) => labelKey(item) === label)))
+    .filter(({ runs }) =>
+      runs.some((run) =>
+        matches(run.title, run.trail, run.id, run.device, run.reason, run.failureCode, run.appVersion, run.metadata),
+      ),
+    )
+    .sort((SORTS.get(param("sort")) ?? SORTS.get("original"))[1]);
+  if (!kept.length) return empty("No trail matches.");
+  const byOwner = param("group") === "owner";
+  const groups = groupBy(kept, (item) => (byOwner ? ownerOf(item.finals[0]) : item.status));
+  const names = byOwner
+    ? [...groups.keys()].sort((a, b) => !a - !b || byName(a, b))
+    : SECTIONS.filter((name) => groups.has(name));
+  return names.map((name) =>
+    h(
+      "section.card.matrix",
+      h(
+        "header",
+        h("h2", byOwner ? name || "No owner" : [mark(name, ""), STATUSES[name]]),
+        h("span.muted", plural(groups.get(name).length, "trail")),
+      ),
+      table(["Trail", ...devices, "#LLM cost"], groups.get(name), (item) => row(batch, devices, picker, item), {
+        size: 100,
+      }),
+    ),
+  );
+}
+
+/** The build that the URL names. A report opens on its latest; an index and the viewer show all their rows. */
+export function chosenBuild(batch) {
+  const asked = param("build") ?? (["index", "viewer"].includes(batch.kind) ? EVERY_BUILD : batch.builds.at(-1).name);
+  return asked === EVERY_BUILD
+    ? { name: asked, runs: batch.runs }
+    : (batch.builds.find(({ name }) => name === asked) ?? { name: asked, runs: [] });
+}
+
+export function runsView({ batch }) {
+  const build = chosenBuild(batch);
+  const allDevices = distinct(build.runs.map((run) => run.device)).sort(byName);
+  const devices = param("device") ? [param("device")] : allDevices;
+  const rows = matrixRows(build.runs.filter((run) => devices.includes(run.device)));
+  const picker = runPicker(batch);
+  const results = h("div.stack");
+  const draw = () =>
+    fill(
+      results,
+      build.runs.length ? sections(batch, rows, devices, picker) : empty(`There is no build “${build.name}” here.`),
+    );
+  const search = (words) => (remember({ search: words }), draw());
+  const menu = (label, name, options, changes) =>
+    options.length > 1 && choice(label, name, options, param(name) ?? "", changes);
+  const builds = batch.builds
+    .toReversed()
+    .map(({ name, tally }) => [name, `${buildName(name)} (${count(tally.failed)} failed)`]);
+  const labels = distinct(build.runs.flatMap((run) => run.labels)).map((label) => [labelKey(label), labelName(label)]);
+  return [
+    h("h1.unseen", "Runs"),
+    !batch.failureGroups && caveats(batch),
+    h(
+      "div.toolbar",
+      searchBox("Search trails, failures and ids", param("search"), search),
+      builds.length > 1 && choice("Build", "build", [...builds, [EVERY_BUILD, "Latest result of each"]], build.name),
+      menu("Status", "status", [["", "Any"], ...SECTIONS.map((status) => [status, STATUSES[status]])]),
+      allDevices.length > 1 && menu("Device", "device", [["", "Any"], ...allDevices.map((device) => [device, device])]),
+      menu("Label", "label", [["", "Any"], ...labels.sort((a, b) => byName(a[1], b[1]))]),
+      build.runs.some(ownerOf) &&
+        menu("Group", "group", [
+          ["status", "Status"],
+          ["owner", "Owner"],
+        ]),
+      menu(
+        "Sort",
+        "sort",
+        [...SORTS].map(([value, [label]]) => [value, label]),
+      ),
+    ),
+    draw(),
+    picker.bar,
+  ];
+}

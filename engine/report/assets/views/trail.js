@@ -1,0 +1,189 @@
+// Runs side by side as lanes: a map of where they part, a grid of steps, or a replay.
+
+import { h } from "../dom.js";
+import { duration, plural } from "../format.js";
+import { byName, groupBy, inTimeOrder, matrixRows, verdict } from "../model/batch.js";
+import { alignSteps, lanesOf } from "../model/lanes.js";
+import { canOpen, lastFrame, openRun } from "../model/run.js";
+import { here, param, to } from "../url.js";
+import { stepLabel, stepMark, stepTitle } from "./entries.js";
+import { replay } from "./replay.js";
+import { hasPictures, screenshot } from "./screenshot.js";
+import { absence, buildName, mark, notice, runLink, tabs } from "./widgets.js";
+
+const MOST_RUNS = 24;
+const MOST_TOOLS = 6;
+
+/** The runs that the URL asks for, without repeats and without those that cannot be opened. */
+export function pickedRuns(batch) {
+  const usable = (runs) => [...new Set(runs)].filter((run) => run && canOpen(batch, run));
+  if (param("pick")) return usable(param("pick").split(",").map(batch.find)).sort((a, b) => a.position - b.position);
+  const inBuild = (run) => [null, "*", run.build].includes(param("build"));
+  const all = batch.runs.filter((run) => run.identity === param("trail") && inBuild(run));
+  const latest = inTimeOrder(all).at(-1)?.build;
+  const [row] = matrixRows(
+    param("build") === "*" || batch.kind === "viewer" ? all : all.filter((run) => run.build === latest),
+  );
+  return usable(row?.finals ?? []).sort((a, b) => byName(a.device, b.device));
+}
+
+function laneNames(batch, lanes, oneTrail) {
+  const runs = lanes.map(({ opened }) => opened.run);
+  const severalBuilds = runs.some((run) => run.build !== runs[0].build);
+  const names = lanes.map(({ name }, index) => {
+    const run = runs[index];
+    return [!oneTrail && run.title, name ?? run.device, severalBuilds && buildName(run.build)]
+      .filter(Boolean)
+      .join(" · ");
+  });
+  const turn = (index) => names.slice(0, index + 1).filter((name) => name === names[index]).length;
+  lanes.forEach((lane, index) => {
+    const repeated = names.filter((name) => name === names[index]).length > 1;
+    lane.label = repeated ? `${names[index]} (${turn(index)})` : names[index];
+    lane.pictured = hasPictures(lane.opened);
+    lane.head = () =>
+      h("div.run-line", mark(runs[index].status, verdict(runs[index])), runLink(batch, runs[index], {}, lane.label));
+  });
+}
+
+function toolList(rows) {
+  const line = (row) => h(row.failed ? "li.bad" : "li", row.name);
+  return h(
+    "ul.tool-list",
+    rows.slice(0, MOST_TOOLS).map(line),
+    rows.length > MOST_TOOLS && h("li", `and ${rows.length - MOST_TOOLS} more`),
+  );
+}
+
+function stepTile(lane, step, ...caption) {
+  const frame = lane.pictured && lastFrame(lane.rowsOf(step));
+  const href = to({ run: lane.opened.run.ref, at: step.file });
+  return h(
+    "a.tile",
+    { href },
+    frame && screenshot(lane.opened, frame, { small: true }),
+    h("span.caption", stepMark(step), caption),
+  );
+}
+
+const notReached = (step) => (step.implicit || step.phase ? "Not in this run" : "Not reached");
+
+function grid(lanes, rows, oneTrail) {
+  function row(steps) {
+    const shared = steps.find(Boolean);
+    function cell(step, index) {
+      if (!step) return h("td", h("span.unreached", oneTrail ? notReached(shared) : ""));
+      const words = (!oneTrail || step.prompt !== shared.prompt) && h("p", stepTitle(step));
+      return h(
+        "td",
+        words,
+        stepTile(lanes[index], step, duration(step.durationMs)),
+        toolList(lanes[index].rowsOf(step)),
+      );
+    }
+    return h(
+      "tr",
+      oneTrail && h("th", { scope: "row" }, h("span.step-label", stepLabel(shared)), h("p", shared.prompt)),
+      steps.map(cell),
+    );
+  }
+  const head = h(
+    "tr",
+    oneTrail && h("td"),
+    lanes.map((lane) => h("th", { scope: "col" }, lane.head())),
+  );
+  return h("div.card.scroll", h("table.lanes", h("thead", head), h("tbody", rows.map(row))));
+}
+
+/** Each step once, with a branch for each way that the lanes went through it. */
+function map(lanes, rows) {
+  function node(steps) {
+    const shared = steps.find(Boolean);
+    const way = ({ lane, step }) =>
+      step && JSON.stringify([step.prompt, step.status, lane.rowsOf(step).map(({ name, failed }) => [name, failed])]);
+    const branches = groupBy(
+      steps.map((step, index) => ({ step, lane: lanes[index] })),
+      way,
+    );
+    function branch(members) {
+      const [{ lane, step }] = members;
+      if (!step)
+        return h(
+          "div.branch.skipped",
+          h("b", notReached(shared)),
+          h("span.muted", members.map((member) => member.lane.label).join(", ")),
+        );
+      const tiles = members.map((member) =>
+        stepTile(
+          member.lane,
+          member.step,
+          h("span", member.lane.label, h("span.muted", ` ${duration(member.step.durationMs)}`)),
+        ),
+      );
+      const tone = step.status === "failed" ? ".failed" : step.healed ? ".healed" : "";
+      return h(
+        `div.branch${tone}`,
+        step.prompt !== shared.prompt && h("p", step.prompt),
+        h("div.members", tiles),
+        toolList(lane.rowsOf(step)),
+      );
+    }
+    return h(
+      "li",
+      h("h2", h("span.step-label", stepLabel(shared)), shared.prompt),
+      h("div.branches", [...branches.values()].map(branch)),
+    );
+  }
+  return [
+    h(
+      "div.chips",
+      lanes.map((lane) => lane.head()),
+    ),
+    h("ol.map", rows.map(node)),
+  ];
+}
+
+export async function trailView(source, picked) {
+  const { batch } = source;
+  const runs = picked.slice(0, MOST_RUNS);
+  const opened = await Promise.all(runs.map((run) => openRun(source, run)));
+  const lanes = opened.filter(Boolean).flatMap(lanesOf);
+  const oneTrail = runs.every((run) => run.identity === runs[0].identity);
+  laneNames(batch, lanes, oneTrail);
+  const modes = [oneTrail && ["map", "Map"], ["grid", "Grid"], ["replay", "Replay"]].filter(Boolean);
+  const [mode] = modes.find(([name]) => name === param("mode")) ?? modes[0];
+  const rows = alignSteps(lanes, oneTrail);
+  const missing = runs.filter((_, index) => !opened[index]);
+  const dropped = lanes.find((lane) => !lane.pictured && lane.opened.detail.parts.screenshots === "dropped");
+  return [
+    h(
+      "div.heading",
+      h(
+        "div.grow",
+        h("h1", oneTrail ? runs[0].title : "Runs side by side"),
+        h(
+          "p.muted",
+          `${plural(lanes.length, "lane")}, aligned by ${oneTrail ? "step" : "position, since the trails differ"}`,
+        ),
+      ),
+      h(
+        "div.actions",
+        tabs(
+          "Layout",
+          modes.map(([name, label]) => [name, label, here({ mode: name, t: null })]),
+          mode,
+          "switch",
+        ),
+        runs.length === 2 &&
+          h("a.button", { href: to({ view: "compare", base: runs[0].ref, vs: runs[1].ref }) }, "Compare"),
+      ),
+    ),
+    picked.length > runs.length && notice(`Only the first ${MOST_RUNS} of ${picked.length} runs are shown.`),
+    missing.length > 0 && [
+      notice(`No lane for ${missing.map((run) => `${run.title} on ${run.device}`).join(", ")}.`),
+      absence(batch, missing[0], "steps", "leftOut"),
+    ],
+    dropped && absence(batch, dropped.opened.run, "screenshots", "dropped"),
+    lanes.length > 0 && { map, grid, replay }[mode](lanes, rows, oneTrail),
+  ];
+}

@@ -1,0 +1,80 @@
+"""The rows of CI's `test_report.json`, which is also the shape of our own `summary.json`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from trailsift.engine.report.batch import Ci, Problem, Run
+from trailsift.snapshot import jsonio, limits
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.jsonio import members, text, whole
+from trailsift.snapshot.readers.summary import normalised_outcome
+from trailsift.snapshot.text import size
+
+_REQUIRED = ("session_id", "title", "outcome")
+
+
+def label(*values: Any) -> str | None:
+    """The first value that is text or a whole number, as text: CI writes build numbers either way."""
+    return next((str(value) for value in values if type(value) in (str, int) and value != ""), None)
+
+
+def _started_at_ms(row: dict[str, Any]) -> int | None:
+    if (stated := whole(row.get("started_at_epoch_ms"))) is not None:
+        return stated
+    try:
+        moment = datetime.fromisoformat(text(row.get("started_at")) or "")
+    except ValueError:
+        return None
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def _run(row: dict[str, Any], ci: Ci) -> Run:
+    cost = row.get("llm_cost_usd")
+    return Run(
+        id=row["session_id"],
+        title=row["title"],
+        outcome=normalised_outcome(row["outcome"]),
+        trail=text(row.get("test_key")),
+        target=text(row.get("target"), ci.target),
+        platform=(text(row.get("platform")) or "").lower() or None,
+        device=text(row.get("device_classifier")),
+        build=label(row.get("build"), ci.build_number),
+        self_healed=row.get("self_heal_ran") is True,
+        reason=text(row.get("failure_reason")),
+        failure_code=label(row.get("failure_code")),
+        started_at_ms=_started_at_ms(row),
+        duration_ms=whole(row.get("duration_ms")),
+        llm_calls=whole(row.get("llm_call_count")),
+        llm_cost=cost if type(cost) in (int, float) else None,
+        app_id=text(row.get("app_id")),
+        app_version=text(row.get("app_version_name")),
+        app_build=label(row.get("app_build_number"), row.get("app_version_code")),
+        metadata=members(row.get("metadata")),
+        link=text(row.get("logs_zip_url")),
+        attempts=whole(row.get("total_attempts")),
+    )
+
+
+def read_results(path: Path) -> tuple[list[Run], Ci, list[Problem]]:
+    """The file's runs, each with the address of its zip as its `link`; its build; and the rows that are not runs."""
+    try:
+        if path.stat().st_size > limits.WHOLE_FILE_BYTES:
+            raise UnreadableError(f"it is over the limit of {size(limits.WHOLE_FILE_BYTES)}")
+        document = members(jsonio.parse(path.read_bytes())[0])
+    except OSError as error:
+        raise UnreadableError(f"it cannot be read ({error.strerror})") from None
+    except jsonio.BadJson as error:
+        raise UnreadableError(str(error)) from None
+    if not isinstance(document.get("results"), list):
+        raise UnreadableError("it is not a test report: it has no list of results")
+    metadata = members(document.get("metadata"))
+    keys = ("target_app", "ci_build_url", "ci_build_number", "git_commit", "git_branch")
+    ci = Ci(*(label(metadata.get(key)) for key in keys))
+    runs, problems = [], []
+    for number, row in enumerate(map(members, document["results"]), 1):
+        if missing := [key for key in _REQUIRED if text(row.get(key)) is None]:
+            problems.append(Problem(str(path), f"result {number} has no {' or '.join(missing)}"))
+        else:
+            runs.append(_run(row, ci))
+    return runs, ci, problems
