@@ -1,0 +1,173 @@
+"""Sessions inside zips, which are read in place, and `.tar.zst` archives, which have to be unpacked."""
+
+import os
+import shutil
+import stat
+import tempfile
+import zipfile
+import zlib
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import IO, NamedTuple
+
+from trailsift.snapshot import limits
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import CHUNK_BYTES, SessionFiles, inside
+from trailsift.snapshot.text import size
+
+_DEFLATE64 = 9
+_ENCRYPTED = 1
+
+
+class Zip:
+    """An open zip, with its files listed by plain name."""
+
+    def __init__(self, file: str | IO[bytes]) -> None:
+        with _naming_damage("it is not a whole zip; it may have been cut off, so download it again"):
+            self._zip = zipfile.ZipFile(file)
+        self.entries: dict[str, zipfile.ZipInfo] = {}
+        self.escaping: list[str] = []
+        for entry in self._zip.infolist():
+            if entry.filename.endswith(("/", "\\")):
+                continue
+            if (name := inside(entry.filename)) is None:
+                self.escaping.append(entry.filename)
+            else:
+                self.entries[name] = entry
+        self.names = sorted(self.entries)
+        packed = self._zip.start_dir
+        check_expansion(sum(entry.file_size for entry in self.entries.values()), packed)
+
+    def under(self, prefix: str) -> list[str]:
+        """The names that start with a folder's name and its slash."""
+        if not prefix:
+            return self.names
+        return self.names[bisect_left(self.names, prefix) : bisect_left(self.names, prefix[:-1] + "0")]
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        entry = self.entries[name]
+        check_entry(entry)
+        check_expansion(entry.file_size, entry.compress_size)
+        with _naming_damage("its zip entry is damaged"), self._zip.open(entry) as file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+
+
+def check_entry(entry: zipfile.ZipInfo) -> None:
+    if entry.flag_bits & _ENCRYPTED:
+        raise UnreadableError("the zip is encrypted; unpack it with its password first")
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        method = "Deflate64" if entry.compress_type == _DEFLATE64 else f"compression method {entry.compress_type}"
+        raise UnreadableError(f"the zip uses {method}; unpack it first, or zip it again with plain Deflate")
+
+
+def check_expansion(unpacked: int, packed: int) -> None:
+    if unpacked > max(limits.EXPANSION_ALLOWANCE_BYTES, packed * limits.EXPANSION_RATIO):
+        raise UnreadableError(
+            f"it expands from {size(packed)} to {size(unpacked)}, over the limit of {limits.EXPANSION_RATIO} times; "
+            "if you trust it, unpack it first"
+        )
+
+
+@contextmanager
+def _naming_damage(cause: str) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+        raise UnreadableError(f"{cause} ({error})") from None
+    except OSError as error:
+        raise UnreadableError(f"it cannot be read ({error.strerror or error})") from None
+
+
+class ZipLocation(NamedTuple):
+    file: str
+    # Size and time, so that a zip that was replaced is not served from the cache.
+    identity: tuple[int, int]
+    # The zips within it that lead to this one.
+    nested: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, file: str) -> "ZipLocation":
+        status = os.stat(file)
+        return cls(file, (status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=2 * limits.ARCHIVE_NESTING)
+def open_zip(location: ZipLocation, process: int) -> Zip:
+    """`process` is the caller's id: processes must not share a file position."""
+    if not location.nested:
+        return Zip(location.file)
+    outer = open_zip(location._replace(nested=location.nested[:-1]), process)
+    copy = tempfile.SpooledTemporaryFile(16 * limits.MB)  # noqa: SIM115 (it lives as long as the Zip)
+    copy.writelines(outer.chunks(location.nested[-1]))
+    return Zip(copy)
+
+
+class ZipFiles(SessionFiles):
+    def __init__(self, source: "ZipSource") -> None:
+        super().__init__(source.name, source.path)
+        self._zip, self._prefix = open_zip(source.location, os.getpid()), source.prefix
+        for full_name in self._zip.under(source.prefix):
+            name, entry = full_name.removeprefix(source.prefix), self._zip.entries[full_name]
+            check_entry(entry)
+            if stat.S_ISLNK(entry.external_attr >> 16):
+                self.refused[name] = "it is a link, and links in zips are not followed"
+            elif not name.startswith("__MACOSX/"):
+                self.sizes[name] = entry.file_size
+                self._checksums[name] = entry.CRC
+
+    def _chunks(self, name: str) -> Iterator[bytes]:
+        try:
+            yield from self._zip.chunks(self._prefix + name)
+        except UnreadableError:
+            # The fingerprint must differ from that of a sound copy, or packing one would be skipped.
+            self._checksums[name] = -1
+            raise
+
+
+class ZipSource(NamedTuple):
+    location: ZipLocation
+    prefix: str
+    name: str
+    path: str
+
+    def open(self) -> SessionFiles:
+        return ZipFiles(self)
+
+
+def unpack_tar(archive: str, into: str) -> list[str]:
+    """Unpacks the regular files of a `.tar.zst`, and returns the names of the entries it left out."""
+    import tarfile
+
+    import zstandard
+
+    left_out, unpacked, packed = [], 0, os.path.getsize(archive)
+    try:
+        with (
+            open(archive, "rb") as file,
+            zstandard.ZstdDecompressor(max_window_size=2**31).stream_reader(file, read_across_frames=True) as stream,
+            tarfile.open(fileobj=stream, mode="r|") as tar,
+        ):
+            for entry in tar:
+                name = inside(entry.name)
+                source = inside(entry.linkname) if entry.islnk() else name
+                if name is None or source is None or not (entry.isfile() or entry.islnk()):
+                    left_out += [] if entry.isdir() else [entry.name]
+                    continue
+                target = os.path.join(into, name)
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                if entry.islnk():
+                    os.link(os.path.join(into, source), target)
+                    continue
+                unpacked += entry.size
+                check_expansion(unpacked, packed)
+                with open(target, "wb") as out:
+                    shutil.copyfileobj(tar.extractfile(entry), out)  # type: ignore[misc]
+            # A tar that stops between two entries looks finished, but for the blank blocks that should end it.
+            if not tar.fileobj.read(1):
+                raise EOFError("it has no end mark")
+    except (tarfile.TarError, zstandard.ZstdError, EOFError) as error:
+        raise UnreadableError(f"it is not a whole .tar.zst; it may have been cut off ({error})") from None
+    return left_out

@@ -1,0 +1,15 @@
+"""Limits of size and nesting. Past one, the line, file or archive is refused by name and the batch goes on."""
+
+MB = 1_000_000
+
+JSON_DEPTH = 256
+LINE_BYTES = 32 * MB
+# A file that must be held whole: a log, a trace, a kept file.
+WHOLE_FILE_BYTES = 256 * MB
+BODY_BYTES = 1 * MB
+REQUEST_BODY_CHARACTERS = 32_768
+FOLDER_DEPTH = 4
+ARCHIVE_NESTING = 4
+# Past the allowance, an archive or one of its entries may not grow by more than the ratio when it is unpacked.
+EXPANSION_ALLOWANCE_BYTES = 64 * MB
+EXPANSION_RATIO = 500

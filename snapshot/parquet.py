@@ -1,0 +1,81 @@
+"""Arrow schemas and Parquet encodings for the tables."""
+
+from functools import cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from trailsift.snapshot.schema import Column, Table
+
+ZSTD_LEVEL = 9
+# Pages are what zstd sees at once, and its window at this level is 4 MiB.
+PAGE_BYTES = 4 << 20
+_TYPES = {
+    "VARCHAR": pa.string(),
+    "JSON": pa.string(),
+    "BLOB": pa.binary(),
+    "BOOLEAN": pa.bool_(),
+    "INTEGER": pa.int32(),
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "VARCHAR[]": pa.list_(pa.string()),
+    "BIGINT[]": pa.list_(pa.int64()),
+}
+_ENCODINGS = {"delta": "DELTA_BINARY_PACKED", "prefix": "DELTA_BYTE_ARRAY"}
+
+
+def has_dictionary(column: Column) -> bool:
+    """Whether the column is held in memory as distinct strings and their positions."""
+    return column.encoding == "dictionary" and column.type in ("VARCHAR", "JSON")
+
+
+@cache
+def plain_schema(table: Table) -> Any:
+    return pa.schema([(column.name, _TYPES[column.type]) for column in table.stored])
+
+
+@cache
+def encoded_schema(table: Table) -> Any:
+    encoded = pa.dictionary(pa.int32(), pa.string())
+    return pa.schema([(each.name, encoded if has_dictionary(each) else _TYPES[each.type]) for each in table.stored])
+
+
+def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
+    columns = table.stored
+    return pq.ParquetWriter(
+        sink,
+        encoded_schema(table),
+        compression="zstd",
+        compression_level=level,
+        use_dictionary=[
+            f"{column.name}.list.element" if column.type.endswith("[]") else column.name
+            for column in columns
+            if column.encoding == "dictionary"
+        ],
+        column_encoding={each.name: _ENCODINGS[each.encoding] for each in columns if each.encoding in _ENCODINGS},
+        write_statistics=["session_id"],
+        data_page_size=PAGE_BYTES,
+        dictionary_pagesize_limit=16 * PAGE_BYTES,
+        max_rows_per_page=1 << 20,
+        write_page_checksum=True,
+        store_schema=False,
+    )
+
+
+def open_file(table: Table, source: Any) -> Any:
+    """A reader of the table's file, given as bytes or as a PyArrow file."""
+    return pq.ParquetFile(
+        pa.BufferReader(source) if isinstance(source, bytes) else source,
+        read_dictionary=[column.name for column in table.stored if has_dictionary(column)],
+        page_checksum_verification=True,
+        pre_buffer=False,
+    )
+
+
+def one_array(chunked: Any) -> Any:
+    return chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+
+
+def decoded(array: Any) -> Any:
+    return array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array

@@ -1,0 +1,1 @@
+"""One reader per kind of capture. `session.read_session` calls them all."""

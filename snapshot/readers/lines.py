@@ -1,0 +1,127 @@
+"""Files read in blocks of whole lines, and NDJSON with its physical line numbers."""
+
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from trailsift.snapshot import jsonio, limits
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.readers.problems import Kind, Problems
+from trailsift.snapshot.text import size
+
+
+def without_bom(data: bytes) -> bytes:
+    if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise UnreadableError("it was saved as UTF-16; save it as UTF-8")
+    return data.removeprefix(BOM_UTF8)
+
+
+class CaptureFile:
+    """One file of a capture, which knows what is in doubt when part of it cannot be read."""
+
+    def __init__(self, name: str, problems: Problems, capture: str, stream: str | None = None) -> None:
+        self.name = name
+        self.problems = problems
+        self._capture = capture
+        self._stream = stream
+
+    def lost(self, line: int | None, message: str, kind: Kind = "unreadable") -> None:
+        self.problems.lost(kind, self.name, line, message, self._capture, self._stream)
+
+    def mended(self, line: int | None, message: str) -> None:
+        self.problems.note("repaired", self.name, line, message)
+
+    def whole(self, line: int | None, field: str, value: Any) -> int | None:
+        """A numeric field as an integer, with a note if it is a number that no column can hold."""
+        number = jsonio.whole(value)
+        if number is None and type(value) in (int, float):
+            self.mended(line, f"{field} is out of range and was left out")
+        return number
+
+    def document(self, files: SessionFiles) -> Any:
+        """The file as one JSON value, or None if it cannot be read."""
+        try:
+            value, mended = jsonio.parse(without_bom(files.read(self.name)))
+        except (UnreadableError, jsonio.BadJson) as error:
+            self.lost(None, str(error))
+            return None
+        if mended:
+            self.mended(None, mended)
+        return value
+
+    def blocks(self, files: SessionFiles) -> Iterator[tuple[int, bytes]]:
+        """Runs of lines, each with the number of its first line. Only the last may lack its final newline."""
+        line, pending, too_long, previous = 1, b"", False, b""
+        try:
+            for position, chunk in enumerate(files.chunks(self.name)):
+                line, previous = line + previous.count(b"\n"), b""
+                chunk = chunk if position else without_bom(chunk)
+                line_end = chunk.find(b"\n")
+                if not too_long and len(pending) + (len(chunk) if line_end < 0 else line_end) > limits.LINE_BYTES:
+                    self.lost(line, f"the line is longer than the limit of {size(limits.LINE_BYTES)}")
+                    pending, too_long = b"", True
+                if line_end < 0:
+                    pending += b"" if too_long else chunk
+                    continue
+                if too_long:
+                    line, chunk, too_long = line + 1, chunk[line_end + 1 :], False
+                end = chunk.rfind(b"\n") + 1
+                previous, pending = pending + chunk[:end], chunk[end:]
+                if previous:
+                    yield line, previous
+        except UnreadableError as error:
+            self.lost(None, str(error))
+            return
+        if pending:
+            yield line + previous.count(b"\n"), pending
+
+    def rows(self, block: bytes, first_line: int, shape: Any = None) -> tuple[Sequence[int], list[Any]]:
+        """The JSON values of a block and their line numbers. `shape` is a msgspec Decoder of a Struct to fill."""
+        decode: Callable[[bytes], Any] = shape.decode if shape else jsonio.loads
+        lines = block.split(b"\n")
+        unfinished = first_line + len(lines) - 1 if lines[-1] else None
+        if unfinished is None:
+            lines.pop()
+        try:
+            longest = max(map(len, lines), default=0)
+            if longest <= 2 * limits.JSON_DEPTH or not any(map(jsonio.may_be_too_deep, lines)):
+                return range(first_line, first_line + len(lines)), list(map(decode, lines))
+        except jsonio.REFUSED:
+            pass
+        numbers, values = [], []
+        for number, raw in enumerate(lines, first_line):
+            if not raw or raw.isspace():
+                continue
+            try:
+                value, mended = jsonio.parse(raw)
+                values.append(self.fill(shape.type, value, number) if shape else value)
+            except jsonio.BadJson as error:
+                if number == unfinished:
+                    self.lost(number, "the last line is cut off", "cut_off")
+                else:
+                    self.lost(number, str(error))
+                continue
+            numbers.append(number)
+            if mended:
+                self.mended(number, mended)
+        return numbers, values
+
+    def fill(self, shape: Any, value: Any, line: int | None) -> Any:
+        """A Struct from a JSON object, without the fields that are of the wrong type."""
+        if not isinstance(value, dict):
+            raise jsonio.BadJson("it is not a JSON object")
+        try:
+            return msgspec.convert(value, shape)
+        except msgspec.ValidationError:
+            usable = {}
+        for key, member in value.items():
+            member = jsonio.whole(member) if type(member) is float else member
+            try:
+                msgspec.convert({key: member}, shape)
+                usable[key] = member
+            except msgspec.ValidationError:
+                self.mended(line, f"{key} is of the wrong type or out of range, and was left out")
+        return msgspec.convert(usable, shape)

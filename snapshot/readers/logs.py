@@ -1,0 +1,149 @@
+"""The runner's own logs: parsed without building their heavy keys, aligned to the host's clock, and ordered."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.discovery import LOG_FILE
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.readers.clocks import LogOffsets, epoch_ms
+from trailsift.snapshot.readers.lines import CaptureFile, without_bom
+from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.schema import HEAVY_LOG_KEYS
+
+TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}
+_ORDINAL = re.compile(r"([0-9]+)_")
+_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+# A smaller log is quicker to parse whole than in two steps.
+_SMALL_BYTES = 2048
+
+
+class Log(msgspec.Struct, gc=False):
+    file: str
+    type: str
+    # Everything but the heavy keys, which are only named.
+    fields: dict[str, Any]
+    heavy_keys: list[str]
+    time_ms: int | None
+    duration_ms: int | None
+    clock: str | None = None
+    index: int = 0
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """The columns that every record made from this log shares."""
+        return {"file": self.file, "time_ms": self.time_ms, "clock": self.clock}
+
+
+def read_logs(files: SessionFiles, problems: Problems) -> tuple[list[Log], LogOffsets]:
+    logs = []
+    for name in files.sizes:
+        if LOG_FILE.fullmatch(name):
+            file = CaptureFile(name, problems, "logs")
+            try:
+                logs.append(_read_log(file, without_bom(files.read(name))))
+            except (UnreadableError, jsonio.BadJson) as error:
+                file.lost(None, str(error))
+    logs.sort(key=lambda log: (log.file.lower(), log.file))
+    offsets = LogOffsets([log.fields for log in logs if log.type == "TrailblazeToolLog"])
+    for log in logs:
+        if log.fields.get("clock") == "device":
+            offset = offsets.of(log.fields, is_tool=log.type == "TrailblazeToolLog")
+            if offset is None:
+                log.clock = "device"
+            elif log.time_ms is not None:
+                log.time_ms += offset
+    _sort(logs)
+    for index, log in enumerate(logs):
+        log.index = index
+    return logs, offsets
+
+
+def _read_log(file: CaptureFile, data: bytes) -> Log:
+    try:
+        fields, heavy_keys = _skipping_heavy_keys(data)
+    except jsonio.REFUSED:
+        fields, mended = jsonio.parse(data)
+        if not isinstance(fields, dict):
+            raise jsonio.BadJson("it is not a JSON object") from None
+        heavy_keys = _pop_heavy_keys(fields, None)
+        if mended:
+            file.mended(None, mended)
+    if not isinstance(log_class := fields.get("class"), str):
+        raise jsonio.BadJson("it has no class")
+    name = log_class.rpartition(".")[2]
+    duration = file.whole(None, "durationMs", fields.get("durationMs"))
+    return Log(file.name, TYPE_ALIASES.get(name, name), fields, heavy_keys, epoch_ms(fields.get("timestamp")), duration)
+
+
+def _skipping_heavy_keys(data: bytes) -> tuple[dict[str, Any], list[str]]:
+    heavy_keys = None
+    if len(data) > _SMALL_BYTES:
+        unparsed = _top_level(data)
+        heavy_keys = _pop_heavy_keys(unparsed, msgspec.Raw(b"null"))
+        data = msgspec.json.encode(unparsed)
+    fields = jsonio.loads(data)
+    if type(fields) is not dict or (jsonio.may_be_too_deep(data) and jsonio.too_deep(fields)):
+        raise ValueError("left to the second try, which names the cause")
+    return fields, _pop_heavy_keys(fields, None) if heavy_keys is None else heavy_keys
+
+
+def _pop_heavy_keys(fields: dict[str, Any], null: Any) -> list[str]:
+    keys = [key for key in HEAVY_LOG_KEYS if key in fields and fields[key] != null]
+    for key in keys:
+        del fields[key]
+    return keys
+
+
+def _sort(logs: list[Log]) -> None:
+    ordinals = {log.file: int(found[1]) for log in logs if (found := _ORDINAL.match(log.file))}
+    if len(set(ordinals.values())) == len(logs):
+        logs.sort(key=lambda log: ordinals[log.file])
+    else:
+        logs.sort(key=lambda log: (log.time_ms is None, log.time_ms or 0))
+
+
+@lru_cache(maxsize=1)
+def _unparsed_keys(files: SessionFiles, name: str) -> dict[str, msgspec.Raw]:
+    data = without_bom(files.read(name))
+    try:
+        return _top_level(data)
+    except jsonio.REFUSED:
+        return _top_level(jsonio.dumps(jsonio.parse(data)[0]))
+
+
+def heavy_value(files: SessionFiles, name: str, key: str) -> Any:
+    """A heavy key of a log, read again from its file."""
+    try:
+        raw = _unparsed_keys(files, name)[key]
+        try:
+            return jsonio.loads(raw)
+        except jsonio.REFUSED:
+            return jsonio.parse(bytes(raw))[0]
+    except (UnreadableError, jsonio.BadJson, KeyError) as error:
+        raise UnreadableError(f"{key} of {files.path}/{name} cannot be read: {error}") from None
+
+
+def _heavy_text(files: SessionFiles, name: str, key: str) -> str:
+    return jsonio.dumps(heavy_value(files, name, key))
+
+
+def log_rows(logs: list[Log], files: SessionFiles) -> list[dict[str, Any]]:
+    rows = []
+    for log in logs:
+        row = log.place
+        row["index"] = log.index
+        row["type"] = log.type
+        row["duration_ms"] = log.duration_ms
+        row["trace_id"] = jsonio.text(log.fields.get("traceId"), log.fields.get("llmResponseId"))
+        row["fields"] = jsonio.dumps(log.fields)
+        for key in log.heavy_keys:
+            load: Callable[[], str] = partial(_heavy_text, files, log.file, key)
+            row[f"{HEAVY_LOG_KEYS[key][0]}_ref"] = load
+        rows.append(row)
+    return rows

@@ -1,0 +1,41 @@
+"""The trail's steps, from their start and completion logs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from trailsift.snapshot.jsonio import items, members, text
+from trailsift.snapshot.readers.logs import Log
+from trailsift.snapshot.readers.steps import flagged_phase, prompt_of
+
+
+def objective_rows(logs: list[Log]) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+    for log in logs:
+        if log.type == "ObjectiveStartLog":
+            rows.append(_started(log, step=len(rows) + 1))
+        elif log.type == "ObjectiveCompleteLog":
+            prompt, result = prompt_of(log.fields), members(log.fields.get("objectiveResult"))
+            unfinished = [row for row in rows if row["status"] == "unknown"]
+            if candidates := [row for row in unfinished if row["prompt"] == prompt] or unfinished:
+                explanation = text(result.get("llmExplanation"))
+                candidates[-1].update(log.place, status=_status(result), end_ms=log.time_ms, explanation=explanation)
+    return rows
+
+
+def _started(log: Log, step: int) -> dict[str, Any]:
+    recorded = items(members(members(log.fields.get("promptStep")).get("recording")).get("tools"))
+    return {
+        **log.place,
+        "step": step,
+        "prompt": prompt_of(log.fields),
+        "status": "unknown",
+        "phase": flagged_phase(log.fields),
+        "recorded_tools": [name for tool in recorded if (name := text(members(tool).get("name")))],
+        "start_ms": log.time_ms,
+        "start_log": log.file,
+    }
+
+
+def _status(result: Mapping[str, Any]) -> str:
+    result_class = text(result.get("class")) or ""
+    return "complete" if ".Success." in result_class else "failed" if ".Failure." in result_class else "unknown"

@@ -1,0 +1,52 @@
+"""What could not be read in a session, and which records that leaves in doubt."""
+
+from typing import Any, Literal
+
+import msgspec
+
+Kind = Literal["unreadable", "cut_off", "repaired", "body_unread", "loss_marker", "not_captured"]
+# Past this many in one file, the rest are counted in one row.
+LISTED_PER_FILE = 1000
+
+
+class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A reason why finding nothing proves nothing."""
+
+    kind: Kind
+    reason: str
+    # `logs`, `network`, `events`, `screen_text`, `device_log` or `trace`, or `streams` for network and events alike.
+    capture: str
+    # For `events`, the stream, if only one is in doubt.
+    stream: str | None = None
+
+
+class Problems:
+    def __init__(self) -> None:
+        self.rows: list[dict[str, Any]] = []
+        self._gaps: dict[tuple[Kind, str, str | None], Gap] = {}
+        self._counts: dict[str, int] = {}
+        self._overflow: dict[str, dict[str, Any]] = {}
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return list(self._gaps.values())
+
+    def note(self, kind: Kind, file: str, line: int | None, message: str) -> None:
+        """Something is wrong, but no record is lost."""
+        count = self._counts[file] = self._counts.get(file, 0) + 1
+        row = {"file": file, "line": line, "kind": kind, "message": message}
+        if count <= LISTED_PER_FILE:
+            self.rows.append(row)
+            return
+        if file not in self._overflow:
+            self._overflow[file] = row
+            self.rows.append(row)
+        self._overflow[file]["message"] = f"{count - LISTED_PER_FILE:,} more problems from this line on"
+
+    def lost(
+        self, kind: Kind, file: str, line: int | None, message: str, capture: str, stream: str | None = None
+    ) -> None:
+        """Records are, or may be, missing."""
+        self.note(kind, file, line, message)
+        place = file if line is None else f"{file}:{line}"
+        self._gaps.setdefault((kind, capture, stream), Gap(kind, f"{place}: {message}", capture, stream))

@@ -1,0 +1,132 @@
+"""Strings on each captured screen: from the logs, else from the older export, else from the view trees."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+from urllib.parse import unquote_plus
+
+import msgspec
+
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.readers.clocks import epoch_ms
+from trailsift.snapshot.readers.lines import CaptureFile
+from trailsift.snapshot.readers.logs import Log, heavy_value
+from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.trees import visible_strings
+
+EXPORT_FILE = "visible-strings.ndjson"
+IMAGE = re.compile(r"\.(png|webp|jpe?g|gif)\Z", re.IGNORECASE)
+_TREE_KEYS = ("trailblazeNodeTree", "viewHierarchy")
+_Coordinate = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31)]
+
+
+class _String(msgspec.Struct, gc=False):
+    text: str | None = None
+    source: str | None = None
+    visible: bool | None = None
+    bounds: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate] | None = None
+
+
+def image_name(reference: str) -> str:
+    """The image that a `screenshotFile` names, which may be a signed URL."""
+    path, _, query = reference.partition("#")[0].partition("?")
+    values = [parameter.partition("=")[2] for parameter in query.split("&")]
+    names = (unquote_plus(each).rpartition("/")[2] for each in (path, *reversed(values)))
+    return next((name for name in names if IMAGE.search(name)), reference)
+
+
+class Screens:
+    """The `screen_text` columns of a session."""
+
+    def __init__(self, files: SessionFiles, problems: Problems, logs: list[Log]) -> None:
+        self.columns: dict[str, list[Any]] = {}
+        # Screens whose text is known, empty ones included.
+        self.count = 0
+        self._files = files
+        self._problems = problems
+        self._from_logs(logs, lambda log: log.fields.get("visibleStrings"), needs_id=True)
+        if not self.count and (export := files.by_lower_case.get(EXPORT_FILE)):
+            self._from_export(CaptureFile(export, problems, "screen_text"))
+        if not self.count:
+            self._from_logs(logs, self._strings_in_tree, needs_id=False)
+
+    def _from_logs(self, logs: list[Log], strings_of: Callable[[Log], Any], *, needs_id: bool) -> None:
+        seen = set()
+        for log in logs:
+            if not isinstance(strings := strings_of(log), list):
+                continue
+            reference = text(log.fields.get("screenshotFile"))
+            image = image_name(reference) if reference else None
+            capture_id = image or text(log.fields.get("captureId")) or (None if needs_id else log.file)
+            if capture_id and capture_id not in seen:
+                seen.add(capture_id)
+                file = CaptureFile(log.file, self._problems, "screen_text")
+                place = {**log.place, "capture_id": capture_id, "screenshot": image, "step_index": self.count}
+                self._add(_parsed(strings, file, None), place)
+
+    def _strings_in_tree(self, log: Log) -> Any:
+        for key in _TREE_KEYS:
+            if key in log.heavy_keys:
+                try:
+                    strings = visible_strings({**log.fields, key: heavy_value(self._files, log.file, key)})
+                except UnreadableError:
+                    CaptureFile(log.file, self._problems, "screen_text").lost(None, f"its {key} cannot be read")
+                    continue
+                if strings is not None:
+                    return strings
+        return None
+
+    def _from_export(self, file: CaptureFile) -> None:
+        earlier: dict[Any, list[_String]] = {}
+        version = None
+        for first_line, block in file.blocks(self._files):
+            for line, value in zip(*file.rows(block, first_line), strict=True):
+                row = members(value)
+                version = row.get("v", version)
+                if row.get("kind") != "screen" or not isinstance(row.get("strings"), list):
+                    continue
+                strings, capture_id = _parsed(row["strings"], file, line), text(row.get("captureId")) or ""
+                step = whole(row.get("stepIndex")) if version != 2 else None
+                step = self.count if step is None else step
+                if version == 1:
+                    _sizes_to_corners(strings)
+                repeated = text(row.get("repeatOf")) or whole(row.get("repeatOfStepIndex"))
+                earlier[capture_id] = earlier[step] = strings = strings or earlier.get(repeated, [])
+                place = {"file": file.name, "line": line, "time_ms": epoch_ms(row.get("timestamp"))}
+                screenshot = text(row.get("screenshot"), capture_id if IMAGE.search(capture_id) else None)
+                self._add(strings, {**place, "capture_id": capture_id, "screenshot": screenshot, "step_index": step})
+
+    def _add(self, strings: list[_String], shared: dict[str, Any]) -> None:
+        self.count += 1
+        strings = [string for string in strings if string.text]
+        columns = {
+            "text": [string.text for string in strings],
+            "source": [string.source or "text" for string in strings],
+            "visible": [string.visible is not False for string in strings],
+            "bounds": [string.bounds for string in strings],
+            **{name: [value] * len(strings) for name, value in shared.items()},
+        }
+        for name, values in columns.items():
+            self.columns.setdefault(name, []).extend(values)
+
+
+def _parsed(entries: Any, file: CaptureFile, line: int | None) -> list[_String]:
+    try:
+        return msgspec.convert(entries, list[_String])
+    except msgspec.ValidationError:
+        if not all(isinstance(entry, dict) for entry in entries):
+            file.lost(line, "some of its visible strings are not JSON objects")
+        return [file.fill(_String, _whole_bounds(entry), line) for entry in entries if isinstance(entry, dict)]
+
+
+def _whole_bounds(entry: dict[str, Any]) -> dict[str, Any]:
+    return {**entry, "bounds": [whole(side) for side in items(entry.get("bounds"))] or None}
+
+
+def _sizes_to_corners(strings: list[_String]) -> None:
+    for string in strings:
+        if string.bounds:
+            x, y, width, height = string.bounds
+            string.bounds = (x, y, x + width, y + height)

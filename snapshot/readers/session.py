@@ -1,0 +1,110 @@
+"""Reads one session into the rows of every table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.discovery import Source, Unreadable
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.readers import loss
+from trailsift.snapshot.readers.clocks import CLOCK_FILE, Clocks
+from trailsift.snapshot.readers.device_log import device_log_blocks, device_log_files
+from trailsift.snapshot.readers.events import Columns, read_events, stream_files
+from trailsift.snapshot.readers.lines import without_bom
+from trailsift.snapshot.readers.llm_calls import llm_call_rows
+from trailsift.snapshot.readers.logs import log_rows, read_logs
+from trailsift.snapshot.readers.network import Exchanges, network_files
+from trailsift.snapshot.readers.objectives import objective_rows
+from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.readers.screen_text import Screens
+from trailsift.snapshot.readers.summary import summary_row
+from trailsift.snapshot.readers.tools import tool_rows
+from trailsift.snapshot.readers.trace import trace_rows
+
+# A table's rows for one session: a list of rows, or lists by column. Columns that are left out are NULL.
+# A heavy column holds the value, a function that loads it, or DROPPED.
+Records = list[dict[str, Any]] | dict[str, list[Any]]
+_SIDE_FILE_BYTES = 4 << 20
+
+
+class SessionRecords:
+    """Everything in a session but its device log, which is read last and in blocks."""
+
+    def __init__(self, files: SessionFiles) -> None:
+        self.files = files
+        self.problems = problems = Problems()
+        derived = files.derived_streams
+        loss.note_refused_files(files, problems)
+        loss.note_loss_markers(files, problems)
+        logs, offsets = read_logs(files, problems)
+        clocks = Clocks(offsets, self._side_file(CLOCK_FILE))
+        events = read_events(files, problems, clocks)
+        loss.note_capture_notices(events, problems)
+        exchanges = Exchanges(files, problems, clocks)
+        exchanges.read_files()
+        _apply_in_app_streams(events, exchanges)
+        screens = Screens(files, problems, logs)
+        self.tables: dict[str, Records] = {
+            "trailblaze_logs": log_rows(logs, files),
+            "tools": tool_rows(logs),
+            "objectives": objective_rows(logs),
+            "llm_calls": llm_call_rows(logs),
+            "network": exchanges.rows,
+            "events": events,
+            "screen_text": screens.columns,
+            "trace": trace_rows(files, problems, clocks),
+        }
+        self.summary = summary_row(logs, self._side_file("session_result.json"), self._side_file("host_ci_context.json"))
+        self._named_by_folder = self.summary["session_id"] is None
+        self.id: str = self.summary["session_id"] or files.name
+        self.summary.update(
+            session_id=self.id,
+            event_streams=[stream for stream in dict.fromkeys(events.get("stream", ())) if stream not in derived],
+            captured_streams=sorted(set(stream_files(files.sizes).values()) - derived),
+            has_network_capture=bool(exchanges.rows or network_files(files.sizes)),
+            has_device_log=bool(device_log_files(files.sizes)),
+            has_screen_text=screens.count > 0,
+        )
+
+    def device_log(self) -> Iterator[dict[str, Any]]:
+        return device_log_blocks(self.files, self.problems)
+
+    def fingerprint(self) -> str:
+        """Cheapest after the device log was read, as every read leaves its checksum."""
+        return self.files.fingerprint(with_name=self._named_by_folder)
+
+    def _side_file(self, name: str) -> Any:
+        """A small JSON object beside the logs. A malformed one counts as missing."""
+        if (name := self.files.by_lower_case.get(name, "")) == "":
+            return None
+        try:
+            value, mended = jsonio.parse(without_bom(self.files.read(name, _SIDE_FILE_BYTES)))
+            if not isinstance(value, dict):
+                raise jsonio.BadJson("it is not a JSON object")
+        except (UnreadableError, jsonio.BadJson) as error:
+            self.problems.note("unreadable", name, None, str(error))
+            return None
+        if mended:
+            self.problems.note("repaired", name, None, mended)
+        return value
+
+
+def _apply_in_app_streams(events: Columns, exchanges: Exchanges) -> None:
+    for at, payload in enumerate(events.get("data_ref", ())):
+        if payload is not None:
+            names = ("file", "line", "time_ms", "clock", "stream")
+            place = {name: events[name][at] if name in events else None for name in names}
+            exchanges.add_in_app(jsonio.loads(payload), place)
+
+
+def read_session(source: Source) -> SessionRecords | Unreadable:
+    """No session, whatever it holds, may stop a batch."""
+    try:
+        return SessionRecords(source.open())
+    except UnreadableError as error:
+        return Unreadable(source.path, str(error))
+    except MemoryError:
+        raise
+    except Exception as error:
+        return Unreadable(source.path, f"trailsift failed on it, which is a bug ({type(error).__name__}: {error})")

@@ -1,0 +1,98 @@
+"""A session's row in `sessions`, from its status logs and what CI added."""
+
+from typing import Any
+
+from trailsift.snapshot.jsonio import dumps, items, members, text, whole
+from trailsift.snapshot.readers.logs import Log
+
+FAILED_OUTCOMES = ("FAILED", "TIMEOUT", "MAX_CALLS_REACHED", "ERROR")
+_PLATFORMS = ("android", "ios", "web", "desktop")
+_OUTCOME_PREFIXES = {
+    "PASS": "PASSED",
+    "SUCCEEDED": "PASSED",
+    "FAIL": "FAILED",
+    "CANCEL": "CANCELLED",
+    "TIMEOUT": "TIMEOUT",
+}
+
+
+def normalised_outcome(outcome: str) -> str:
+    upper = outcome.upper()
+    return next((name for prefix, name in _OUTCOME_PREFIXES.items() if upper.startswith(prefix)), upper)
+
+
+def _ending(status: dict[str, Any]) -> str:
+    return (text(status.get("class")) or "").partition(".Ended.")[2]
+
+
+def _outcome(result: dict[str, Any], ending: str) -> str:
+    if stated := text(result.get("outcome")):
+        return normalised_outcome(stated)
+    outcome = "FAILED" if ending == "MaxCallsLimitReached" else normalised_outcome(ending)
+    return outcome if outcome in _OUTCOME_PREFIXES.values() else "UNKNOWN"
+
+
+def _first_number(*values: Any) -> int | None:
+    return next((number for number in map(whole, values) if number is not None), None)
+
+
+def _metadata(*layers: Any) -> dict[str, str]:
+    return {
+        key: value if isinstance(value, str) else dumps(value)
+        for layer in layers
+        for key, value in members(layer).items()
+        if isinstance(value, str | list | dict)
+    }
+
+
+def summary_row(logs: list[Log], ci_result: Any, ci_context: Any) -> dict[str, Any]:
+    """`session_id` is None if nothing in the session names it."""
+    result, context = members(ci_result), members(ci_context)
+    statuses = [(log, members(log.fields["sessionStatus"])) for log in logs if "sessionStatus" in log.fields]
+    start = next((status for _, status in statuses if (text(status.get("class")) or "").endswith("Started")), {})
+    # A run that passed can still fail while its captures are finalised, so the last ending counts.
+    end_log, end = next(((log, status) for log, status in reversed(statuses) if _ending(status)), (None, {}))
+    config, app = members(start.get("trailConfig")), members(start.get("targetAppInfo"))
+    device = members(start.get("trailblazeDeviceInfo"))
+    classifiers = [name for name in items(device.get("classifiers")) if isinstance(name, str)]
+    platform = text(
+        result.get("platform"),
+        device.get("platform"),
+        members(device.get("trailblazeDeviceId") or start.get("trailblazeDeviceId")).get("trailblazeDevicePlatform"),
+        config.get("platform"),
+        *(name for name in classifiers if name.lower() in _PLATFORMS),
+    )
+    platform = platform and platform.lower()
+    first_times = [log.time_ms for log, _ in statuses[:1]] + [log.time_ms for log in logs[:1]]
+    started = _first_number(result.get("started_at_epoch_ms"), *first_times)
+    ended = _first_number(result.get("completed_at_epoch_ms"), end_log and end_log.time_ms)
+    elapsed = None if started is None or ended is None else ended - started
+    outcome = _outcome(result, _ending(end))
+    return {
+        "session_id": text(result.get("session_id")) or text(*(log.fields.get("session") for log in logs[:1])) or None,
+        "title": text(result.get("title"), config.get("title")),
+        "trail_id": text(config.get("id")),
+        "test_key": text(result.get("test_key"), config.get("id")),
+        "target": text(config.get("target")),
+        "platform": platform,
+        "device": "-".join(classifiers) or text(result.get("device_classifier")) or platform,
+        "device_classifiers": classifiers,
+        "driver": text(config.get("driver"), device.get("trailblazeDriverType")),
+        "app_id": text(result.get("app_id"), app.get("appId"), app.get("packageName"), app.get("bundleId")),
+        "app_version": text(result.get("app_version_name"), app.get("versionName"), app.get("version")),
+        "outcome": outcome,
+        "failed": outcome in FAILED_OUTCOMES,
+        "failure_reason": text(result.get("failure_reason"), end.get("exceptionMessage")),
+        "self_healed": result.get("self_heal_ran") is True
+        or _ending(end).endswith(("WithSelfHeal", "WithFallback"))
+        or any(log.type == "SelfHealInvokedLog" for log in logs),
+        "started_at_ms": started,
+        "ended_at_ms": ended,
+        "duration_ms": _first_number(result.get("duration_ms"), end.get("durationMs"), elapsed),
+        "metadata": dumps(_metadata(config.get("metadata"), result.get("metadata"))),
+        "ci_job_id": text(context.get("ci_job_id"), result.get("ci_job_id")),
+        "ci_agent_name": text(context.get("ci_agent_name"), result.get("ci_agent_name")),
+        "ci_zip_filename": text(context.get("logs_zip_filename"), result.get("logs_zip_filename")),
+        "ci_result": dumps(ci_result) if isinstance(ci_result, dict) else None,
+        "ci_context": dumps(ci_context) if isinstance(ci_context, dict) else None,
+    }

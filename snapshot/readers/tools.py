@@ -1,0 +1,31 @@
+"""Tool calls, from their logs."""
+
+from typing import Any
+
+from trailsift.snapshot.jsonio import dumps, members, text
+from trailsift.snapshot.readers.logs import Log
+
+
+def tool_rows(logs: list[Log]) -> list[dict[str, Any]]:
+    return [
+        {
+            **log.place,
+            "name": text(log.fields.get("toolName")) or "",
+            "args": dumps(_arguments(log.fields)),
+            "successful": log.fields.get("successful") is True,
+            "duration_ms": log.duration_ms or 0,
+            "error": text(log.fields.get("exceptionMessage")),
+            "device_name": text(log.fields.get("deviceName")),
+            "log_index": log.index,
+        }
+        for log in logs
+        if log.type == "TrailblazeToolLog"
+    ]
+
+
+def _arguments(fields: dict[str, Any]) -> dict[str, Any]:
+    tool = members(fields.get("trailblazeTool") or fields.get("command"))
+    if "raw" in tool or "class" not in tool:
+        return members(tool.get("raw"))
+    # Older logs hold the arguments inline, beside the tool's class.
+    return {key: value for key, value in tool.items() if key != "class"}

@@ -1,0 +1,221 @@
+"""Turns sessions into a shard: Parquet files for a store, or Arrow tables in memory with nothing dropped."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from trailsift.snapshot import jsonio, keep, parquet, stamps
+from trailsift.snapshot.ci import build_of
+from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.readers.screen_text import IMAGE
+from trailsift.snapshot.readers.session import Records, SessionRecords
+from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.schema import DROPPED, PART_TABLES, PARTS, SHARD_TABLES, Table
+from trailsift.snapshot.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
+from trailsift.snapshot.storage import Storage, random_name
+from trailsift.snapshot.table_builder import TableBuilder
+from trailsift.snapshot.workers import SHARD_BYTES
+
+_HEAVY_COLUMNS = {
+    name: {column.name: column.part for column in table.stored if column.part} for name, table in SHARD_TABLES.items()
+}
+_VIDEO_ENDINGS = (".webm", ".mp4", ".mov")
+
+
+def tagged(summary: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
+    """The `sessions` row with its tags, and the build that follows from them."""
+    build = build_of(tags, summary["ci_job_id"], summary["started_at_ms"])
+    return {**summary, "tags": jsonio.dumps(dict(sorted(tags.items()))), "build": build}
+
+
+class _Builder(ABC):
+    def __init__(self, redaction: Redaction | None) -> None:
+        self._redaction = redaction
+        self._tables = {
+            name: TableBuilder(table, redaction, partial(self._take, table)) for name, table in SHARD_TABLES.items()
+        }
+
+    @property
+    def weight(self) -> int:
+        return sum(table.bytes for table in self._tables.values())
+
+    @property
+    def is_full(self) -> bool:
+        return self.weight >= SHARD_BYTES
+
+    @abstractmethod
+    def _take(self, table: Table, row_group: Any) -> None: ...
+
+    @abstractmethod
+    def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
+        """What to store for the cells of a heavy column."""
+
+    def _device_log(self, block: dict[str, Any]) -> dict[str, Any]:
+        return block
+
+    def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> dict[str, Any]:
+        for name, rows in records.tables.items():
+            self._replace_heavy_values(records, name, rows)
+            table = self._tables[name]
+            table.add_rows(records.id, rows) if isinstance(rows, list) else table.add_columns(records.id, rows)
+        for block in records.device_log():
+            self._tables["device_log"].add_arrays(records.id, self._device_log(block))
+        problems = sorted(records.problems.rows, key=lambda row: (row["file"], row["line"] or 0))
+        self._tables["problems"].add_rows(records.id, problems)
+        row = tagged(records.summary, tags)
+        row.update(
+            gaps=msgspec.json.encode(sorted(records.problems.gaps, key=lambda gap: gap.reason)).decode(),
+            kept=sorted(kept),
+            redacted=self._redaction is not None,
+            fingerprint=records.fingerprint(),
+        )
+        self._tables["sessions"].add_rows(records.id, [row])
+        return row
+
+    def _replace_heavy_values(self, records: SessionRecords, table: str, rows: Records) -> None:
+        for name, part in _HEAVY_COLUMNS[table].items():
+            column = f"{table}.{name.removesuffix('_ref')}"
+            if isinstance(rows, dict):
+                if name in rows:
+                    rows[name] = self._refs(records, column, part, rows[name])
+            elif holders := [row for row in rows if row.get(name) is not None]:
+                for row, ref in zip(holders, self._refs(records, column, part, [r[name] for r in holders]), strict=True):
+                    row[name] = ref
+
+
+class MemoryShardBuilder(_Builder):
+    """Heavy values stay on disk until they are asked for."""
+
+    def __init__(self) -> None:
+        super().__init__(None)
+        self.shard = MemoryShard()
+        self._held_bytes = 0
+
+    def add(self, records: SessionRecords, tags: Mapping[str, str]) -> None:
+        self.shard.files[records.id] = records.files
+        self._add(records, tags, PARTS)
+
+    def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
+        first = len(self.shard.payloads)
+        self.shard.payloads += values
+        return [value if value is None or value == DROPPED else at for at, value in enumerate(values, first)]
+
+    def _take(self, table: Table, row_group: Any) -> None:
+        groups = self.shard.groups.setdefault(table.name, [])
+        self._held_bytes += row_group.nbytes
+        if self._held_bytes <= SHARD_BYTES:
+            groups.append(ArrowRowGroup(row_group))
+            return
+        # One session can be larger than a shard should be. The excess is held compressed.
+        sink = pa.BufferOutputStream()
+        with parquet.new_writer(table, sink, level=1) as writer:
+            writer.write_table(row_group)
+        groups.append(ParquetRowGroup(parquet.open_file(table, sink.getvalue().to_pybytes()), 0))
+
+    def finish(self) -> MemoryShard:
+        for table in self._tables.values():
+            table.flush()
+        return self.shard
+
+
+class StoredShardBuilder(_Builder):
+    """Heavy values are dropped, or kept once each in the files of their part."""
+
+    def __init__(self, storage: Storage, redaction: Redaction | None, level: int = parquet.ZSTD_LEVEL) -> None:
+        super().__init__(redaction)
+        self.sessions: list[SessionEntry] = []
+        self._storage = storage
+        self._level = level
+        self._writers: dict[str, tuple[Any, Any]] = {}
+        self._dropped: Counter[str] = Counter()
+        self._kept: Collection[str] = ()
+        self._payload_rows: dict[tuple[str, bytes], int] = {}
+        for part, table in PART_TABLES.items():
+            self._tables[part] = TableBuilder(table, redaction, partial(self._take, table), parquet.PAGE_BYTES)
+
+    @property
+    def redacted_values(self) -> int:
+        return sum(table.redacted_values for table in self._tables.values())
+
+    def add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> SessionEntry:
+        self._kept = kept
+        if keep.lists_files(kept):
+            records.tables["session_files"] = _file_rows(records.files, kept)
+        row = self._add(records, tags, kept)
+        entry = SessionEntry(
+            id=records.id,
+            fingerprint=row["fingerprint"],
+            version=0,
+            finished=row["ended_at_ms"] is not None,
+            token=random_name()[:8],
+            stamp=records.files.stamp(),
+            kept=tuple(row["kept"]),
+            tags=dict(tags),
+            failed=row["failed"],
+            redaction=self._redaction,
+        )
+        self.sessions.append(entry)
+        return entry
+
+    def _device_log(self, block: dict[str, Any]) -> dict[str, Any]:
+        return {**block, **stamps.split(block["rest"])}
+
+    def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
+        refs: list[int | None]
+        if part in self._kept or part == "files":
+            refs = [value if value is None or value == DROPPED else self._keep(records, part, value) for value in values]
+        else:
+            refs = [None if value is None else DROPPED for value in values]
+        self._dropped[column] += refs.count(DROPPED)
+        return refs
+
+    def _keep(self, records: SessionRecords, part: str, value: Any) -> int:
+        try:
+            content = value() if callable(value) else value
+        except UnreadableError as error:
+            records.problems.note("unreadable", part, None, f"not kept: {error}".replace(f"{records.files.path}/", ""))
+            return DROPPED
+        data = content if isinstance(content, bytes) else content.encode()
+        key, table = (part, hashlib.sha256(data).digest()), self._tables[part]
+        if key not in self._payload_rows:
+            self._payload_rows[key] = table.rows
+            table.add_content(data)
+        return self._payload_rows[key]
+
+    def _take(self, table: Table, row_group: Any) -> None:
+        if table.name not in self._writers:
+            sink = pa.BufferOutputStream()
+            self._writers[table.name] = sink, parquet.new_writer(table, sink, self._level)
+        self._writers[table.name][1].write_table(row_group, row_group_size=len(row_group))
+
+    def finish(self) -> ShardEntry:
+        """Writes the shard's files. Nothing reads them until a commit names them."""
+        for table in self._tables.values():
+            table.flush()
+        dropped = {column: count for column, count in sorted(self._dropped.items()) if count}
+        entry = ShardEntry(random_name(), {}, self.sessions, self.weight, dropped)
+        for name, (sink, writer) in self._writers.items():
+            writer.close()
+            entry.files[name] = write_file(self._storage, entry.file_name(name), sink.getvalue().to_pybytes())
+        return entry
+
+
+def _file_rows(files: SessionFiles, kept: Collection[str]) -> list[dict[str, Any]]:
+    rows: list[dict[str, Any]] = []
+    for name in sorted(files.sizes):
+        rows.append({"file": name, "bytes": files.sizes[name]})
+        if IMAGE.search(name):
+            rows[-1]["image_ref"] = partial(files.read, name)
+        elif keep.keeps_file(kept, name) and not name.lower().endswith(_VIDEO_ENDINGS):
+            rows[-1]["text_ref"] = partial(files.read_text, name)
+        else:
+            rows[-1]["text_ref"] = DROPPED
+    return rows

@@ -1,0 +1,16 @@
+"""The one place that writes values and names into SQL."""
+
+
+def literal(text: str) -> str:
+    quoted = "'" + text.replace("'", "''") + "'"
+    # The parser stops at a NUL.
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def file_literal(path: str) -> str:
+    """A path for DuckDB's readers, which take `*`, `?` and `[` for a pattern."""
+    return literal("".join(f"[{character}]" if character in "*?[" else character for character in path))

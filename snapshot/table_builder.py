@@ -1,0 +1,149 @@
+"""Gathers one table's rows, session by session, into redacted Arrow row groups."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trailsift.snapshot import parquet
+from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.schema import Column, Table
+
+# Python objects are turned into Arrow in small lots, so that their memory is used again while it is still in the cache.
+PENDING_ROWS = 4096
+ROW_GROUP_BYTES = 32 << 20
+
+
+class TableBuilder:
+    def __init__(
+        self, table: Table, redaction: Redaction | None, sink: Callable[[Any], None], group_bytes: int = ROW_GROUP_BYTES
+    ) -> None:
+        self.rows = 0
+        self.bytes = 0
+        self.redacted_values = 0
+        self._redaction = redaction
+        self._sink = sink
+        self._group_bytes = group_bytes
+        self._columns = table.stored
+        self._schema = parquet.encoded_schema(table)
+        self._types = {field.name: field.type for field in parquet.plain_schema(table) if field.name != "session_id"}
+        self._pending_rows: list[dict[str, Any]] = []
+        self._pending_columns: dict[str, list[Any]] = {}
+        self._pending = self._pending_bytes = 0
+        # The open row group: each column's arrays with the row they start at, and each session's share of the rows.
+        self._chunks: dict[str, list[tuple[int, Any]]] = {}
+        self._chunk_rows = self._chunk_bytes = 0
+        self._shares: dict[str, int] = {}
+
+    def add_rows(self, session_id: str, rows: list[dict[str, Any]]) -> None:
+        if self._pending_columns:
+            self._convert()
+        self._pending_rows += rows
+        self._added(session_id, len(rows))
+
+    def add_columns(self, session_id: str, columns: dict[str, list[Any]]) -> None:
+        if not (count := len(next(iter(columns.values()), ()))):
+            return
+        if self._pending and columns.keys() != self._pending_columns.keys():
+            self._convert()
+        for name, values in columns.items():
+            self._pending_columns.setdefault(name, []).extend(values)
+        self._added(session_id, count)
+
+    def add_arrays(self, session_id: str, arrays: dict[str, Any]) -> None:
+        self._convert()
+        count = len(next(iter(arrays.values())))
+        self._count(session_id, count)
+        self._append(arrays, count)
+
+    def add_content(self, data: bytes) -> None:
+        """Adds a row to a table of payloads, which may be large enough to fill a row group alone."""
+        self._pending_columns.setdefault("content", []).append(data)
+        self._pending_bytes += len(data)
+        self._added("", 1)
+        if self._chunk_bytes + self._pending_bytes >= self._group_bytes:
+            self._convert()
+
+    def _count(self, session_id: str, count: int) -> None:
+        self.rows += count
+        self._shares[session_id] = self._shares.get(session_id, 0) + count
+
+    def _added(self, session_id: str, count: int) -> None:
+        self._count(session_id, count)
+        self._pending += count
+        if self._pending >= PENDING_ROWS:
+            self._convert()
+
+    def _convert(self) -> None:
+        if not self._pending:
+            return
+        if self._pending_rows:
+            present = set().union(*self._pending_rows)
+            fields = [(name, kind) for name, kind in self._types.items() if name in present]
+            rows = pa.array(self._pending_rows, pa.struct(fields))
+            arrays = {name: rows.field(name) for name, _ in fields}
+        else:
+            arrays = {name: pa.array(values, self._types[name]) for name, values in self._pending_columns.items()}
+        count, self._pending_rows, self._pending_columns = self._pending, [], {}
+        self._pending = self._pending_bytes = 0
+        self._append(arrays, count)
+
+    def _append(self, arrays: dict[str, Any], count: int) -> None:
+        size = 0
+        for name, array in arrays.items():
+            self._chunks.setdefault(name, []).append((self._chunk_rows, array))
+            size += array.get_total_buffer_size()
+        self._chunk_rows += count
+        self._chunk_bytes += size
+        self.bytes += size
+        if self._chunk_bytes >= self._group_bytes:
+            self.flush()
+
+    def flush(self) -> None:
+        """Hands what has been gathered to the sink as one row group."""
+        self._convert()
+        if self._chunk_rows:
+            self._sink(pa.Table.from_arrays([self._finished(each) for each in self._columns], schema=self._schema))
+        self._chunks, self._chunk_rows, self._chunk_bytes, self._shares = {}, 0, 0, {}
+
+    def _finished(self, column: Column) -> Any:
+        if column.name == "session_id":
+            shares = {session_id: count for session_id, count in self._shares.items() if count}
+            runs = [pa.repeat(pa.scalar(at, pa.int32()), count) for at, count in enumerate(shares.values())]
+            return pa.DictionaryArray.from_arrays(pa.concat_arrays(runs), pa.array(list(shares), pa.string()))
+        kind, arrays, done = self._types[column.name], [], 0
+        for start, array in [*self._chunks.pop(column.name, ()), (self._chunk_rows, None)]:
+            if start > done:
+                arrays.append(pa.nulls(start - done, kind))
+            if array is not None:
+                arrays.append(array)
+                done = start + len(array)
+        if not parquet.has_dictionary(column):
+            return self._redacted(column, pa.concat_arrays(arrays))[0]
+        encoded = parquet.one_array(pa.chunked_array(arrays, kind).dictionary_encode())
+        distinct, changed = self._redacted(column, encoded.dictionary)
+        if not changed:
+            return encoded
+        self.redacted_values += pc.is_in(encoded.indices, pa.array(changed, pa.int32())).true_count - len(changed)
+        # Different secrets have become equal markers.
+        distinct = distinct.dictionary_encode()
+        return pa.DictionaryArray.from_arrays(distinct.indices.take(encoded.indices), distinct.dictionary)
+
+    def _redacted(self, column: Column, values: Any) -> tuple[Any, list[int]]:
+        """The values with secrets replaced, and which changed. One pass of RE2 finds the few worth a closer look."""
+        rules = "json" if column.type == "JSON" else column.redact
+        if self._redaction is None or rules is None or values.null_count == len(values):
+            return values, []
+        suspect = pc.match_substring_regex(values.view(pa.binary()), self._redaction.trigger, ignore_case=True)
+        if not suspect.true_count:
+            return values, []
+        suspect = pc.fill_null(suspect, False)
+        before = values.filter(suspect).to_pylist()
+        redact = getattr(self._redaction, rules)
+        replacements = {value: redact(value) for value in set(before)}
+        after = [replacements[value] for value in before]
+        positions = pc.indices_nonzero(suspect).to_pylist()
+        changed = [position for position, old, new in zip(positions, before, after, strict=True) if old != new]
+        self.redacted_values += len(changed)
+        return (pc.replace_with_mask(values, suspect, pa.array(after, pa.string())) if changed else values), changed
