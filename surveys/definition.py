@@ -1,0 +1,208 @@
+"""Defining surveys: handlers, rules, SQL surveys and label phases."""
+
+import inspect
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
+
+from trailsift.snapshot.errors import UsageError, unknown_name
+from trailsift.surveys.batch import Batch
+from trailsift.surveys.evidence import Evidence
+from trailsift.surveys.findings import Data, Finding, Label
+from trailsift.surveys.naming import Named
+from trailsift.surveys.phases import Scope, parse_scope
+from trailsift.surveys.query_types import Conditions
+from trailsift.surveys.record import Record
+from trailsift.surveys.rules import CONDITION_KEYS, Rule
+from trailsift.surveys.session import Session
+
+Declared = TypeVar("Declared")
+Item = TypeVar("Item")
+_Some = Item | Iterable[Item] | Literal[False] | None
+Returned = _Some[Item] | Awaitable[_Some[Item]] | AsyncIterable[Item]
+LabelPhase = Callable[[Batch[Data]], Returned[Label]]
+Handler = Callable[[Session], Returned[Finding[Declared]]] | Callable[[Session, "Context"], Returned[Finding[Declared]]]
+
+
+class Options(TypedDict, total=False):
+    """What any survey can say about itself."""
+
+    description: str
+    # Only for a survey that is not defined under a name of its own.
+    name: str
+    platforms: Sequence[str]
+    app_ids: Sequence[str]
+    targets: Sequence[str]
+    scope: Scope
+    requires_finished_session: bool
+    warning: bool
+    # The type of its findings' `data`. A handler's return annotation says the same.
+    data_type: type[Any]
+    # Defaults for the older fields of `Finding`.
+    feature: str
+    kind: str
+
+
+class RuleOptions(Options, Conditions, total=False):
+    confidence: Any
+
+
+class Context:
+    """The second argument of a handler."""
+
+    def __init__(self, log: Callable[[str], None]) -> None:
+        self._log = log
+        self._findings: list[Finding[Any]] = []
+        self._errors: list[str] = []
+
+    def found(self, summary: str, evidence: Iterable[Record | Evidence], data: Any = None) -> None:
+        """Adds a finding. These come before any that the handler returns."""
+        self._findings.append(Finding(summary, evidence, data))
+
+    def log(self, message: str) -> None:
+        """Writes to the run's log, never to the report."""
+        self._log(str(message))
+
+    def error(self, message: str) -> None:
+        """Records an error against this session. The handler goes on, and its findings are kept."""
+        self._errors.append(str(message))
+
+
+def _listed(options: Options, name: Literal["platforms", "app_ids", "targets"]) -> tuple[str, ...] | None:
+    if (values := options.get(name)) is None:
+        return None
+    listed = (values,) if isinstance(values, str) else tuple(values)
+    if not all(isinstance(value, str) for value in listed):
+        raise UsageError(f"{name} takes a list of strings, not {values!r}.")
+    return listed
+
+
+def _arity(function: Any, what: str, *allowed: int) -> int:
+    if callable(function):
+        parameters = inspect.signature(function).parameters.values()
+        positional = [each for each in parameters if each.kind <= each.VAR_POSITIONAL]
+        required = sum(each.default is each.empty or each.name == "ctx" for each in positional)
+        if (count := max(required, min(len(positional), 1))) in allowed:
+            return count
+    raise UsageError(f"{getattr(function, '__name__', repr(function))} must be a function of {what}.")
+
+
+class Survey(Named, Generic[Data]):
+    """A named check. Make one with `survey`, `rule`, `sql_survey` or `label_survey`."""
+
+    def __init__(self, options: Options, described_by: Callable[..., Any] | None = None) -> None:
+        for key in options:
+            if key not in Options.__annotations__:
+                raise unknown_name("survey option", key, list(Options.__annotations__))
+        super().__init__(options.get("name"), getattr(described_by, "__name__", "survey").replace("<lambda>", "survey"))
+        docstring = inspect.cleandoc(described_by.__doc__ or "") if inspect.isfunction(described_by) else ""
+        self.description = options.get("description") or " ".join(docstring.partition("\n\n")[0].split()) or None
+        platforms = _listed(options, "platforms")
+        self.platforms = platforms and tuple(platform.lower() for platform in platforms)
+        self.app_ids = _listed(options, "app_ids")
+        self.targets = _listed(options, "targets")
+        self.requires_finished_session = options.get("requires_finished_session", False)
+        self.warning = options.get("warning", False)
+        self.depends_on: tuple[Survey[Any], ...] = ()
+        self._phases = parse_scope(options.get("scope", "all"))
+        self._data_type = options.get("data_type")
+        self._legacy_data = {key: options.get(key) for key in ("feature", "kind") if options.get(key) is not None}
+        self._handler: Callable[..., Any] | None = None
+        self._takes_context = False
+        self._sql: str | None = None
+        self._label_phase: Callable[[Batch[Any]], Any] | None = None
+
+    @property
+    def _rule(self) -> Rule | None:
+        return self._handler.rule if isinstance(self._handler, _RuleHandler) else None
+
+    @overload
+    def label(self, phase: LabelPhase[Data], /) -> LabelPhase[Data]: ...
+    @overload
+    def label(self, *, depends_on: Iterable["Survey[Any]"] = ()) -> Callable[[LabelPhase[Data]], LabelPhase[Data]]: ...
+    def label(self, phase: Any = None, /, *, depends_on: Iterable["Survey[Any]"] = ()) -> Any:
+        """Gives the survey a label phase, which runs once over the findings of the whole batch."""
+        if phase is None:
+            return lambda phase: self._set_label_phase(phase, depends_on)
+        return self._set_label_phase(phase, depends_on)
+
+    def _set_label_phase(self, phase: Any, depends_on: Iterable["Survey[Any]"]) -> Any:
+        _arity(phase, "(batch)", 1)
+        if self._label_phase is not None:
+            raise UsageError(f"{self.name} already has a label phase. Add another with @label_survey(depends_on=...).")
+        dependencies = tuple(depends_on) if isinstance(depends_on, Iterable) else (depends_on,)
+        if isinstance(depends_on, Mapping) or not all(isinstance(each, Survey) for each in dependencies):
+            raise UsageError(f"depends_on takes a list of surveys themselves, not {depends_on!r}.")
+        self._label_phase, self.depends_on = phase, dependencies
+        return phase
+
+
+@overload
+def survey(handler: Handler[Declared], /, **options: Unpack[Options]) -> Survey[Declared]: ...
+@overload
+def survey(**options: Unpack[Options]) -> Callable[[Handler[Declared]], Survey[Declared]]: ...
+def survey(handler: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Makes a survey of a function of `(session)` or `(session, ctx)` that returns or yields findings."""
+    if handler is None:
+        return lambda handler: survey(handler, **options)
+    made: Survey[Any] = Survey(options, handler)
+    made._takes_context = _arity(handler, "(session) or (session, ctx)", 1, 2) == 2
+    made._handler = handler
+    return made
+
+
+class _RuleHandler:
+    """A class rather than a closure, so that workers get a rule's conditions and compile them for themselves."""
+
+    def __init__(self, conditions: dict[str, Any], summary: str, data: Any, confidence: Any) -> None:
+        self._arguments = conditions, summary, data, confidence
+        self.rule = Rule(conditions)
+
+    def __call__(self, session: Session) -> Finding[Any] | None:
+        _, summary, data, confidence = self._arguments
+        evidence = self.rule.match(session)
+        return Finding(summary, evidence, data, confidence=confidence) if evidence else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _RuleHandler, self._arguments
+
+
+def rule(summary: str | None = None, *, data: Declared | None = None, **options: Unpack[RuleOptions]) -> Survey[Declared]:
+    """A survey that makes one finding in each session where all its conditions hold."""
+    given: dict[str, Any] = dict(options)
+    for key in given:
+        if key not in RuleOptions.__annotations__:
+            raise unknown_name("rule option", key, ["data", *RuleOptions.__annotations__])
+    conditions = {key: given.pop(key) for key in CONDITION_KEYS if key in given}
+    confidence = given.pop("confidence", None)
+    if data is not None and not isinstance(data, Mapping):
+        given.setdefault("data_type", type(data))
+    made: Survey[Declared] = Survey(Options(**given))  # type: ignore[typeddict-item]
+    made._handler = _RuleHandler(conditions, summary or made.description or "The rule matched", data, confidence)
+    made.description = made.description or summary
+    return made
+
+
+def sql_survey(query: str, **options: Unpack[Options]) -> Survey[Any]:
+    """A survey whose findings are a query's rows.
+
+    The query gives `session_id`, `summary` and `file`, and may give `line`. Other columns become `data`.
+    It sees all the sessions that the survey applies to at once, so it can compare them.
+    """
+    if not isinstance(query, str) or not query.strip():
+        raise UsageError(f"sql_survey takes a SQL query, not {query!r}.")
+    made: Survey[Any] = Survey({**options, "requires_finished_session": True})
+    made._sql = query
+    return made
+
+
+def label_survey(
+    *, depends_on: Iterable[Survey[Any]] = (), **options: Unpack[Options]
+) -> Callable[[LabelPhase[Any]], Survey[Any]]:
+    """Makes a survey of a label phase alone, to draw conclusions from other surveys."""
+
+    def define(phase: LabelPhase[Any]) -> Survey[Any]:
+        made: Survey[Any] = Survey(options, phase)
+        made._set_label_phase(phase, depends_on)
+        return made
+
+    return define

@@ -1,0 +1,70 @@
+"""When finding nothing proves nothing: data that was lost, and captures that never ran."""
+
+from collections.abc import Iterator
+
+from trailsift.snapshot.readers.analytics import is_analytics
+from trailsift.snapshot.readers.events import is_in_app_network
+from trailsift.snapshot.readers.problems import Gap
+from trailsift.surveys.matching import text_test
+from trailsift.surveys.queries import Query, query_for
+from trailsift.surveys.source import RecordSource
+
+_FROM_LOGS = ("trailblaze_logs", "tools", "objectives", "screen_text")
+_FROM_STREAMS = ("network", "analytics", "events")
+# A cut-off last line is how a capture normally ends, so it matters only to a claim that something never happened.
+_ONLY_FOR_ABSENCE = ("cut_off", "not_captured")
+
+
+def losses(source: RecordSource, query: Query) -> list[str]:
+    """Why the query may have missed records."""
+    return [gap.reason for gap in source.gaps if gap.kind not in _ONLY_FOR_ABSENCE and _touches(source, gap, query)]
+
+
+def gaps_under(source: RecordSource, query: Query) -> list[str]:
+    """Every known gap in what the query reads, however slight."""
+    return [gap.reason for gap in source.gaps if _touches(source, gap, query)]
+
+
+def reads_stream(query: Query, stream: str) -> bool:
+    return all(text_test(expected)(stream) for name, expected in query.fields if name == "stream")
+
+
+def _touches(source: RecordSource, gap: Gap, query: Query) -> bool:
+    collection = query.collection
+    if gap.capture == "logs":
+        return collection in _FROM_LOGS
+    if gap.capture == "device_log" and collection == "events":
+        return ("stream", "crash") in query.fields
+    if gap.capture not in ("events", "streams"):
+        return collection == gap.capture
+    if gap.stream is None:
+        return collection in _FROM_STREAMS
+    if collection == "network":
+        return is_in_app_network(gap.stream)
+    if collection not in _FROM_STREAMS:
+        return gap.stream.replace("-", "_") == collection
+    if collection == "analytics" and not is_analytics(gap.stream):
+        return False
+    # A marker or a notice may name a family of streams, such as `analytics`, rather than one.
+    named = [stream for stream in source.captured_streams if gap.stream.lower() in stream.lower()]
+    is_root_capture = gap.stream.partition(".")[0] == "network" and not named
+    return not is_root_capture and any(reads_stream(query, stream) for stream in (gap.stream, *named))
+
+
+def never_captured(source: RecordSource, query: Query) -> Iterator[str]:
+    collection = query.collection
+    if collection == "network" and not source.summary.has_network_capture:
+        yield "network traffic was never captured"
+    elif collection == "screen_text" and not source.has_screen_text:
+        yield "no screen text was captured"
+    elif collection == "device_log" and not source.summary.has_device_log:
+        yield "no device log was captured"
+    elif collection == "trace" and not any(query_for("trace", {}).run(source)):
+        yield "no trace was captured"
+    elif collection in ("analytics", "events"):
+        streams = [stream for stream in source.captured_streams if collection == "events" or is_analytics(stream)]
+        # Crashes are found in the device log, and have no file when there were none.
+        if ("stream", "crash") in query.fields and source.final and source.summary.has_device_log:
+            return
+        if not any(reads_stream(query, stream) for stream in streams):
+            yield f"no {'analytics ' * (collection == 'analytics')}stream that {query} could match was captured"

@@ -1,0 +1,36 @@
+"""Evidence: a record cut down to what a report shows, with its secrets hidden."""
+
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from trailsift.snapshot.redaction import STANDARD
+
+
+class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
+    """Where a fact can be checked: a file of the session, and a line if the file has them."""
+
+    kind: str
+    summary: str
+    file: str
+    line: int | None = None
+    time_ms: int | None = None
+    detail: dict[str, Any] | None = None
+
+    @property
+    def location(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+_CACHED_LENGTH = 500
+_hide_short = lru_cache(maxsize=8192)(STANDARD.text)
+
+
+def hidden(text: str) -> str:
+    """Evidence is redacted whatever it was read from, so that a report never depends on that."""
+    return _hide_short(text) if len(text) < _CACHED_LENGTH else STANDARD.text(text)
+
+
+def present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

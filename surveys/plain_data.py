@@ -1,0 +1,55 @@
+"""What authors put in `data`, to plain JSON and back to the type they declared."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from trailsift.snapshot.errors import UsageError
+from trailsift.surveys.log_fields import Unread
+from trailsift.surveys.record import Record
+
+
+def _is_model(kind: Any) -> bool:
+    pydantic = sys.modules.get("pydantic")
+    return pydantic is not None and isinstance(kind, type) and issubclass(kind, pydantic.BaseModel)
+
+
+def encode_other(value: Any) -> Any:
+    if isinstance(value, Unread):
+        return value.load()
+    if _is_model(type(value)):
+        return value.model_dump(mode="json", by_alias=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, str | int | float):
+        return next(kind(value) for kind in (str, int, float) if isinstance(value, kind))
+    hint = " Cite a record as evidence, and copy the fields you need." if isinstance(value, Record) else ""
+    raise TypeError(f"a {type(value).__name__} is not JSON.{hint}")
+
+
+def _decode_other(kind: Any, value: Any) -> Any:
+    if _is_model(kind):
+        return kind.model_validate_json(msgspec.json.encode(value))
+    raise TypeError(f"{kind} is not a type that JSON can hold")
+
+
+_encoder = msgspec.json.Encoder(enc_hook=encode_other)
+_decoder = msgspec.json.Decoder()
+
+
+def plain(value: Any) -> Any:
+    """A copy made of dicts, lists and JSON's own values, exactly as it would come back from a file."""
+    try:
+        return _decoder.decode(_encoder.encode(value))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"data cannot be written as JSON: {error}") from None
+
+
+def typed(value: Any, data_type: Any) -> Any:
+    """Plain data as the declared type, which checks it."""
+    try:
+        return msgspec.convert(value, data_type, dec_hook=_decode_other, str_keys=True)
+    except (msgspec.ValidationError, TypeError, NameError) as error:
+        raise UsageError(f"data is not a valid {getattr(data_type, '__name__', data_type)}: {error}") from None

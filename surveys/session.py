@@ -1,0 +1,246 @@
+"""A session as a survey sees it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.files import inside
+from trailsift.surveys import doubts, records
+from trailsift.surveys import query_types as types
+from trailsift.surveys.collection import collection, logs
+from trailsift.surveys.evidence import Evidence
+from trailsift.surveys.phases import Phase, Phases, Scope, parse_scope
+from trailsift.surveys.queries import Query, query_for
+from trailsift.surveys.record import Record, once
+from trailsift.surveys.source import RecordSource, Rows
+from trailsift.surveys.summary import Summary
+
+
+class _Signatures:
+    """Each collection's query fields and type of record. These are never called."""
+
+    @staticmethod
+    def network(
+        query: Callable[[records.Request], object] | types.NetworkQuery | None = None,
+        /,
+        **fields: Unpack[types.NetworkQuery],
+    ) -> records.Request:
+        raise NotImplementedError
+
+    @staticmethod
+    def analytics(
+        query: Callable[[records.AnalyticsEvent], object] | types.AnalyticsQuery | None = None,
+        /,
+        **fields: Unpack[types.AnalyticsQuery],
+    ) -> records.AnalyticsEvent:
+        raise NotImplementedError
+
+    @staticmethod
+    def events(
+        query: Callable[[records.Event], object] | types.EventQuery | None = None,
+        /,
+        **fields: Unpack[types.EventQuery],
+    ) -> records.Event:
+        raise NotImplementedError
+
+    @staticmethod
+    def tools(
+        query: Callable[[records.ToolCall], object] | types.ToolQuery | None = None,
+        /,
+        **fields: Unpack[types.ToolQuery],
+    ) -> records.ToolCall:
+        raise NotImplementedError
+
+    @staticmethod
+    def objectives(
+        query: Callable[[records.Objective], object] | types.ObjectiveQuery | None = None,
+        /,
+        **fields: Unpack[types.ObjectiveQuery],
+    ) -> records.Objective:
+        raise NotImplementedError
+
+    @staticmethod
+    def trailblaze_logs(
+        query: Callable[[records.LogRecord[Any]], object] | types.LogQuery | None = None,
+        /,
+        **fields: Unpack[types.LogQuery],
+    ) -> records.LogRecord:
+        raise NotImplementedError
+
+    @staticmethod
+    def screen_text(
+        query: Callable[[records.ScreenText], object] | types.ScreenTextQuery | None = None,
+        /,
+        **fields: Unpack[types.ScreenTextQuery],
+    ) -> records.ScreenText:
+        raise NotImplementedError
+
+    @staticmethod
+    def device_log(
+        query: Callable[[records.DeviceLogLine], object] | types.DeviceLogQuery | None = None,
+        /,
+        **fields: Unpack[types.DeviceLogQuery],
+    ) -> records.DeviceLogLine:
+        raise NotImplementedError
+
+    @staticmethod
+    def trace(
+        query: Callable[[records.Span], object] | types.TraceQuery | None = None,
+        /,
+        **fields: Unpack[types.TraceQuery],
+    ) -> records.Span:
+        raise NotImplementedError
+
+
+class DerivedStream(NamedTuple):
+    rows: Rows
+    length: int
+    # Why it may lack rows: it failed, or read something incomplete.
+    doubts: list[str]
+
+
+class Shared:
+    """What every survey of one session has in common."""
+
+    def __init__(self, source: RecordSource) -> None:
+        self.source = source
+        self.derived: dict[str, DerivedStream] = {}
+        self.hides_stored_derived_rows = False
+
+    @once
+    def phases(self) -> Phases:
+        return Phases(self.source)
+
+
+class Session:
+    """One run of a trail. Its collections are empty where nothing was captured."""
+
+    network = once(collection(_Signatures.network))
+    analytics = once(collection(_Signatures.analytics))
+    events = once(collection(_Signatures.events))
+    tools = once(collection(_Signatures.tools))
+    objectives = once(collection(_Signatures.objectives))
+    trailblaze_logs = once(logs(_Signatures.trailblaze_logs))
+    screen_text = once(collection(_Signatures.screen_text))
+    device_log = once(collection(_Signatures.device_log))
+    trace = once(collection(_Signatures.trace))
+
+    def __init__(self, shared: Shared, phases: frozenset[str] | None = None) -> None:
+        self._shared = shared
+        self._source = shared.source
+        self._phases = phases
+        # Why what was read from this session may be incomplete, in the order it came up.
+        self._doubts: dict[str, None] = {}
+        self.id: str = shared.source.id
+        # False while the session is still being written.
+        self.final: bool = shared.source.final
+
+    @property
+    def summary(self) -> Summary:
+        return self._source.summary
+
+    @property
+    def dir(self) -> Path | None:
+        """The session's directory. None if it is read from a zip or a store, so prefer `read_text`."""
+        return None if (directory := self._source.directory) is None else Path(directory)
+
+    def stream(self, name: str) -> list[records.Event]:
+        """The rows of the event stream with exactly this name."""
+        return list(self._run(query_for("events", {"stream": name})))
+
+    def scoped(self, scope: Scope) -> "Session":
+        """The same run, showing only these phases."""
+        view = Session(self._shared, parse_scope(scope))
+        view._doubts = self._doubts
+        return view
+
+    def phase_of(self, record: Record) -> Phase | None:
+        """The run phase in which a record began, or None if that cannot be told."""
+        return self._shared.phases.of(record)
+
+    @property
+    def trail_start_ms(self) -> float | None:
+        """When the trail's own steps began: infinity if its setup failed, None if the run cannot be split."""
+        return self._shared.phases.start_ms
+
+    def has_file(self, path: str) -> bool:
+        return self._name_of(path) in self._source.file_names()
+
+    def read_bytes(self, path: str) -> bytes | None:
+        """A file of the session, or None if there is no such file."""
+        return self._source.read_file(self._name_of(path))
+
+    def read_text(self, path: str) -> str | None:
+        return None if (data := self.read_bytes(path)) is None else data.decode("utf-8-sig", "replace")
+
+    def read_json(self, path: str) -> Any:
+        """A JSON file of the session. None if it is missing, or malformed, which makes the survey inconclusive."""
+        try:
+            return None if (text := self.read_text(path)) is None else jsonio.parse(text)[0]
+        except jsonio.BadJson as error:
+            self._doubt([f"{path}: {error}"])
+            return None
+
+    def evidence(
+        self,
+        summary: str,
+        file: str | os.PathLike[str],
+        *,
+        line: int | None = None,
+        time_ms: int | None = None,
+        detail: dict[str, Any] | None = None,
+    ) -> Evidence:
+        """Evidence that no collection holds, such as something read from a file."""
+        return Evidence("custom", summary, self._name_of(file), line, time_ms, detail)
+
+    def _name_of(self, path: str | os.PathLike[str]) -> str:
+        path, directory = os.fspath(path), self._source.directory
+        name = inside(os.path.relpath(path, directory) if directory and os.path.isabs(path) else path)
+        if name is None:
+            raise UsageError(f"{path} is outside session {self.id}. Give a path relative to the session.")
+        return name
+
+    def _doubt(self, reasons: Iterable[str]) -> None:
+        self._doubts.update(dict.fromkeys(reasons))
+
+    def _run(self, query: Query, backwards: bool = False) -> Iterator[Any]:
+        source = self._source
+        if source.gaps:
+            self._doubt(doubts.losses(source, query))
+        found = query.candidates(source, backwards)
+        if query.collection == "events" and (self._shared.derived or self._shared.hides_stored_derived_rows):
+            found = self._with_derived(query, found, backwards)
+        if self._phases is not None:
+            wanted, place = {*self._phases, None}, self._shared.phases.of
+            found = (record for record in found if place(record) in wanted)
+        return query.keep(found)
+
+    def _derived_streams(self, query: Query) -> list[DerivedStream]:
+        derived = self._shared.derived if query.collection == "events" else {}
+        return [stream for name, stream in derived.items() if doubts.reads_stream(query, name)]
+
+    def _with_derived(self, query: Query, stored: Iterator[records.Event], backwards: bool) -> Iterator[records.Event]:
+        shared = self._shared
+        # Rows that an earlier run left on disk give way to fresh ones.
+        events = [
+            event
+            for event in stored
+            if not (event.derived and (shared.hides_stored_derived_rows or event.stream in shared.derived))
+        ][:: -1 if backwards else 1]
+        for stream in self._derived_streams(query):
+            self._doubt(stream.doubts)
+            events += [records.Event(self._source, stream.rows, at) for at in range(stream.length)]
+        events.sort(key=lambda event: event.time_ms or 0)
+        return reversed(events) if backwards else iter(events)
+
+    def _doubts_about_absence(self, query: Query) -> list[str]:
+        derived = self._derived_streams(query)
+        reasons = [doubt for stream in derived for doubt in stream.doubts]
+        reasons += doubts.gaps_under(self._source, query)
+        return reasons if derived else [*reasons, *doubts.never_captured(self._source, query)]
+
+    def __repr__(self) -> str:
+        return f"<session {self.id}>"
