@@ -41,7 +41,14 @@ export function inline(value) {
 }
 
 const PLAIN = /^(?!(true|false|null|yes|no|on|off|y|n)$)[A-Za-z][\w./-]*$/i;
-const scalar = (value) => (typeof value === "string" && PLAIN.test(value) ? value : JSON.stringify(value));
+// A pattern reads better in single quotes, where a backslash is itself.
+const PATTERN = /^[ -&(-~]*\\[ -&(-~]*$/;
+
+function scalar(value) {
+  if (typeof value !== "string") return JSON.stringify(value);
+  return PLAIN.test(value) ? value : value.length < 500 && PATTERN.test(value) ? `'${value}'` : JSON.stringify(value);
+}
+
 const isBranch = (value) => value !== null && typeof value === "object" && Object.keys(value).length > 0;
 
 export function yaml(value) {

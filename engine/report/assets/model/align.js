@@ -57,7 +57,7 @@ export function diffTools(...runs) {
   return align(left, right, score).map(([a, b]) => ({ base: a?.row, current: b?.row, change: changeOf(a, b) }));
 }
 
-const ID_KEY = /(^|[_.-])(id|ID|uuid|UUID|pid)$|[a-z](Id|ID|Uuid)$/;
+const ID_KEY = /(^|[_.-])(id|ID|uuid|UUID|pid|seq|sequence)$|[a-z](Id|ID|Uuid)$/;
 const TIME_KEY = /(^|[_.-])(ts|time|timestamp|at|ms)$|[a-z](Time|Timestamp|At|Ms)$/;
 
 export const maskText = (value) =>

@@ -126,7 +126,7 @@ export function archiveList() {
       return disclosure(summary, controls, { classes: ".card.compact", open: failed > 0 });
     }
     const explanation =
-      "They are read in this browser, and nothing is sent anywhere. A zip may hold one session or many.";
+      "They are read in this browser, and nothing is sent anywhere.";
     return h("section.drop", h("h1", "Drop session zips here"), h("p.muted", explanation), controls());
   }
 

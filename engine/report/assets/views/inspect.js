@@ -8,7 +8,7 @@ import { param, remember } from "../url.js";
 import { screenshot } from "./screenshot.js";
 import { absence, choice, code, copyButton, empty, facts, notice } from "./widgets.js";
 
-const DEEPEST_INDENT = 16;
+const WIDEST_INDENT = 170;
 
 const box = (spec, { left, top, right, bottom }) =>
   svg(spec, { x: left, y: top, width: Math.max(0, right - left), height: Math.max(0, bottom - top) });
@@ -43,13 +43,14 @@ function explorer(opened, frame, nodes) {
     empty("Choose a node, in the tree or on the screen, for its selectors."),
   );
   const highlight = svg("g");
+  const indent = Math.min(14, WIDEST_INDENT / nodes.reduce((most, { depth }) => Math.max(most, depth), 1));
   const lines = nodes.map((node) => {
     const { type, words, id } = describe(node);
     const attributes = {
       role: "treeitem",
       "aria-level": node.depth + 1,
       tabindex: node.index ? -1 : 0,
-      style: { "--depth": Math.min(node.depth, DEEPEST_INDENT) },
+      style: { "--indent": `${node.depth * indent}px` },
     };
     return h(
       "button",

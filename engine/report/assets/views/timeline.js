@@ -74,9 +74,9 @@ function entryList(opened, signals, standsOut, select) {
 
   function folded(entries) {
     if (entries.length < FOLD_FROM) return entries.map(plain);
-    const counts = [...groupBy(entries, ({ kind }) => kind)].map(([kind, items]) => plural(items.length, kind));
+    const counts = [...groupBy(entries, ({ kind }) => kind)].sort(([a]) => (a === "request" ? -1 : 1)).map(([kind, items]) => plural(items.length, kind));
     let more;
-    const element = disclosure(counts.sort().join(", "), () => ([, more] = paged(h("div"), entries, plain, 200)), {
+    const element = disclosure(counts.join(", "), () => ([, more] = paged(h("div"), entries, plain, 200)), {
       classes: ".fold",
     });
     const unfold = (entry) => {
