@@ -1,8 +1,8 @@
 """The part of `pack` that runs in a worker: a run of sessions in, shard files out."""
 
+from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.pack_task import Packed, PackTask, TaskResult
 from trailsift.snapshot.readers.session import read_session
-from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.shard_builder import StoredShardBuilder, tagged
 from trailsift.snapshot.workers import rare_collections
 

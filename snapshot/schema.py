@@ -164,10 +164,7 @@ TRAILBLAZE_LOGS = Table(
         _number("duration_ms", "The log's `durationMs`."),
         _name("trace_id", "Groups the logs of one dispatch.", "plain"),
         Column("fields", "JSON", "The log without its heavy keys. Always readable.", "plain"),
-        *(
-            Column(column, "JSON", f"The log's `{key}`.", part=part)
-            for key, (column, part) in HEAVY_LOG_KEYS.items()
-        ),
+        *(Column(column, "JSON", f"The log's `{key}`.", part=part) for key, (column, part) in HEAVY_LOG_KEYS.items()),
         # The views put this together from `fields` and the heavy columns.
         Column("log", "JSON", "The whole log. Refuses on rows that lost a heavy key.", sql="fields"),
     ),

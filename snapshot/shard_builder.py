@@ -87,7 +87,9 @@ class _Builder(ABC):
                 if name in rows:
                     rows[name] = self._refs(records, column, part, rows[name])
             elif holders := [row for row in rows if row.get(name) is not None]:
-                for row, ref in zip(holders, self._refs(records, column, part, [r[name] for r in holders]), strict=True):
+                for row, ref in zip(
+                    holders, self._refs(records, column, part, [r[name] for r in holders]), strict=True
+                ):
                     row[name] = ref
 
 
@@ -171,7 +173,9 @@ class StoredShardBuilder(_Builder):
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         refs: list[int | None]
         if part in self._kept or part == "files":
-            refs = [value if value is None or value == DROPPED else self._keep(records, part, value) for value in values]
+            refs = [
+                value if value is None or value == DROPPED else self._keep(records, part, value) for value in values
+            ]
         else:
             refs = [None if value is None else DROPPED for value in values]
         self._dropped[column] += refs.count(DROPPED)

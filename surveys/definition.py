@@ -166,7 +166,9 @@ class _RuleHandler:
         return _RuleHandler, self._arguments
 
 
-def rule(summary: str | None = None, *, data: Declared | None = None, **options: Unpack[RuleOptions]) -> Survey[Declared]:
+def rule(
+    summary: str | None = None, *, data: Declared | None = None, **options: Unpack[RuleOptions]
+) -> Survey[Declared]:
     """A survey that makes one finding in each session where all its conditions hold."""
     given: dict[str, Any] = dict(options)
     for key in given:

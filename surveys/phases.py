@@ -71,7 +71,8 @@ class Phases:
         # A session that is still being written shows no steps.
         steps: list[Objective] = list(query_for("objectives", {}).run(source)) if source.final else []
         setups, trailheads, teardowns = (
-            [step for step in steps if step._cell("phase") == phase] for phase in ("deviceSetup", "trailhead", "teardown")
+            [step for step in steps if step._cell("phase") == phase]
+            for phase in ("deviceSetup", "trailhead", "teardown")
         )
         rows = list(query_for("events", {"stream": "trailhead"}).run(source))
         requests: list[Request] = [each for each in query_for("network", {}).run(source) if each.trail_phase]

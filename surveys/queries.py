@@ -53,7 +53,10 @@ COLLECTIONS = {
         records.ToolCall, name="text", successful="flag", args="subset", device_name="text", duration_ms="number"
     ),
     "objectives": _kind(
-        records.Objective, prompt="contains", status="text", recorded_tool=Field("any_text", attrgetter("recorded_tools"))
+        records.Objective,
+        prompt="contains",
+        status="text",
+        recorded_tool=Field("any_text", attrgetter("recorded_tools")),
     ),
     "trailblaze_logs": _kind(records.LogRecord, type="text", duration_ms="number", contains=_JSON_TEXT),
     "screen_text": _kind(records.ScreenText, text="contains", source="text", capture_id="text", visible="flag"),
@@ -128,7 +131,9 @@ def _normalised(collection: str, name: str, expected: Any) -> Any:
         return expected
     if (collection, name) == ("objectives", "status") and expected not in _OBJECTIVE_STATUSES:
         raise unknown_name("objective status", expected, _OBJECTIVE_STATUSES)
-    return expected.upper() if name == "method" else TYPE_ALIASES.get(expected, expected) if name == "type" else expected
+    return (
+        expected.upper() if name == "method" else TYPE_ALIASES.get(expected, expected) if name == "type" else expected
+    )
 
 
 _PLAIN_RULES = {

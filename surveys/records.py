@@ -191,10 +191,15 @@ class Request(Record):
     @property
     def detail(self) -> dict[str, Any]:
         at = [f"{self.file}:{self.line}"]
-        if self.response_line is not None and (place := f"{self.response_file or self.file}:{self.response_line}") != at[0]:
+        if (
+            self.response_line is not None
+            and (place := f"{self.response_file or self.file}:{self.response_line}") != at[0]
+        ):
             at.append(place)
         url = STANDARD.url(self.url)
-        return present(method=self.method, url=url, status=self.status, durationMs=self.duration_ms, at=at + self.body_files)
+        return present(
+            method=self.method, url=url, status=self.status, durationMs=self.duration_ms, at=at + self.body_files
+        )
 
 
 class _StreamRow(Record):

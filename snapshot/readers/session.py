@@ -55,7 +55,9 @@ class SessionRecords:
             "screen_text": screens.columns,
             "trace": trace_rows(files, problems, clocks),
         }
-        self.summary = summary_row(logs, self._side_file("session_result.json"), self._side_file("host_ci_context.json"))
+        self.summary = summary_row(
+            logs, self._side_file("session_result.json"), self._side_file("host_ci_context.json")
+        )
         self._named_by_folder = self.summary["session_id"] is None
         self.id: str = self.summary["session_id"] or files.name
         self.summary.update(
