@@ -1,0 +1,30 @@
+import os
+from importlib.resources import files
+from types import SimpleNamespace
+
+import pytest
+
+from trailsift.engine.demo.history import write_history
+from trailsift.snapshot import pack
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """Keeps the developer's own settings, sealing key and logs out of every test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("TRAILSIFT_STORE", "TRAILSIFT_RESULTS_KEY", "TRAILBLAZE_CONFIG_DIR"):
+            patch.delenv(name, raising=False)
+        patch.setenv("TRAILBLAZE_HOME", os.fspath(tmp_path_factory.mktemp("trailblaze-home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """Ten builds of the demo's history, its store and its surveys. Tests must not change them."""
+    root = tmp_path_factory.mktemp("demo")
+    write_history(root / "sessions", 240)
+    pack(root / "sessions", root / "store", jobs=1)
+    (root / "surveys").mkdir()
+    source = files("trailsift.engine.demo") / "assets" / "coffee_survey.py"
+    (root / "surveys" / source.name).write_bytes(source.read_bytes())
+    return SimpleNamespace(root=root, sessions=root / "sessions", store=root / "store", surveys=root / "surveys")
