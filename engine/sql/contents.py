@@ -1,0 +1,72 @@
+"""What a database shows: one copy of each session of some stores, and the files that hold them."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from trailsift.snapshot.ci import Skip
+from trailsift.snapshot.commits import FileEntry, ResultsEntry, SessionEntry, read_file
+from trailsift.snapshot.discovery import Unreadable
+from trailsift.snapshot.schema import Column
+from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.store import LiveShard, StoreState
+
+
+class CheckedFiles:
+    """Gives DuckDB only files that match their commit, since it would read a damaged page without noticing."""
+
+    def __init__(self) -> None:
+        self._checked: set[str] = set()
+
+    def path(self, storage: Storage, name: str, entry: FileEntry) -> str:
+        path = storage.path(name)
+        if path not in self._checked:
+            read_file(storage, name, entry)
+            self._checked.add(path)
+        return path
+
+
+@dataclass(frozen=True)
+class Contents:
+    shards: list[LiveShard]
+    skips: list[Skip]
+    results: list[tuple[Storage, ResultsEntry]]
+    files: CheckedFiles = field(default_factory=CheckedFiles)
+
+    def sessions(self) -> Iterator[SessionEntry]:
+        return (copy for shard in self.shards for copy in shard.entry.sessions if copy.id in shard.session_ids)
+
+    def only(self, session_ids: Collection[str], skips: Iterable[Skip] = ()) -> "Contents":
+        wanted = frozenset(session_ids)
+        shards = [shard._replace(session_ids=ids) for shard in self.shards if (ids := shard.session_ids & wanted)]
+        return replace(self, shards=shards, skips=list(skips))
+
+    def has_dropped(self, table: str, column: Column) -> bool:
+        """Whether a cell of the column may have been dropped from one of these sessions."""
+        key = f"{table}.{column.ref_name.removesuffix('_ref')}"
+        return any(shard.entry.dropped.get(key) for shard in self.shards)
+
+    def paths(self, shards: Iterable[LiveShard], table: str) -> list[str]:
+        return [self.files.path(each.storage, each.entry.file_name(table), each.entry.files[table]) for each in shards]
+
+
+def merge_stores(states: Iterable[StoreState]) -> tuple[Contents, list[Unreadable]]:
+    """The stores as one. A session in several counts once, and one that differs between them is a conflict."""
+    states = list(states)
+    homes: dict[str, StoreState] = {}
+    conflicts = []
+    for state in states:
+        for session_id, copy in state.sessions.items():
+            home = homes.setdefault(session_id, state)
+            if copy.fingerprint != home.sessions[session_id].fingerprint:
+                conflicts.append(Unreadable.conflict(session_id, state.storage.location, home.storage.location))
+            elif len(copy.kept) > len(home.sessions[session_id].kept):
+                homes[session_id] = state
+    shards = [
+        shard._replace(session_ids=ids)
+        for state in states
+        for shard in state.live_shards()
+        if (ids := frozenset(each for each in shard.session_ids if homes[each] is state))
+    ]
+    skips = {key: skip for state in states for key, skip in state.skips.items()}
+    results = {entry.id: (state.storage, entry) for state in states for entry in state.results.values()}
+    return Contents(shards, list(skips.values()), list(results.values())), conflicts

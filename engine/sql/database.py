@@ -1,0 +1,142 @@
+"""A DuckDB connection whose views show some sessions. Views are made when a statement first mentions them."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import duckdb
+
+from trailsift.engine.sql.contents import Contents
+from trailsift.engine.sql.failures import our_errors
+from trailsift.engine.sql.statements import Statement, split
+from trailsift.engine.sql.tables import TABLES, heavy_columns
+from trailsift.engine.sql.views import guarded_columns, select_sql
+from trailsift.snapshot.discovery import Unreadable
+from trailsift.snapshot.errors import unknown_name
+from trailsift.snapshot.schema import Table
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+Notify = Callable[[str], None]
+
+
+class Database:
+    """The tables of some sessions. For use by one thread at a time: `only` gives another thread its own.
+
+    Attributes:
+        unreadable: The inputs that could not be read, and so are in no table.
+        notes: What was passed over on purpose among the inputs.
+    """
+
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        contents: Contents,
+        unreadable: Iterable[Unreadable] = (),
+        notes: Iterable[str] = (),
+    ) -> None:
+        self.connection = connection
+        self.contents = contents
+        self.unreadable = list(unreadable)
+        self.notes = list(notes)
+        # For each view, the heavy columns it can read and those it leaves out.
+        self._views: dict[str, tuple[frozenset[str], frozenset[str]]] = {}
+        self._macros: set[str] = set()
+        # Tables that a user's own view or macro may read later, under another name.
+        self._pinned: set[Table] = set()
+
+    @cached_property
+    def session_ids(self) -> frozenset[str]:
+        return frozenset(each for shard in self.contents.shards for each in shard.session_ids)
+
+    def only(self, session_ids: Collection[str]) -> "Database":
+        """The same tables with only these sessions' rows, on a connection of its own."""
+        return self.showing(self.contents.only(session_ids))
+
+    def showing(self, contents: Contents) -> "Database":
+        return Database(self.connection.cursor(), contents, self.unreadable, self.notes)
+
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
+        """The last statement's rows. JSON columns come as text."""
+        with self.result(sql, parameters) as result:
+            return [] if result is None else [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
+
+    def arrow(self, sql: str, parameters: Parameters = (), notify: Notify | None = None) -> Any:
+        """The last statement's rows as a PyArrow table."""
+        import pyarrow as pa
+
+        with self.result(sql, parameters, notify) as result:
+            return pa.table({}) if result is None else result.to_arrow_table()
+
+    @contextmanager
+    def result(
+        self, sql: str, parameters: Parameters = (), notify: Notify | None = None
+    ) -> Iterator[duckdb.DuckDBPyRelation | None]:
+        """Runs the statements, and gives the last one's rows, if it has any, to be read within the block.
+
+        Args:
+            notify: Told which guarded columns a `*` left out.
+        """
+        with our_errors():
+            *earlier, last = split(self.connection, sql)
+            for statement in earlier:
+                if (unused := self._run(statement, (), None)) is not None:
+                    unused.fetchall()
+            yield self._run(last, parameters, notify)
+
+    def _run(self, statement: Statement, parameters: Parameters, notify: Notify | None) -> Any:
+        def bind() -> Any:
+            return self.connection.sql(statement.text, params=parameters or None)
+
+        self._prepare(statement)
+        try:
+            result = bind()
+        except duckdb.CatalogException as error:
+            _explain_missing_table(statement, str(error))
+            raise
+        unasked = {
+            table.name: names
+            for table in statement.tables
+            if (names := frozenset(each.name for each in guarded_columns(table, self.contents)) - statement.names)
+        }
+        if not (unasked and statement.has_outermost_star) or _is_describe(statement):
+            return result
+        all_columns = Counter(result.columns)
+        self._prepare(statement, unasked)
+        if not (left_out := list(all_columns - Counter((result := bind()).columns))):
+            self._prepare(statement)
+            return bind()
+        if notify:
+            notify(f"* leaves out {', '.join(left_out)}, which the store dropped for some or all rows.")
+        return result
+
+    def _prepare(self, statement: Statement, left_out: Mapping[str, frozenset[str]] = {}) -> None:
+        if not statement.is_select and "create" in statement.names and statement.names & {"view", "macro", "function"}:
+            self._pinned.update(statement.tables)
+        for table in {*statement.tables, *self._pinned}:
+            everything = frozenset(column.name for column in heavy_columns(table))
+            read = everything if table in self._pinned else statement.heavy_columns_read(table)
+            self._define(table, read, left_out.get(table.name, frozenset()))
+        for macro in statement.macros:
+            if macro.name not in self._macros:
+                self.connection.execute(f"CREATE TEMP MACRO {macro.signature} AS {macro.sql}")
+                self._macros.add(macro.name)
+
+    def _define(self, table: Table, read: frozenset[str], left_out: frozenset[str]) -> None:
+        if self._views.get(table.name) != (read, left_out):
+            select = select_sql(table, self.contents, read - left_out, left_out)
+            self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {table.name} AS {select}")
+            self._views[table.name] = read, left_out
+
+
+def _is_describe(statement: Statement) -> bool:
+    return any(node.get("show_type") == "DESCRIBE" for node in statement.nodes)
+
+
+def _explain_missing_table(statement: Statement, message: str) -> None:
+    """DuckDB would suggest only the views made so far."""
+    for node in statement.nodes:
+        name = node.get("table_name")
+        if node.get("type") == "BASE_TABLE" and f"Table with name {name} does not exist" in message.replace('"', ""):
+            raise unknown_name("table", str(name), list(TABLES)) from None

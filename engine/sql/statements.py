@@ -1,0 +1,107 @@
+"""What a SQL statement mentions, so that only the views and payloads it needs are set up."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import duckdb
+
+from trailsift.engine.sql.macros import MACROS, Macro
+from trailsift.engine.sql.tables import CAPTURES, TABLES, heavy_columns
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.schema import Table
+
+Node = dict[str, Any]
+_WORD = re.compile(r"\w+")
+_LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_(views|columns)|sqlite_master)\b", re.IGNORECASE)
+
+
+def split(connection: duckdb.DuckDBPyConnection, sql: str) -> list["Statement"]:
+    if "\0" in sql or any("\ud800" <= character <= "\udfff" for character in ("" if sql.isascii() else sql)):
+        raise UsageError("The query is not UTF-8 text. Save it as UTF-8.")
+    parsed = connection.extract_statements(sql)
+    if not parsed:
+        raise UsageError("The query is empty. Try: SELECT * FROM sessions")
+    return [Statement(connection, each.query, each.type == duckdb.StatementType.SELECT) for each in parsed]
+
+
+class Statement:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, text: str, is_select: bool) -> None:
+        self.text = text
+        self.is_select = is_select
+        self._connection = connection
+        # Strings count too, as in query_table('network').
+        words = set(_WORD.findall(text.lower()))
+        self.macros: list[Macro] = [macro for macro in MACROS if macro.name in words]
+        words.update(table for macro in self.macros for table in macro.tables)
+        self.tables: list[Table] = [t for t in TABLES.values() if t.name in words or _LISTS_TABLES.search(text)]
+        self.tables += [CAPTURES] if CAPTURES.name in words else []
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The words outside strings and comments."""
+        data = self.text.encode()
+        tokens = [*duckdb.tokenize(self.text), (len(data), duckdb.token_type.comment)]
+        return {
+            word
+            for (start, kind), (end, _) in pairwise(tokens)
+            if kind in (duckdb.token_type.identifier, duckdb.token_type.keyword)
+            for word in _WORD.findall(data[start:end].decode(errors="replace").lower())
+        }
+
+    @cached_property
+    def tree(self) -> Node | None:
+        """DuckDB's parse tree, which only a SELECT has."""
+        [(text,)] = self._connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [self.text]).fetchall()
+        document = json.loads(text)
+        return None if document["error"] else document["statements"][0]["node"]
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return list(_walk(self.tree))
+
+    def heavy_columns_read(self, table: Table) -> frozenset[str]:
+        """The table's heavy columns that the statement may read. Too many costs only time."""
+        heavy = frozenset(column.name for column in heavy_columns(table))
+        if heavy and (self._reads_unnamed_columns or any(node.get("class") == "STAR" for node in self.nodes)):
+            return heavy
+        return heavy & self.names
+
+    @property
+    def has_outermost_star(self) -> bool:
+        """Whether the result's columns come from a plain `*`, and nothing else depends on which columns there are."""
+        return self.tree is not None and _selects_star(self.tree) and not self._reads_unnamed_columns
+
+    @cached_property
+    def _reads_unnamed_columns(self) -> bool:
+        tables = [node for node in self.nodes if node.get("type") in ("BASE_TABLE", "SUBQUERY") and "sample" in node]
+        rows = {node.get(key, "").lower() for node in tables for key in ("table_name", "alias")}
+        return self.tree is None or any(
+            (node.get("class") == "COLUMN_REF" and node["column_names"][-1].lower() in rows)
+            or (node.get("class") == "STAR" and (node["columns"] or node["expr"]))
+            or node.get("class") == "POSITIONAL_REFERENCE"
+            or node.get("ref_type") == "NATURAL"
+            or node.get("type") == "PIVOT"
+            or (node.get("type") == "BASE_TABLE" and node["column_name_alias"])
+            or node.get("function_name") == "query"
+            for node in self.nodes
+        )
+
+
+def _selects_star(query: Node) -> bool:
+    if query["type"] == "SET_OPERATION_NODE":
+        return any(map(_selects_star, query["children"]))
+    return any(item["class"] == "STAR" for item in query.get("select_list", ()))
+
+
+def _walk(tree: Any) -> Iterator[Node]:
+    pending = [tree]
+    while pending:
+        if isinstance(value := pending.pop(), dict):
+            yield value
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value

@@ -1,0 +1,147 @@
+"""The SELECT behind each table: only the sessions that count, with computed, kept and guarded columns."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+
+import msgspec
+
+from trailsift.engine.sql.contents import Contents
+from trailsift.engine.sql.failures import refusal_sql
+from trailsift.engine.sql.tables import EVIDENCE, FINDINGS, FLAG_ENDING, LABELS, columns_of, heavy_columns, sources_of
+from trailsift.snapshot import schema
+from trailsift.snapshot.results import RESULTS
+from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
+from trailsift.snapshot.sqltext import file_literal, identifier, literal
+
+
+def guarded_columns(table: Table, contents: Contents) -> list[Column]:
+    """The columns that refuse on some row."""
+    return [column for column in heavy_columns(table) if _dropped_sources(table, column, contents)]
+
+
+def _dropped_sources(table: Table, column: Column, contents: Contents) -> list[Column]:
+    return [each for each in sources_of(table, column) if contents.has_dropped(table.stored_in, each)]
+
+
+def select_sql(
+    table: Table, contents: Contents, read: Collection[str], left_out: Collection[str] = (), *, guard: bool = True
+) -> str:
+    """The table's rows.
+
+    Args:
+        read: The heavy columns that the query may read. Kept payloads are joined for these alone.
+        guard: If false a dropped cell is NULL, and the caller must refuse by its flag.
+    """
+    if table is schema.SKIPPED:
+        return rows_sql(table.columns, map(msgspec.structs.asdict, contents.skips))
+    expressions = {column.name: f"({column.sql or identifier(column.name)})::{column.type}" for column in table.columns}
+    joins: dict[str, str] = {}
+    for column in heavy_columns(table):
+        sources = sources_of(table, column)
+        value = "error('trailsift did not expect this column to be read. Name it in the query.')"
+        if column.name in read:
+            joins |= {each.name: join for each in sources if (join := _payload_join(each, contents))}
+            value = _heavy_value(column, joins) if column.part else _whole_log(joins)
+        if dropped := _dropped_sources(table, column, contents):
+            # Without the cast or the ELSE, DuckDB folds the guard away under LIKE and counts nothing.
+            branches = " ".join(
+                f"WHEN {each.ref_name} = {DROPPED} "
+                f"THEN {refusal_sql(table.name, column.name, str(each.part)) if guard else 'NULL'}::{column.type}"
+                for each in dropped
+            )
+            value = f"CASE {branches} ELSE ({value})::{column.type} END"
+        expressions[column.name] = f"({value})::{column.type}"
+        tests = " OR ".join(f"{each.ref_name} = {DROPPED}" for each in sources)
+        expressions[column.name + FLAG_ENDING] = f"coalesce({tests}, false)"
+    names = [column.name for column in columns_of(table) if column.name not in left_out]
+    return (
+        f"SELECT {', '.join(f'{expressions[name]} AS {identifier(name)}' for name in names)} "
+        f"FROM ({_rows(table, contents)}) stored {' '.join(joins.values())} "
+        f"WHERE {table.condition or 'true'}"
+    )
+
+
+def rows_sql(columns: Sequence[Column], rows: Iterable[dict[str, object]]) -> str:
+    """Rows held in Python, passed as one JSON literal, which parses far faster than VALUES."""
+    shape = json.dumps([{column.name: column.type for column in columns}])
+    return f"SELECT unnest(from_json({literal(json.dumps(list(rows)))}, {literal(shape)}), max_depth := 2)"
+
+
+def read_parquet_sql(paths: Iterable[str]) -> str:
+    return f"read_parquet([{', '.join(map(file_literal, paths))}], hive_partitioning = false)"
+
+
+def _scan(contents: Contents, positions: list[int], table: str, columns: str) -> str:
+    """The table's files in some shards, each row with its shard's position."""
+    paths = contents.paths((contents.shards[position] for position in positions), table)
+    return f"SELECT {columns}, {positions}[file_index::BIGINT + 1] AS shard FROM {read_parquet_sql(paths)}"
+
+
+def _rows(table: Table, contents: Contents) -> str:
+    if table.stored_in != RESULTS.name:
+        return _stored_rows(schema.TABLES[table.stored_in], contents)
+    rows = _current_results(contents)
+    if table is LABELS:
+        return _unfolded(rows, "entry", "labels", "item", "label_index")
+    if table in (FINDINGS, EVIDENCE):
+        rows = _unfolded(rows, "entry", "findings", "finding", "finding_index")
+    return _unfolded(rows, "finding", "evidence", "item", "evidence_index") if table is EVIDENCE else rows
+
+
+def _current_results(contents: Contents) -> str:
+    """Each survey's latest result for each session, unless the session has changed since."""
+    if not contents.results:
+        return rows_sql(RESULTS.stored, ())
+    paths = [contents.files.path(storage, entry.file_name, entry.file) for storage, entry in contents.results]
+    live = rows_sql(
+        RESULTS.columns[:2], ({"session_id": copy.id, "fingerprint": copy.fingerprint} for copy in contents.sessions())
+    )
+    return (
+        f"SELECT * FROM {read_parquet_sql(paths)} SEMI JOIN ({live}) USING (session_id, fingerprint) "
+        "QUALIFY row_number() OVER (PARTITION BY session_id, survey ORDER BY written_at_ms DESC, entry DESC) = 1"
+    )
+
+
+def _unfolded(rows: str, document: str, key: str, item: str, position: str) -> str:
+    """A row for each item of a list in a JSON column."""
+    return (
+        f"SELECT * EXCLUDE (items), unnest(items) AS {item}, unnest(range(len(items))) AS {position} "
+        f"FROM (SELECT * EXCLUDE ({document}), json_extract({document}, '$.{key}[*]') AS items FROM ({rows}))"
+    )
+
+
+def _stored_rows(table: Table, contents: Contents) -> str:
+    holders = {at: shard for at, shard in enumerate(contents.shards) if table.name in shard.entry.files}
+    scans = []
+    if whole := [at for at, shard in holders.items() if shard.is_whole]:
+        scans.append(_scan(contents, whole, table.name, "*"))
+    if partial := [at for at, shard in holders.items() if not shard.is_whole]:
+        live = rows_sql(
+            [Column("shard", "INTEGER", ""), Column("session_id", "VARCHAR", "")],
+            ({"shard": at, "session_id": each} for at in partial for each in holders[at].session_ids),
+        )
+        scans.append(
+            f"SELECT * FROM ({_scan(contents, partial, table.name, '*')}) SEMI JOIN ({live}) USING (shard, session_id)"
+        )
+    return " UNION ALL ".join(scans) or rows_sql([*table.stored, Column("shard", "INTEGER", "")], ())
+
+
+def _payload_join(column: Column, contents: Contents) -> str | None:
+    holders = [at for at, shard in enumerate(contents.shards) if column.part in shard.entry.files]
+    if not holders:
+        return None
+    payloads, name = _scan(contents, holders, str(column.part), "content, file_row_number"), f"kept_{column.name}"
+    return (
+        f"LEFT JOIN ({payloads}) {name} ON {name}.shard = stored.shard AND {name}.file_row_number = {column.ref_name}"
+    )
+
+
+def _heavy_value(column: Column, joined: Collection[str]) -> str:
+    inline = column.sql or "NULL"
+    return f"coalesce(kept_{column.name}.content, {inline})" if column.name in joined else inline
+
+
+def _whole_log(joined: Collection[str]) -> str:
+    members = [f"',\"{key}\":' || kept_{name}.content" for key, (name, _) in HEAVY_LOG_KEYS.items() if name in joined]
+    # `fields` always has a `class`, so a comma may follow it. `concat` skips the keys that are NULL.
+    return f"concat(fields[:-2], {', '.join(members)}, '}}')" if members else "fields"
