@@ -1,8 +1,6 @@
 """Turns sessions into a shard: Parquet files for a store, or Arrow tables in memory with nothing dropped."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
@@ -10,12 +8,10 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from trailsift.snapshot import jsonio, keep, parquet, stamps
+from trailsift.snapshot import jsonio, parquet, stamps
 from trailsift.snapshot.ci import build_of
 from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
-from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles
-from trailsift.snapshot.readers.screen_text import IMAGE
+from trailsift.snapshot.payloads import Payloads
 from trailsift.snapshot.readers.session import Records, SessionRecords
 from trailsift.snapshot.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, PARTS, SHARD_TABLES, Table
@@ -27,7 +23,6 @@ from trailsift.snapshot.workers import SHARD_BYTES
 _HEAVY_COLUMNS = {
     name: {column.name: column.part for column in table.stored if column.part} for name, table in SHARD_TABLES.items()
 }
-_VIDEO_ENDINGS = (".webm", ".mp4", ".mov")
 
 
 def tagged(summary: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
@@ -137,20 +132,16 @@ class StoredShardBuilder(_Builder):
         self._storage = storage
         self._level = level
         self._writers: dict[str, tuple[Any, Any]] = {}
-        self._dropped: Counter[str] = Counter()
-        self._kept: Collection[str] = ()
-        self._payload_rows: dict[tuple[str, bytes], int] = {}
         for part, table in PART_TABLES.items():
             self._tables[part] = TableBuilder(table, redaction, partial(self._take, table), parquet.PAGE_BYTES)
+        self._payloads = Payloads(self._tables, redact=redaction is not None)
 
     @property
     def redacted_values(self) -> int:
         return sum(table.redacted_values for table in self._tables.values())
 
     def add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> SessionEntry:
-        self._kept = kept
-        if keep.lists_files(kept):
-            records.tables["session_files"] = _file_rows(records.files, kept)
+        self._payloads.start(records, kept)
         row = self._add(records, tags, kept)
         entry = SessionEntry(
             id=records.id,
@@ -171,28 +162,7 @@ class StoredShardBuilder(_Builder):
         return {**block, **stamps.split(block["rest"])}
 
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
-        refs: list[int | None]
-        if part in self._kept or part == "files":
-            refs = [
-                value if value is None or value == DROPPED else self._keep(records, part, value) for value in values
-            ]
-        else:
-            refs = [None if value is None else DROPPED for value in values]
-        self._dropped[column] += refs.count(DROPPED)
-        return refs
-
-    def _keep(self, records: SessionRecords, part: str, value: Any) -> int:
-        try:
-            content = value() if callable(value) else value
-        except UnreadableError as error:
-            records.problems.note("unreadable", part, None, f"not kept: {error}".replace(f"{records.files.path}/", ""))
-            return DROPPED
-        data = content if isinstance(content, bytes) else content.encode()
-        key, table = (part, hashlib.sha256(data).digest()), self._tables[part]
-        if key not in self._payload_rows:
-            self._payload_rows[key] = table.rows
-            table.add_content(data)
-        return self._payload_rows[key]
+        return self._payloads.refs(column, part, values)
 
     def _take(self, table: Table, row_group: Any) -> None:
         if table.name not in self._writers:
@@ -204,22 +174,9 @@ class StoredShardBuilder(_Builder):
         """Writes the shard's files. Nothing reads them until a commit names them."""
         for table in self._tables.values():
             table.flush()
-        dropped = {column: count for column, count in sorted(self._dropped.items()) if count}
+        dropped = {column: count for column, count in sorted(self._payloads.dropped.items()) if count}
         entry = ShardEntry(random_name(), {}, self.sessions, self.weight, dropped)
         for name, (sink, writer) in self._writers.items():
             writer.close()
             entry.files[name] = write_file(self._storage, entry.file_name(name), sink.getvalue().to_pybytes())
         return entry
-
-
-def _file_rows(files: SessionFiles, kept: Collection[str]) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = []
-    for name in sorted(files.sizes):
-        rows.append({"file": name, "bytes": files.sizes[name]})
-        if IMAGE.search(name):
-            rows[-1]["image_ref"] = partial(files.read, name)
-        elif keep.keeps_file(kept, name) and not name.lower().endswith(_VIDEO_ENDINGS):
-            rows[-1]["text_ref"] = partial(files.read_text, name)
-        else:
-            rows[-1]["text_ref"] = DROPPED
-    return rows

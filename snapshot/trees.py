@@ -31,7 +31,7 @@ _SOURCES = {
     "paneTitle": "paneTitle",
     "customActions": "customAction",
 }
-_TYPED_FIELDS = ("text", "editableText", "value")
+TYPED_FIELDS = ("text", "editableText", "value")
 _SECURE_TYPES = ("SecureTextField", "AXSecureTextField", "UISecureTextField")
 
 
@@ -106,7 +106,7 @@ def _add_entries(
 
 def _strings(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
     shows_hint = fields.get("isShowingHintText") is True
-    secrets = [fields.get(name) for name in _TYPED_FIELDS] if not shows_hint and _is_password(fields) else ()
+    secrets = [fields.get(name) for name in TYPED_FIELDS] if not shows_hint and is_password(fields) else ()
     for name, value in fields.items():
         source = _SOURCES.get(name)
         if source is None or value in secrets:
@@ -116,9 +116,11 @@ def _strings(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 yield text, "hint" if shows_hint and name == "text" else source
 
 
-def _is_password(fields: dict[str, Any]) -> bool:
-    return bool(fields.get("isPassword") or fields.get("password")) or (
-        fields.get("type") in _SECURE_TYPES
+def is_password(fields: dict[str, Any]) -> bool:
+    return (
+        fields.get("isPassword") is True
+        or fields.get("password") is True
+        or fields.get("type") in _SECURE_TYPES
         or fields.get("subrole") in _SECURE_TYPES
         or fields.get("className") in _SECURE_TYPES
     )

@@ -1,0 +1,97 @@
+"""The heavy values of a shard that is being packed: dropped, or kept once each in the table of their part."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import partial
+from typing import Any
+
+from trailsift.snapshot import keep
+from trailsift.snapshot.discovery import LOG_FILE
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.passwords import Passwords, is_readable
+from trailsift.snapshot.readers.screen_text import IMAGE
+from trailsift.snapshot.readers.session import SessionRecords
+from trailsift.snapshot.schema import DROPPED
+from trailsift.snapshot.table_builder import TableBuilder
+
+_VIDEO_ENDINGS = (".webm", ".mp4", ".mov")
+
+
+class Payloads:
+    """`tables` has a builder for each part. They apply the redaction rules, and password fields are hidden here."""
+
+    def __init__(self, tables: Mapping[str, TableBuilder], *, redact: bool) -> None:
+        # Cells, by `<table>.<column>`.
+        self.dropped: Counter[str] = Counter()
+        self._tables = tables
+        self._redact = redact
+        self._rows: dict[tuple[str, bytes], int] = {}
+
+    def start(self, records: SessionRecords, kept: Collection[str]) -> None:
+        """Turns to a session, and gives it its rows of `session_files` if any files are kept."""
+        self._records, self._kept = records, kept
+        self._passwords = Passwords(records.files)
+        if keep.lists_files(kept):
+            records.tables["session_files"] = [self._file_row(name) for name in sorted(records.files.sizes)]
+
+    def refs(self, column: str, part: str, values: list[Any]) -> list[int | None]:
+        """What to store for the cells of a heavy column."""
+        refs: list[int | None]
+        # Which files are kept was settled when their rows were made.
+        if part in self._kept or part == "files":
+            refs = [value if value is None or value == DROPPED else self._keep(part, value) for value in values]
+        else:
+            refs = [None if value is None else DROPPED for value in values]
+        self.dropped[column] += refs.count(DROPPED)
+        return refs
+
+    def _keep(self, part: str, value: Any) -> int:
+        try:
+            content = value() if callable(value) else value
+        except UnreadableError as error:
+            reason = str(error).replace(f"{self._records.files.path}/", "")
+            self._records.problems.note("unreadable", part, None, f"not kept: {reason}")
+            return DROPPED
+        if content is None:
+            return DROPPED
+        table = self._tables[part]
+        if isinstance(content, str):
+            if self._redact and (hidden := self._passwords.hide(content)) != content:
+                content = hidden
+                table.redacted_values += 1
+            content = content.encode()
+        key = part, hashlib.sha256(content).digest()
+        if key not in self._rows:
+            self._rows[key] = table.rows
+            table.add_content(content)
+        return self._rows[key]
+
+    def _file_row(self, name: str) -> dict[str, Any]:
+        row: dict[str, Any] = {"file": name, "bytes": self._records.files.sizes[name]}
+        if IMAGE.search(name):
+            row["image_ref"] = partial(self._bytes_of, name)
+        elif keep.keeps_file(self._kept, name) and not name.lower().endswith(_VIDEO_ENDINGS):
+            row["text_ref"] = partial(self._text_of, name)
+        else:
+            row["text_ref"] = DROPPED
+        return row
+
+    def _bytes_of(self, name: str) -> bytes | None:
+        try:
+            return self._records.files.read(name)
+        except UnreadableError as error:
+            self._records.problems.note("unreadable", name, None, f"not kept: {error}")
+            return None
+
+    def _text_of(self, name: str) -> str | None:
+        """None for a file that cannot be kept. A binary one would neither survive as text nor give up its secrets."""
+        if (data := self._bytes_of(name)) is None:
+            return None
+        text = data.decode("utf-8-sig", "replace")
+        if "\ufffd" in text and "\0" in text:
+            return None
+        if self._redact and LOG_FILE.fullmatch(name) and not is_readable(text):
+            self._records.problems.note("unreadable", name, None, "not kept: its password field cannot be hidden")
+            return None
+        return text
