@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from hashlib import sha256
 from operator import or_
 from typing import Any
 
@@ -19,7 +20,7 @@ from trailsift.surveys.waypoints.tree import (
     preorder,
 )
 
-_REMEMBERED_TREE_BYTES = 24_000_000
+_REMEMBERED_TREES = 4_096
 _REMEMBERED_NODES = 32_768
 _REMEMBERED_VERDICTS = 2_048
 
@@ -35,8 +36,8 @@ class Miss:
     """Why a screen is not a waypoint: each condition that failed, with how many nodes it found (1 if forbidden)."""
 
     failed: tuple[tuple[Condition, int], ...]
-    distance: tuple[int, int]
-    """Required conditions unmet, then forbidden ones met. Lacking less is nearer, whatever else is shown."""
+    distance: tuple[int, int, int]
+    """Required conditions unmet, forbidden ones met, then nodes lacking. The smallest is the nearest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,20 +90,18 @@ class Matcher:
         self._mask_of = lru_cache(_REMEMBERED_NODES)(self._find_mask)
         self._verdict_of = lru_cache(_REMEMBERED_VERDICTS)(self._find_verdict)
         self._trees: dict[bytes, Verdict | None] = {}
-        self._tree_bytes = 0
 
     def judge(self, text: bytes) -> Verdict | None:
         """The verdict on a tree given as JSON, or None for the placeholder that stands for no tree."""
-        if text not in self._trees:
-            if self._tree_bytes > _REMEMBERED_TREE_BYTES:
+        key = sha256(text).digest()
+        if key not in self._trees:
+            if len(self._trees) >= _REMEMBERED_TREES:
                 self._trees.clear()
-                self._tree_bytes = 0
             try:
-                self._trees[text] = self._match(text)
+                self._trees[key] = self._match(text)
             except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
                 raise UnreadableTreeError(str(error).partition(" - at ")[0]) from None
-            self._tree_bytes += len(text)
-        return self._trees[text]
+        return self._trees[key]
 
     def _match(self, text: bytes) -> Verdict | None:
         nodes = preorder(decode_generic_tree(text) if self._generic else decode_driver_tree(text))
@@ -152,7 +151,8 @@ class Matcher:
             elif found == condition.forbidden:
                 failed.append((condition, count))
         vetoes = sum(condition.forbidden for condition, _ in failed)
-        return Miss(tuple(failed), (len(failed) - vetoes, vetoes)) if failed else doubt
+        lacking = sum(condition.min_count - count for condition, count in failed if not condition.forbidden)
+        return Miss(tuple(failed), (len(failed) - vetoes, vetoes, lacking)) if failed else doubt
 
     def _strangers(self, present: int) -> dict[str, str]:
         """The drivers that could have captured this screen but did not. Their selectors find nothing on it."""

@@ -1,0 +1,153 @@
+"""The screens that a session captured, each judged against the waypoints for its device."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlsplit
+
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.errors import UnreadableError, UsageError
+from trailsift.snapshot.redaction import MARKER
+from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
+from trailsift.surveys.evidence import hidden, present
+from trailsift.surveys.records import LogRecord, Objective
+from trailsift.surveys.session import Session
+from trailsift.surveys.waypoints.definitions import Resolved, Waypoint, lineage, resolve
+from trailsift.surveys.waypoints.matcher import Matcher, UnreadableTreeError, Verdict
+
+_DRIVER_LOG, _SNAPSHOT_LOG = "MaestroDriverLog", "TrailblazeSnapshotLog"
+_CAPTURE_LOGS = (_DRIVER_LOG, _SNAPSHOT_LOG, "TrailblazeLlmRequestLog")
+# A browser and `urlsplit` can find different hosts in a URL that has one of these.
+_AMBIGUOUS_URL = re.compile(r"[\\\x00-\x20\x7f]")
+_IDS_NAMED = 5
+
+
+class Screen(NamedTuple):
+    log: LogRecord[Any]
+    verdict: Verdict
+    is_redacted: bool
+
+
+class Plan:
+    """The waypoints for one kind of device and app. A verdict's positions are positions in `judged`."""
+
+    def __init__(self, waypoints: tuple[Waypoint, ...], chain: tuple[str, ...], app_id: str | None) -> None:
+        applying = [each for waypoint in waypoints if (each := resolve(waypoint, list(chain), app_id))]
+        self.judged = [each for each in applying if not each.skipped]
+        self.skipped = [each for each in applying if each.skipped]
+
+    @cached_property
+    def matchers(self) -> dict[str, Matcher]:
+        """By the key of the tree that each reads, best first."""
+        conditions = tuple(each.conditions for each in self.judged)
+        return {key: _matcher(conditions, generic=key == GENERIC_TREE) for key in (DRIVER_TREE, GENERIC_TREE)}
+
+
+# Devices that resolve to the same conditions share a matcher, and with it every tree that it has judged.
+_matcher = lru_cache(16)(Matcher)
+_plan = lru_cache(32)(Plan)
+
+
+class Screens:
+    """What the waypoints make of one session. Whatever they cannot judge makes the running survey inconclusive."""
+
+    def __init__(self, session: Session, waypoints: Iterable[Waypoint]) -> None:
+        self.session = session
+        given = tuple(waypoints)
+        if not all(isinstance(each, Waypoint) for each in given):
+            raise UsageError("waypoint_findings takes the waypoints that load_waypoints(directory) returns.")
+        summary = session.summary
+        chain = lineage(summary.device_classifiers or [summary.platform or ""])
+        if given and not chain:
+            session._doubt(["the session does not name its device, so no waypoint applies to it"])
+        self.plan = _plan(given, tuple(chain), summary.app_id)
+        self.screens = list(self._judged_screens()) if self.plan.judged else []
+        if self.plan.judged and not self.screens:
+            session._doubt(["no view tree was captured, so no waypoint can be judged"])
+        self._doubt_the_unjudged()
+
+    def unjudged(self) -> Iterator[tuple[Resolved, str]]:
+        """Each waypoint that could not be judged on some screen, with the first reason."""
+        yield from ((each, str(each.skipped)) for each in self.plan.skipped)
+        reasons: dict[int, str] = {}
+        for screen in reversed(self.screens):
+            reasons |= screen.verdict.undecided
+        yield from ((self.plan.judged[position], reason) for position, reason in sorted(reasons.items()))
+
+    def _doubt_the_unjudged(self) -> None:
+        by_reason: dict[str, list[str]] = {}
+        for each, reason in self.unjudged():
+            by_reason.setdefault(reason, []).append(each.waypoint.id)
+        for reason, ids in by_reason.items():
+            more = f" and {len(ids) - _IDS_NAMED} more" if len(ids) > _IDS_NAMED else ""
+            self.session._doubt([f"{', '.join(ids[:_IDS_NAMED])}{more} cannot be judged: {reason}"])
+
+    def _judged_screens(self) -> Iterator[Screen]:
+        logs = self.session.trailblaze_logs.of_type(*_CAPTURE_LOGS).all()
+        logs.sort(key=lambda log: (log.time_ms is None, log.time_ms or 0, log.type != _DRIVER_LOG))
+        previous = None
+        for log in logs:
+            if judged := self._judge(log):
+                tree, verdict = judged
+                if log.type != _SNAPSHOT_LOG or tree != previous:
+                    yield Screen(log, verdict, self.session._source.redacted and MARKER in tree)
+                previous = tree
+
+    def _judge(self, log: LogRecord[Any]) -> tuple[str, Verdict] | None:
+        for key, matcher in self.plan.matchers.items():
+            try:
+                if (tree := log.heavy_json(key)) and (verdict := matcher.judge(tree.encode())):
+                    return tree, verdict
+            except (UnreadableError, UnreadableTreeError) as error:
+                reason = error if isinstance(error, UnreadableTreeError) else "it is not JSON within the limits"
+                self.session._doubt([f"{log.file}: its {key} cannot be read as a tree ({reason})"])
+        return None
+
+    @cached_property
+    def _steps(self) -> list[Objective]:
+        return self.session.objectives.all()
+
+    def describe(self, log: LogRecord[Any], screenshot_hosts: Collection[str] = ()) -> dict[str, Any]:
+        """A capture as an item of a finding's `screens`."""
+        reference = jsonio.text(log.log.get("screenshotFile")) or ""
+        name, host = _screenshot(reference)
+        return present(
+            file=log.file,
+            screenshot=name or None,
+            screenshotUrl=reference if host and host in screenshot_hosts else None,
+            timeMs=log.time_ms,
+            step=_step_at(self._steps, log.time_ms),
+            action=_action(log),
+        )
+
+
+def _step_at(steps: Sequence[Objective], time_ms: int | None) -> int | None:
+    latest = None
+    for step in steps:
+        if time_ms is not None and (start := step.start_ms) is not None and start <= time_ms:
+            if (end := step.end_ms) is None or time_ms <= end:
+                return step.step
+            latest = step.step
+    return latest
+
+
+def _action(log: LogRecord[Any]) -> str | None:
+    if log.type == _SNAPSHOT_LOG:
+        return hidden(jsonio.text(log.log.get("displayName")) or "snapshot")
+    if log.type == _DRIVER_LOG:
+        return (jsonio.text(jsonio.members(log.log.get("action")).get("class")) or "").rpartition(".")[2] or None
+    return "LLM request"
+
+
+def _screenshot(reference: str) -> tuple[str, str | None]:
+    """The image's name, and its host if a link to it could be safe."""
+    if not reference.lower().startswith(("http://", "https://")):
+        return reference.replace("\\", "/").rpartition("/")[2], None
+    try:
+        url = urlsplit(reference)
+    except ValueError:
+        return "", None
+    path = parse_qs(url.query).get("key", [url.path])[0]
+    is_plain = url.scheme == "https" and not _AMBIGUOUS_URL.search(reference)
+    return path.rpartition("/")[2], url.hostname if is_plain else None
