@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import dumps, items, members, text, whole
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_MS = 253_402_300_799_999
@@ -38,10 +38,27 @@ class Skip(msgspec.Struct, rename="camel", omit_defaults=True):
     build: str | None = None
     tags: dict[str, str] = {}
     metadata: dict[str, Any] = {}
+    # Not a column: the highest counts, as with sessions.
+    version: int = 0
 
     @property
     def key(self) -> tuple[str, int | None]:
         return self.session_id, self.recorded_at_ms
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.session_id}@{self.recorded_at_ms}"
+
+    def as_session(self) -> dict[str, Any]:
+        """What session filters see of it."""
+        return {
+            **msgspec.structs.asdict(self),
+            "outcome": "SKIPPED",
+            "app_id": None,
+            "device_classifiers": (self.device or "").split("-"),
+            "started_at_ms": self.recorded_at_ms,
+            "tags": dumps(self.tags),
+        }
 
     def tagged(self, tags: Mapping[str, str]) -> "Skip":
         merged = {**self.tags, **tags}

@@ -16,7 +16,7 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.keep import covers, parse_parts
 from trailsift.snapshot.pack_task import Packed, PackItem, PackOptions, PackTask, run_task
 from trailsift.snapshot.redaction import STANDARD, Redaction
-from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.storage import open_storage
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.text import plural
 from trailsift.snapshot.workers import Progress, even_runs, job_count, map_in_order
@@ -56,6 +56,7 @@ def pack(
     allow_keys: Iterable[str] = (),
     filter: SessionFilter | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> PackResult:
     """Adds the sessions in `inputs` to the store at `out`, which is created if need be.
@@ -74,7 +75,7 @@ def pack(
     redaction = Redaction.of(redact_keys, allow_keys)
     if redaction != STANDARD and not redact:
         raise UsageError("--redact-key and --allow-key adjust redaction, which --no-redact turns off. Choose one.")
-    options = PackOptions(Storage(os.fspath(out)), parse_parts(keep), parse_parts(keep_failed), filter=filter)
+    options = PackOptions(open_storage(os.fspath(out)), parse_parts(keep), parse_parts(keep_failed), filter=filter)
     options.redaction = redaction if redact else None
     with discover(inputs) as batch:
         batch.facts.given = {name: jsonio.whole_characters(str(value)) for name, value in (tags or {}).items()}
@@ -198,7 +199,6 @@ class _Run:
         if commit.shards or commit.skipped:
             self.result.stored_bytes = write_commit(self._options.storage, commit)
         self.result.stored_bytes += sum(file.bytes for shard in commit.shards for file in shard.files.values())
-        self.result.dropped = dict(sum((Counter(shard.dropped) for shard in commit.shards), Counter[str]()))
         self.result.skipped_trails = len(prepared)
         if self._still_unredacted:
             self.result.notes.append(

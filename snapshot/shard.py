@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, Protocol
 
 from trailsift.snapshot import keep, parquet
-from trailsift.snapshot.commits import read_file
+from trailsift.snapshot.commits import open_file, read_file
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SHARD_TABLES
@@ -133,7 +133,8 @@ class StoredShard(Shard):
     def row_groups(self, table: str) -> Sequence[RowGroup]:
         entry = self._live.entry
         if table not in self._groups and table in entry.files:
-            data = read_file(self._live.storage, entry.file_name(table), entry.files[table])
+            storage = self._live.storage
+            data = (open_file if storage.is_remote else read_file)(storage, entry.file_name(table), entry.files[table])
             file = parquet.open_file(SHARD_TABLES.get(table) or PART_TABLES[table], data)
             self._groups[table] = [ParquetRowGroup(file, position) for position in range(file.num_row_groups)]
         return self._groups.get(table, ())

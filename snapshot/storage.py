@@ -1,27 +1,41 @@
-"""Where a store's files live. All a store asks is to list a folder, read a file, and make one appear whole."""
+"""Where a store's files live. All a store asks is to list a folder, read a file, make one appear whole, and delete."""
 
+import errno
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, TypeVar
 
 from trailsift.snapshot.errors import StoreError, UsageError
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 COMMITS = "commits"
-_COMMIT_NAME = re.compile(r"\d+-[0-9a-f]+\.json|\..*")
+COMMIT_NAME = re.compile(r"\d+-[0-9a-f]+\.json")
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 
 def random_name() -> str:
     return os.urandom(10).hex()
 
 
+def is_url(location: str) -> bool:
+    return _URL.match(location) is not None
+
+
+def open_storage(location: str) -> "Storage":
+    if not is_url(location):
+        return DiskStorage(location)
+    from trailsift.snapshot.s3 import S3Storage
+
+    return S3Storage(location)
+
+
 def is_store(location: str) -> bool:
-    try:
-        with os.scandir(os.path.join(location, COMMITS)) as entries:
-            first = next(entries, None)
-            return first is None or any(_COMMIT_NAME.fullmatch(entry.name) for entry in (first, *entries))
-    except (FileNotFoundError, NotADirectoryError):
-        return False
+    return open_storage(location).is_store()
 
 
 def write_whole(path: str | os.PathLike[str], chunks: Iterable[bytes], mode: int = 0o666) -> None:
@@ -45,27 +59,139 @@ def write_whole(path: str | os.PathLike[str], chunks: Iterable[bytes], mode: int
             os.unlink(temporary)
 
 
-class Storage:
-    def __init__(self, location: str) -> None:
-        self.location = os.path.abspath(location)
+class Listed(NamedTuple):
+    name: str
+    bytes: int
+    modified_ms: int
+
+
+class Storage(ABC):
+    """A store's place, which can be sent to a worker. Reading what is not there raises FileNotFoundError."""
+
+    location: str
+    is_remote = False
 
     def path(self, name: str) -> str:
         return f"{self.location}/{name}"
 
+    def each(self, request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Makes a request for each item, several at a time where they are slow."""
+        return list(map(request, items))
+
+    def is_store(self) -> bool:
+        # A folder of something else may be called `commits` too.
+        names = self.names(COMMITS)
+        visible = [name for name in names or () if not name.startswith(".")]
+        return names is not None and (not visible or any(map(COMMIT_NAME.match, visible)))
+
     def create(self) -> None:
         """Makes the location a store, unless it is one. A folder that holds anything else is left alone."""
-        in_use = os.path.isfile(self.location) or (os.path.isdir(self.location) and os.listdir(self.location))
-        if in_use and not is_store(self.location):
+        in_use = any(name != "lost+found" and not name.startswith(".") for name in self.names("") or ())
+        if not in_use:
+            self.make_folder(COMMITS)
+        elif not self.is_store():
             raise UsageError(f"{self.location} exists and is not a store. Name a new or empty folder.")
-        os.makedirs(self.path(COMMITS), exist_ok=True)
 
-    def list(self, folder: str) -> list[str]:
-        return sorted(os.listdir(self.path(folder)))
+    @abstractmethod
+    def names(self, folder: str) -> list[str] | None:
+        """What a folder holds, in order, or None if there is no such folder."""
+
+    @abstractmethod
+    def files(self, folder: str) -> list[Listed]: ...
+
+    @abstractmethod
+    def read(self, name: str) -> bytes: ...
+
+    @abstractmethod
+    def read_range(self, name: str, start: int, length: int) -> bytes:
+        """Part of a file. Less comes back if it ends sooner."""
+
+    @abstractmethod
+    def make_folder(self, folder: str) -> None: ...
+
+    @abstractmethod
+    def write(self, name: str, data: bytes) -> None:
+        """Writes a file that nothing names yet."""
+
+    @abstractmethod
+    def publish(self, name: str, data: bytes) -> None:
+        """Makes a file appear whole, and makes it and all that was written before it last."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """A file that is gone already is no error."""
+
+    @contextmanager
+    def _doing(self, verb: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and verb == "read":
+                raise
+            raise StoreError(f"Cannot {verb} {self.path(name).rstrip('/')}: {self._cause(error)}.") from None
+
+    def _cause(self, error: OSError) -> str:
+        return error.strerror or str(error)
+
+
+class DiskStorage(Storage):
+    def __init__(self, location: str) -> None:
+        self.location = os.path.abspath(location)
+
+    def create(self) -> None:
+        if os.path.isfile(self.location):
+            raise UsageError(f"{self.location} is a file, and a store is a folder. Name a new or empty folder.")
+        super().create()
+
+    def names(self, folder: str) -> list[str] | None:
+        with self._doing("list", folder), suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(os.listdir(self.path(folder)))
+        return None
+
+    def files(self, folder: str) -> list[Listed]:
+        found = []
+        for name in self.names(folder) or ():
+            with self._doing("list", folder), suppress(FileNotFoundError):
+                status = os.stat(self.path(f"{folder}/{name}"))
+                found.append(Listed(f"{folder}/{name}", status.st_size, status.st_mtime_ns // 1_000_000))
+        return found
 
     def read(self, name: str) -> bytes:
-        with open(self.path(name), "rb") as file:
-            return file.read()
+        with self._doing("read", name), open(self.path(name), "rb", buffering=0) as file:
+            return file.readall()
+
+    def read_range(self, name: str, start: int, length: int) -> bytes:
+        with self._doing("read", name), open(self.path(name), "rb") as file:
+            file.seek(start)
+            return file.read(length)
+
+    def make_folder(self, folder: str) -> None:
+        with self._doing("create", folder):
+            os.makedirs(self.path(folder), exist_ok=True)
 
     def write(self, name: str, data: bytes) -> None:
-        os.makedirs(os.path.dirname(self.path(name)), exist_ok=True)
+        self.make_folder(os.path.dirname(name))
         write_whole(self.path(name), [data])
+
+    def publish(self, name: str, data: bytes) -> None:
+        # After a power cut, a commit must not be there without the names of its files.
+        for folder in ("", *(self.names("") or ())):
+            self._sync(folder)
+        self.write(name, data)
+        self._sync(os.path.dirname(name))
+
+    def _sync(self, folder: str) -> None:
+        # Windows and some network file systems cannot open or sync a folder.
+        with self._doing("sync", folder), suppress(PermissionError, FileNotFoundError):
+            descriptor = os.open(self.path(folder), os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                    raise
+            finally:
+                os.close(descriptor)
+
+    def delete(self, name: str) -> None:
+        with self._doing("delete", name), suppress(FileNotFoundError):
+            os.unlink(self.path(name))

@@ -1,15 +1,12 @@
-"""Runs a function over shards of work, in this process or on all cores, and gives the results in order."""
+"""Runs a function over shards of work, in this process, on all cores or on a cluster, and gives the results in order."""
 
 import gc
 import math
-import os
-import signal
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from trailsift.snapshot.errors import TrailsiftError, UsageError
+from trailsift.snapshot.errors import UsageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,33 +48,19 @@ def rare_collections() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def _start_worker() -> None:
-    # Ctrl-C reaches the whole process group. The parent alone answers it, by stopping the workers.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Whatever a survey prints must not end up among the results.
-    os.dup2(2, 1)
+def map_in_order(
+    function: Callable[[Item], Result], tasks: Sequence[Item], jobs: int, cluster: str | None = None
+) -> Iterator[Result]:
+    """At most two tasks for each worker are under way, so results never pile up.
 
+    Tasks travel by cloudpickle and results by pickle. Workers start soonest while this process has no other thread.
+    """
+    if cluster is not None and tasks:
+        from trailsift.snapshot.cluster import map_on_cluster
 
-def map_in_order(function: Callable[[Item], Result], tasks: Sequence[Item], jobs: int) -> Iterator[Result]:
-    """At most two tasks for each worker are under way, so results never pile up."""
+        return map_on_cluster(function, tasks, cluster)
     if jobs == 1 or len(tasks) < 2:
-        yield from map(function, tasks)
-        return
-    from loky import BrokenProcessPool, ProcessPoolExecutor
+        return (function(task) for task in tasks)
+    from trailsift.snapshot.pool import map_on_processes
 
-    pool = ProcessPoolExecutor(min(jobs, len(tasks)), timeout=60, initializer=_start_worker)
-    under_way: deque[Any] = deque()
-    try:
-        for task in tasks:
-            under_way.append(pool.submit(function, task))
-            if len(under_way) >= 2 * jobs:
-                yield under_way.popleft().result()
-        while under_way:
-            yield under_way.popleft().result()
-    except BrokenProcessPool as error:
-        raise TrailsiftError(
-            "A worker process died, so the run was stopped. It may have run out of memory, or a survey may have "
-            f"crashed it. Try fewer --jobs, or --jobs 1 to see where it happens. ({' '.join(str(error).split()[-12:])})"
-        ) from None
-    finally:
-        pool.shutdown(kill_workers=True)
+    return map_on_processes(function, tasks, min(jobs, len(tasks)))

@@ -1,0 +1,126 @@
+"""`trailsift pack`: sessions in, a store out."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import typer
+
+from trailsift.cli.arguments import STORE_VARIABLE, Cluster, Inputs, Jobs, Quiet
+from trailsift.cli.filters import with_filters
+from trailsift.cli.output import progress_bar, say, show, show_json
+from trailsift.snapshot.errors import TrailsiftError
+from trailsift.snapshot.filters import SessionFilter, parse_tags
+from trailsift.snapshot.text import one_line, plural, size
+
+if TYPE_CHECKING:
+    from trailsift.snapshot import PackResult
+
+PANEL = "Stores"
+_PARTS = "trees, bodies, llm, screenshots, files, files:GLOB or all"
+
+
+@with_filters
+def run(
+    inputs: Inputs,
+    out: Annotated[
+        str, typer.Option(metavar="STORE", envvar=STORE_VARIABLE, help="The store to make or add to: a folder or URL.")
+    ],
+    filter: SessionFilter,
+    keep: Annotated[list[str] | None, typer.Option(metavar="PARTS", help=f"Heavy parts to keep: {_PARTS}.")] = None,
+    keep_failed: Annotated[
+        list[str] | None, typer.Option(metavar="PARTS", help="Parts to keep for failed sessions only.")
+    ] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A fact to record, such as branch=main. Repeatable.")
+    ] = None,
+    no_redact: Annotated[bool, typer.Option("--no-redact", help="Store secrets as they are.")] = False,
+    redact_key: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="One more key whose values are secret. Repeatable.")
+    ] = None,
+    allow_key: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="A key that only looks secret, such as page_token.")
+    ] = None,
+    max_unreadable: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Exit 0 with up to this many unreadable inputs. They are listed.")
+    ] = 0,
+    format: Annotated[Literal["text", "json"], typer.Option(help="How to print the account.")] = "text",
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    quiet: Quiet = False,
+) -> None:
+    """Add sessions to a store, skipping those it has. Stores and Trailblaze snapshots are inputs too.
+
+    For example: `trailsift pack logs/ --out store --tag branch=main --keep-failed trees,screenshots`
+    """
+    from trailsift.snapshot import pack
+
+    if filter.where:
+        from trailsift.engine.sql import resolve_where
+
+        filter = resolve_where(inputs, filter)
+    with progress_bar("Packing", quiet=quiet) as progress:
+        result = pack(
+            inputs,
+            out,
+            keep=keep or (),
+            keep_failed=keep_failed or (),
+            tags=dict(parse_tags(tag or ())),
+            redact=not no_redact,
+            redact_keys=redact_key or (),
+            allow_keys=allow_key or (),
+            filter=filter,
+            jobs=jobs,
+            cluster=cluster,
+            progress=progress,
+        )
+    for note in () if quiet else result.notes:
+        say(one_line(note))
+    for each in result.unreadable:
+        say(one_line(f"Unreadable: {each.path}: {each.message}"))
+    if format == "json":
+        show_json(msgspec.json.format(msgspec.json.encode(result)))
+    else:
+        show(_account(result, out, redacting=not no_redact))
+    if len(result.unreadable) > max_unreadable:
+        raise TrailsiftError(
+            f"{plural(len(result.unreadable), 'input')} could not be read, and the rest were packed. "
+            "--max-unreadable N tolerates some."
+        )
+
+
+def _account(result: "PackResult", out: str, *, redacting: bool) -> str:
+    packed = f"{plural(result.packed, 'session')} into {out}"
+    skipped = {
+        "unchanged": result.unchanged,
+        "met twice": result.duplicates,
+        "pruned earlier": result.pruned,
+        "filtered out": result.filtered,
+        "unreadable": len(result.unreadable),
+    }
+    lines = {
+        "Packed": packed + (f" ({result.replaced:,} replacing an earlier copy)" if result.replaced else ""),
+        "Skipped": ", ".join(f"{count:,} {why}" for why, count in skipped.items() if count) or "nothing",
+    }
+    if result.skipped_trails:
+        lines["Not run"] = f"{plural(result.skipped_trails, 'trail')}, listed in the `skipped` table"
+    if result.problems:
+        lines["Problems"] = f"{result.problems:,}, listed in the `problems` table"
+    if result.packed:
+        lines["Dropped"] = _dropped(result.dropped)
+        lines["Redacted"] = plural(result.redacted_values, "value") if redacting else "nothing (--no-redact)"
+        lines["Size"] = f"{size(result.input_bytes)} read, {size(result.stored_bytes)} written"
+        if result.input_bytes >= 2 * result.stored_bytes:
+            lines["Size"] += f" ({result.input_bytes / result.stored_bytes:,.0f}x smaller)"
+    return "\n".join(f"{label:<9} {text}" for label, text in lines.items())
+
+
+def _dropped(counts: dict[str, int]) -> str:
+    nouns = {
+        "trees": "view trees",
+        "bodies": "bodies",
+        "llm": "LLM payloads",
+        "screenshots": "screenshots",
+        "files": "files",
+    }
+    said = [f"{count:,} {nouns[part]}" for part, count in counts.items()]
+    return f"{', '.join(said)} (--keep {','.join(counts)} keeps them)" if said else "nothing"
