@@ -61,7 +61,8 @@ def _run(command: Command, exit_codes: Collection[int], cwd: Path | None, env: M
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             cwd=cwd,
-            env={**os.environ, **(env or {})},
+            # An installed package has its bytecode compiled, so a checkout should not be timed compiling it.
+            env={**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})},
         )
         if done.returncode not in exit_codes:
             sys.exit(f"{' '.join(words)} exited with {done.returncode}:\n{done.stderr.decode(errors='replace')}")

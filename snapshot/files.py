@@ -6,6 +6,7 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,9 +16,10 @@ from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.text import size
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 1 << 20
 DERIVED_MANIFEST = "events/derived.json"
 OUTSIDE = "it is a link that leads out of the session"
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 # Files that tools add after the run. They are no part of what was captured.
 _ADDED_LATER = re.compile(
     r"surveys\.json(\.lock.*|\..*\.tmp)?|events/derived\.json(\.lock.*)?|events/[^/]*\.tmp"
@@ -60,6 +62,9 @@ class SessionFiles(ABC):
     def read(self, name: str, limit: int = limits.WHOLE_FILE_BYTES) -> bytes:
         if self.sizes[name] > limit:
             raise UnreadableError(f"it is {size(self.sizes[name])}, over the limit of {size(limit)}")
+        return self._whole(name)
+
+    def _whole(self, name: str) -> bytes:
         return b"".join(self.chunks(name))
 
     def read_text(self, name: str) -> str:
@@ -154,6 +159,19 @@ class DirectoryFiles(SessionFiles):
                     yield chunk
         except OSError as error:
             raise UnreadableError(f"it cannot be read ({error.strerror})") from None
+
+    def _whole(self, name: str) -> bytes:
+        # Most files are small, so a file object and two generators would cost more than the read itself.
+        with suppress(OSError):
+            descriptor = os.open(self._entries[name].path, _READ_FLAGS)
+            try:
+                data = os.read(descriptor, self.sizes[name])
+            finally:
+                os.close(descriptor)
+            if len(data) == self.sizes[name]:
+                self._checksums.setdefault(name, crc32(data))
+                return data
+        return super()._whole(name)
 
     def stamp(self) -> str:
         stats = [self._entries[name].stat() for name in self.captured]

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,9 +13,13 @@ from trailsift.snapshot import limits
 REFUSED = (ValueError, RecursionError)
 # Half the range of a BIGINT, so that two such numbers can be added.
 LARGEST = 2**62 - 1
+Whole = Annotated[int, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
+# Shorter JSON cannot nest too deep.
+SHALLOW_BYTES = 2 * limits.JSON_DEPTH
 
 loads = msgspec.json.Decoder().decode
 _encoder = msgspec.json.Encoder()
+encode = _encoder.encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_INTEGER = 4000
 _TOO_DEEP = f"it nests deeper than the limit of {limits.JSON_DEPTH} levels"
@@ -27,7 +31,7 @@ class BadJson(ValueError):
 
 def dumps(value: Any) -> str:
     """Compact JSON, keys in their order, non-ASCII unescaped: the text that `contains` searches."""
-    return _encoder.encode(value).decode()
+    return encode(value).decode()
 
 
 def dumps_each(values: list[Any]) -> list[str]:
@@ -40,7 +44,7 @@ def parse(raw: bytes | str) -> tuple[Any, str | None]:
         value, mended = loads(raw), None
     except REFUSED as refusal:
         value, mended = _second_try(raw), _what_was_mended(refusal)
-    if len(raw) > 2 * limits.JSON_DEPTH and too_deep(value):
+    if len(raw) > SHALLOW_BYTES and too_deep(value):
         raise BadJson(_TOO_DEEP)
     return value, mended
 
@@ -53,7 +57,7 @@ def parse_or_none(raw: bytes | str) -> Any:
 
 
 def may_be_too_deep(raw: bytes) -> bool:
-    return len(raw) > 2 * limits.JSON_DEPTH and raw.count(b"{") + raw.count(b"[") > limits.JSON_DEPTH
+    return len(raw) > SHALLOW_BYTES and raw.count(b"{") + raw.count(b"[") > limits.JSON_DEPTH
 
 
 def too_deep(value: Any) -> bool:

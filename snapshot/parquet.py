@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 from trailsift.snapshot.schema import Column, Table
 
 ZSTD_LEVEL = 9
+# Columns that gain little from more effort: random ids, and bulky text where level 9 takes twice the time for 5%.
+_LEVEL_CEILINGS = {"id": 1, "trace_id": 1, "fields": 3, "request_text": 3, "rest": 6}
 # Pages are what zstd sees at once, and its window at this level is 4 MiB.
 PAGE_BYTES = 4 << 20
 _TYPES = {
@@ -41,18 +43,18 @@ def encoded_schema(table: Table) -> Any:
     return pa.schema([(each.name, encoded if has_dictionary(each) else _TYPES[each.type]) for each in table.stored])
 
 
+def _leaf(column: Column) -> str:
+    return f"{column.name}.list.element" if column.type.endswith("[]") else column.name
+
+
 def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
     columns = table.stored
     return pq.ParquetWriter(
         sink,
         encoded_schema(table),
         compression="zstd",
-        compression_level=level,
-        use_dictionary=[
-            f"{column.name}.list.element" if column.type.endswith("[]") else column.name
-            for column in columns
-            if column.encoding == "dictionary"
-        ],
+        compression_level={_leaf(each): min(level, _LEVEL_CEILINGS.get(each.name, level)) for each in columns},
+        use_dictionary=[_leaf(each) for each in columns if each.encoding == "dictionary"],
         column_encoding={each.name: _ENCODINGS[each.encoding] for each in columns if each.encoding in _ENCODINGS},
         write_statistics=["session_id"],
         data_page_size=PAGE_BYTES,

@@ -17,7 +17,7 @@ from trailsift.snapshot.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, PARTS, SHARD_TABLES, Table
 from trailsift.snapshot.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
 from trailsift.snapshot.storage import Storage, random_name
-from trailsift.snapshot.table_builder import TableBuilder
+from trailsift.snapshot.table_builder import TableBuilder, repeated
 from trailsift.snapshot.workers import SHARD_BYTES
 
 _HEAVY_COLUMNS = {
@@ -53,16 +53,17 @@ class _Builder(ABC):
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         """What to store for the cells of a heavy column."""
 
-    def _device_log(self, block: dict[str, Any]) -> dict[str, Any]:
-        return block
+    def _line_columns(self, lines: Any) -> dict[str, Any]:
+        return {"rest": lines}
 
     def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> dict[str, Any]:
         for name, rows in records.tables.items():
             self._replace_heavy_values(records, name, rows)
             table = self._tables[name]
             table.add_rows(records.id, rows) if isinstance(rows, list) else table.add_columns(records.id, rows)
-        for block in records.device_log():
-            self._tables["device_log"].add_arrays(records.id, self._device_log(block))
+        for file, numbers, lines in records.device_log():
+            arrays = {"file": repeated([file], [len(lines)]), "line": numbers, **self._line_columns(lines)}
+            self._tables["device_log"].add_arrays(records.id, arrays)
         problems = sorted(records.problems.rows, key=lambda row: (row["file"], row["line"] or 0))
         self._tables["problems"].add_rows(records.id, problems)
         row = tagged(records.summary, tags)
@@ -76,16 +77,16 @@ class _Builder(ABC):
         return row
 
     def _replace_heavy_values(self, records: SessionRecords, table: str, rows: Records) -> None:
-        for name, part in _HEAVY_COLUMNS[table].items():
-            column = f"{table}.{name.removesuffix('_ref')}"
+        heavy = _HEAVY_COLUMNS[table]
+        present = set().union(*rows) if heavy and isinstance(rows, list) else rows
+        for name in [name for name in heavy if name in present]:
+            column, part = f"{table}.{name.removesuffix('_ref')}", heavy[name]
             if isinstance(rows, dict):
-                if name in rows:
-                    rows[name] = self._refs(records, column, part, rows[name])
-            elif holders := [row for row in rows if row.get(name) is not None]:
-                for row, ref in zip(
-                    holders, self._refs(records, column, part, [r[name] for r in holders]), strict=True
-                ):
-                    row[name] = ref
+                rows[name] = self._refs(records, column, part, rows[name])
+                continue
+            holders = [row for row in rows if row.get(name) is not None]
+            for row, ref in zip(holders, self._refs(records, column, part, [r[name] for r in holders]), strict=True):
+                row[name] = ref
 
 
 class MemoryShardBuilder(_Builder):
@@ -158,8 +159,8 @@ class StoredShardBuilder(_Builder):
         self.sessions.append(entry)
         return entry
 
-    def _device_log(self, block: dict[str, Any]) -> dict[str, Any]:
-        return {**block, **stamps.split(block["rest"])}
+    def _line_columns(self, lines: Any) -> dict[str, Any]:
+        return stamps.split(lines)
 
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         return self._payloads.refs(column, part, values)

@@ -4,13 +4,16 @@ A line is `layout`, with its `#` marks replaced by the digits of `stamp`, follow
 """
 
 import re
+from functools import cache
 from typing import Any
 
 LAYOUTS = ("##########.###", " " * 9 + "##########.###", "####-##-## ##:##:##.###")
 ALPHABET = "0123456789 .:-"
+_DIGITS_TO_MARKS = bytes.maketrans(b"0123456789", b"#" * 10)
 _PIECES = re.compile("#+|[^#]+")
 
 
+@cache
 def _pattern(layout: str) -> str:
     # A leading zero would not survive as a number.
     return "^" + layout.replace(".", r"\.").replace("#", "[1-9]", 1).replace("#", "[0-9]")
@@ -38,22 +41,32 @@ def split(lines: Any) -> dict[str, Any]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    sample = lines[:20].to_pylist()
+    sample = (line.as_py() for line in lines[:20])
     layout = next((layout for line in sample for layout in LAYOUTS if re.match(_pattern(layout), line)), None)
     if layout is None:
         return {"rest": lines}
-    stamped = pc.match_substring_regex(lines, _pattern(layout))
-    everywhere = stamped.false_count == 0
-    raw = (lines if everywhere else pc.if_else(stamped, lines, None)).view(pa.binary())
+    raw = lines.view(pa.binary())
     digits = pc.binary_slice(raw, 0, len(layout))
+    rest = pc.binary_replace_slice(raw, 0, len(layout), "").view(pa.string())
+    if not _all_fit(digits, layout):
+        stamped = pc.match_substring_regex(digits, _pattern(layout))
+        digits, rest = pc.if_else(stamped, digits, pa.scalar(None, pa.binary())), pc.if_else(stamped, rest, lines)
     for position, separator in reversed(_separators(layout)):
         digits = pc.binary_replace_slice(digits, position, position + len(separator), "")
-    rest = pc.binary_replace_slice(raw, 0, len(layout), "").view(pa.string())
-    return {
-        "layout": pa.repeat(layout, len(lines)) if everywhere else pc.if_else(stamped, layout, None),
-        "stamp": digits.view(pa.string()).cast(pa.int64()),
-        "rest": rest if everywhere else pc.coalesce(rest, lines),
-    }
+    stamps = digits.view(pa.string()).cast(pa.int64())
+    # Each stamp's validity, over indices that are all 0.
+    zeros = [stamps.buffers()[0], pa.py_buffer(bytes(4 * len(lines)))]
+    positions = pa.Array.from_buffers(pa.int32(), len(lines), zeros)
+    layouts = pa.DictionaryArray.from_arrays(positions, pa.array([layout], pa.string()), safe=False)
+    return {"layout": layouts, "stamp": stamps, "rest": rest}
+
+
+def _all_fit(heads: Any, layout: str) -> bool:
+    """Whether every one of the lines' heads is a stamp, judged in one pass over their bytes."""
+    joined = heads.buffers()[2].to_pybytes()
+    return joined.translate(_DIGITS_TO_MARKS) == layout.encode() * len(heads) and not (
+        b"#" in joined or b"0" in joined[layout.index("#") :: len(layout)]
+    )
 
 
 def join(layouts: Any, stamps: Any, rests: Any) -> Any:

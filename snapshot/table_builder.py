@@ -1,6 +1,7 @@
 """Gathers one table's rows, session by session, into redacted Arrow row groups."""
 
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -8,11 +9,21 @@ import pyarrow.compute as pc
 
 from trailsift.snapshot import parquet
 from trailsift.snapshot.redaction import Redaction
-from trailsift.snapshot.schema import Column, Table
+from trailsift.snapshot.schema import EACH, Column, Table
 
 # Python objects are turned into Arrow in small lots, so that their memory is used again while it is still in the cache.
-PENDING_ROWS = 4096
-ROW_GROUP_BYTES = 32 << 20
+PENDING_ROWS = 256
+ROW_GROUP_BYTES = 16 << 20
+
+
+def repeated(values: Sequence[str], counts: Sequence[int]) -> Any:
+    """A dictionary array that has each of some distinct values so many times."""
+    return pa.DictionaryArray.from_arrays(_positions(counts), pa.array(values, pa.string()), safe=False)
+
+
+def _positions(counts: Sequence[int]) -> Any:
+    runs = b"".join([array("i", [position]) * count for position, count in enumerate(counts)])
+    return pa.Array.from_buffers(pa.int32(), sum(counts), [None, pa.py_buffer(runs)])
 
 
 class TableBuilder:
@@ -28,6 +39,7 @@ class TableBuilder:
         self._columns = table.stored
         self._schema = parquet.encoded_schema(table)
         self._types = {field.name: field.type for field in parquet.plain_schema(table) if field.name != "session_id"}
+        self._encoded = {column.name for column in self._columns if parquet.has_dictionary(column)}
         self._pending_rows: list[dict[str, Any]] = []
         self._pending_columns: dict[str, list[Any]] = {}
         self._pending = self._pending_bytes = 0
@@ -37,63 +49,79 @@ class TableBuilder:
         self._shares: dict[str, int] = {}
 
     def add_rows(self, session_id: str, rows: list[dict[str, Any]]) -> None:
+        """Either none of the rows has the key EACH, or all have."""
+        if not (count := sum(len(row[EACH]) for row in rows) if rows and EACH in rows[0] else len(rows)):
+            return
         if self._pending_columns:
             self._convert()
         self._pending_rows += rows
-        self._added(session_id, len(rows))
+        self._count(session_id, count)
+        self._pending += count
+        if len(self._pending_rows) >= PENDING_ROWS:
+            self._convert()
 
     def add_columns(self, session_id: str, columns: dict[str, list[Any]]) -> None:
         if not (count := len(next(iter(columns.values()), ()))):
             return
-        if self._pending and columns.keys() != self._pending_columns.keys():
+        if columns.keys() != self._pending_columns.keys():
             self._convert()
-        for name, values in columns.items():
-            self._pending_columns.setdefault(name, []).extend(values)
-        self._added(session_id, count)
+        if self._pending:
+            columns = {name: values + columns[name] for name, values in self._pending_columns.items()}
+        self._pending_columns = columns
+        self._count(session_id, count)
+        self._pending += count
+        if self._pending >= PENDING_ROWS:
+            self._convert()
 
     def add_arrays(self, session_id: str, arrays: dict[str, Any]) -> None:
         self._convert()
         count = len(next(iter(arrays.values())))
         self._count(session_id, count)
-        self._append(arrays, count)
+        self._append(self._with_dictionaries(arrays), count)
 
     def add_content(self, data: bytes) -> None:
         """Adds a row to a table of payloads, which may be large enough to fill a row group alone."""
         self._pending_columns.setdefault("content", []).append(data)
         self._pending_bytes += len(data)
-        self._added("", 1)
-        if self._chunk_bytes + self._pending_bytes >= self._group_bytes:
+        self._count("", 1)
+        self._pending += 1
+        if self._pending >= PENDING_ROWS or self._chunk_bytes + self._pending_bytes >= self._group_bytes:
             self._convert()
 
     def _count(self, session_id: str, count: int) -> None:
         self.rows += count
         self._shares[session_id] = self._shares.get(session_id, 0) + count
 
-    def _added(self, session_id: str, count: int) -> None:
-        self._count(session_id, count)
-        self._pending += count
-        if self._pending >= PENDING_ROWS:
-            self._convert()
-
     def _convert(self) -> None:
         if not self._pending:
             return
         if self._pending_rows:
-            present = set().union(*self._pending_rows)
-            fields = [(name, kind) for name, kind in self._types.items() if name in present]
-            rows = pa.array(self._pending_rows, pa.struct(fields))
-            arrays = {name: rows.field(name) for name, _ in fields}
+            arrays = self._row_arrays(self._pending_rows)
         else:
             arrays = {name: pa.array(values, self._types[name]) for name, values in self._pending_columns.items()}
         count, self._pending_rows, self._pending_columns = self._pending, [], {}
         self._pending = self._pending_bytes = 0
-        self._append(arrays, count)
+        self._append(self._with_dictionaries(arrays), count)
+
+    def _row_arrays(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        present = set().union(*rows)
+        fields = [(name, kind) for name, kind in self._types.items() if name in present]
+        arrays = _by_name(pa.array(rows, pa.struct(fields)))
+        if EACH not in present:
+            return arrays
+        positions = _positions([len(row[EACH]) for row in rows])
+        shared = {name: values.take(positions) for name, values in self._with_dictionaries(arrays).items()}
+        return shared | _by_name(pa.concat_arrays([row[EACH] for row in rows]))
+
+    def _with_dictionaries(self, arrays: dict[str, Any]) -> dict[str, Any]:
+        return {name: each.dictionary_encode() if name in self._encoded else each for name, each in arrays.items()}
 
     def _append(self, arrays: dict[str, Any], count: int) -> None:
         size = 0
-        for name, array in arrays.items():
-            self._chunks.setdefault(name, []).append((self._chunk_rows, array))
-            size += array.get_total_buffer_size()
+        for name, values in arrays.items():
+            if values.null_count < count:
+                self._chunks.setdefault(name, []).append((self._chunk_rows, values))
+                size += values.get_total_buffer_size()
         self._chunk_rows += count
         self._chunk_bytes += size
         self.bytes += size
@@ -110,25 +138,24 @@ class TableBuilder:
     def _finished(self, column: Column) -> Any:
         if column.name == "session_id":
             shares = {session_id: count for session_id, count in self._shares.items() if count}
-            runs = [pa.repeat(pa.scalar(at, pa.int32()), count) for at, count in enumerate(shares.values())]
-            return pa.DictionaryArray.from_arrays(pa.concat_arrays(runs), pa.array(list(shares), pa.string()))
-        kind, arrays, done = self._types[column.name], [], 0
-        for start, array in [*self._chunks.pop(column.name, ()), (self._chunk_rows, None)]:
+            return repeated(list(shares), list(shares.values()))
+        kind, arrays, done = self._schema.field(column.name).type, [], 0
+        for start, values in [*self._chunks.pop(column.name, ()), (self._chunk_rows, None)]:
             if start > done:
                 arrays.append(pa.nulls(start - done, kind))
-            if array is not None:
-                arrays.append(array)
-                done = start + len(array)
-        if not parquet.has_dictionary(column):
-            return self._redacted(column, pa.concat_arrays(arrays))[0]
-        encoded = parquet.one_array(pa.chunked_array(arrays, kind).dictionary_encode())
-        distinct, changed = self._redacted(column, encoded.dictionary)
+            if values is not None:
+                arrays.append(values)
+                done = start + len(values)
+        whole = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
+        if column.name not in self._encoded:
+            return self._redacted(column, whole)[0]
+        distinct, changed = self._redacted(column, whole.dictionary)
         if not changed:
-            return encoded
-        self.redacted_values += pc.is_in(encoded.indices, pa.array(changed, pa.int32())).true_count - len(changed)
+            return whole
+        self.redacted_values += pc.is_in(whole.indices, pa.array(changed, pa.int32())).true_count - len(changed)
         # Different secrets have become equal markers.
         distinct = distinct.dictionary_encode()
-        return pa.DictionaryArray.from_arrays(distinct.indices.take(encoded.indices), distinct.dictionary)
+        return pa.DictionaryArray.from_arrays(distinct.indices.take(whole.indices), distinct.dictionary)
 
     def _redacted(self, column: Column, values: Any) -> tuple[Any, list[int]]:
         """The values with secrets replaced, and which changed. One pass of RE2 finds the few worth a closer look."""
@@ -147,3 +174,7 @@ class TableBuilder:
         changed = [position for position, old, new in zip(positions, before, after, strict=True) if old != new]
         self.redacted_values += len(changed)
         return (pc.replace_with_mask(values, suspect, pa.array(after, pa.string())) if changed else values), changed
+
+
+def _by_name(structs: Any) -> dict[str, Any]:
+    return dict(zip(structs.type.names, structs.flatten(), strict=True))

@@ -1,20 +1,33 @@
 """Event streams: every row under `events/`, merged in time order."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
+
+import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.readers.analytics import analytics_columns, is_analytics
 from trailsift.snapshot.readers.clocks import Clocks
-from trailsift.snapshot.readers.lines import CaptureFile
+from trailsift.snapshot.readers.lines import CaptureFile, decode_all, split_lines
 from trailsift.snapshot.readers.problems import Problems
 
 Columns = dict[str, list[Any]]
 _STREAM_FILE = re.compile(r"events/([^/]+?)(?:\.json)?\.ndjson", re.IGNORECASE)
+
+
+class _Envelope(msgspec.Struct, rename="camel", gc=False):
+    time_ms: jsonio.Whole
+    data: Any
+    clock: Any = None
+    clock_stream: Any = None
+    sources: Any = msgspec.field(default=None, name="from")
+
+
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
 
 
 def stream_files(names: Iterable[str]) -> dict[str, str]:
@@ -39,20 +52,26 @@ def event_columns(
     file: CaptureFile, stream: str, block: bytes, first_line: int, clocks: Clocks, derived: bool = False
 ) -> Columns:
     """The columns of the `events` table for a block of one stream. Columns that would be all NULL are left out."""
-    lines, rows = file.rows(block, first_line)
-    try:
-        times, payloads = [row["timeMs"] for row in rows], [row["data"] for row in rows]
-    except (KeyError, TypeError):
-        times = [_time_of(jsonio.members(row)) for row in rows]
-        payloads = [row["data"] if type(row) is dict and "data" in row else row for row in rows]
-    if rows and (set(map(type, times)) != {int} or max(times) > jsonio.LARGEST or min(times) < -jsonio.LARGEST):
-        times = [file.whole(line, "its time", _time_of(jsonio.members(r))) for line, r in zip(lines, rows, strict=True)]
-    count = len(rows)
-    columns: Columns = {"file": [file.name] * count, "stream": [stream] * count, "line": list(lines), "time_ms": times}
-    if b'"device"' in block:
-        _add_clocks(columns, [jsonio.members(row) for row in rows], stream, clocks)
+    rows = decode_all(split_lines(block), _ENVELOPE.decode)
+    lines: Sequence[int] = range(first_line, first_line + len(rows or ()))
+    if rows is None:
+        lines, values = file.rows(block, first_line)
+        rows = [_envelope(file, line, value) for line, value in zip(lines, values, strict=True)]
+    payloads = [row.data for row in rows]
+    columns: Columns = {
+        "file": [file.name] * len(rows),
+        "stream": [stream] * len(rows),
+        "line": list(lines),
+        "time_ms": [row.time_ms for row in rows],
+    }
+    if "device" in [row.clock for row in rows if row.clock]:
+        columns["clock"] = ["device" if row.clock == "device" else None for row in rows]
+        columns["clock_shift_ms"] = [
+            clocks.shift(jsonio.text(row.clock_stream) or stream, row.time_ms) if row.clock == "device" else None
+            for row in rows
+        ]
     if derived:
-        columns["derived_from"] = jsonio.dumps_each([jsonio.items(jsonio.members(row).get("from")) for row in rows])
+        columns["derived_from"] = jsonio.dumps_each([jsonio.items(row.sources) for row in rows])
     heavy = is_in_app_network(stream) and not derived
     if is_analytics(stream) and not derived:
         columns |= analytics_columns(payloads, cut_out=not heavy)
@@ -60,16 +79,17 @@ def event_columns(
     return columns
 
 
-def _time_of(row: dict[str, Any]) -> Any:
-    return row["timeMs"] if type(row.get("timeMs")) in (int, float) else row.get("timestampMs")
-
-
-def _add_clocks(columns: Columns, rows: list[dict[str, Any]], stream: str, clocks: Clocks) -> None:
-    columns["clock"] = ["device" if row.get("clock") == "device" else None for row in rows]
-    columns["clock_shift_ms"] = [
-        clock and clocks.shift(jsonio.text(row.get("clockStream")) or stream, time)
-        for row, clock, time in zip(rows, columns["clock"], columns["time_ms"], strict=True)
-    ]
+def _envelope(file: CaptureFile, line: int, value: Any) -> _Envelope:
+    """Any other row: one with no envelope, or with its time missing or in another form."""
+    row = jsonio.members(value)
+    time = row["timeMs"] if type(row.get("timeMs")) in (int, float) else row.get("timestampMs")
+    return _Envelope(
+        cast(int, file.whole(line, "its time", time)),
+        row.get("data", value),
+        row.get("clock"),
+        row.get("clockStream"),
+        row.get("from"),
+    )
 
 
 def in_time_order(blocks: list[Columns]) -> Columns:

@@ -21,12 +21,16 @@ _ORDINAL = re.compile(r"([0-9]+)_")
 _top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 # A smaller log is quicker to parse whole than in two steps.
 _SMALL_BYTES = 2048
+_NULL = msgspec.Raw(b"null")
+# Runs of a trail pass the same screens again and again, so the strings of recent ones are parsed only once.
+REMEMBERED_SCREENS = 512
+REMEMBERED_SCREEN_BYTES = 64 << 10
 
 
 class Log(msgspec.Struct, gc=False):
     file: str
     type: str
-    # Everything but the heavy keys, which are only named.
+    # Everything but the heavy keys, which are only named. `visibleStrings` may be left as compact JSON, in a Raw.
     fields: dict[str, Any]
     heavy_keys: list[str]
     time_ms: int | None
@@ -82,18 +86,36 @@ def _read_log(file: CaptureFile, data: bytes) -> Log:
 
 
 def _skipping_heavy_keys(data: bytes) -> tuple[dict[str, Any], list[str]]:
-    heavy_keys = None
+    heavy_keys = strings = None
     if len(data) > _SMALL_BYTES:
         unparsed = _top_level(data)
-        heavy_keys = _pop_heavy_keys(unparsed, msgspec.Raw(b"null"))
-        data = msgspec.json.encode(unparsed)
-    fields = jsonio.loads(data)
-    if type(fields) is not dict or (jsonio.may_be_too_deep(data) and jsonio.too_deep(fields)):
+        heavy_keys = _pop_heavy_keys(unparsed, _NULL)
+        if 0 < len(unparsed.get("visibleStrings", b"")) <= REMEMBERED_SCREEN_BYTES:
+            strings, unparsed["visibleStrings"] = _compact_strings(bytes(unparsed["visibleStrings"])), _NULL
+        data = jsonio.encode(unparsed)
+    fields = _shallow(data)
+    if type(fields) is not dict:
         raise ValueError("left to the second try, which names the cause")
+    if strings is not None:
+        fields["visibleStrings"] = strings
     return fields, _pop_heavy_keys(fields, None) if heavy_keys is None else heavy_keys
 
 
+def _shallow(data: bytes) -> Any:
+    value = jsonio.loads(data)
+    if jsonio.may_be_too_deep(data) and jsonio.too_deep(value):
+        raise RecursionError
+    return value
+
+
+@lru_cache(maxsize=REMEMBERED_SCREENS)
+def _compact_strings(raw: bytes) -> msgspec.Raw:
+    return msgspec.Raw(jsonio.encode(_shallow(raw)))
+
+
 def _pop_heavy_keys(fields: dict[str, Any], null: Any) -> list[str]:
+    if fields.keys().isdisjoint(HEAVY_LOG_KEYS):
+        return []
     keys = [key for key in HEAVY_LOG_KEYS if key in fields and fields[key] != null]
     for key in keys:
         del fields[key]

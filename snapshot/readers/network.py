@@ -3,21 +3,20 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
-from trailsift.snapshot import jsonio, limits
+from trailsift.snapshot import limits
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.files import SessionFiles, inside
-from trailsift.snapshot.jsonio import dumps, members, text, whole
+from trailsift.snapshot.jsonio import Whole, dumps, members, text, whole
 from trailsift.snapshot.readers.clocks import Clocks, sanitised
 from trailsift.snapshot.readers.lines import CaptureFile
 from trailsift.snapshot.readers.problems import Problems
 from trailsift.snapshot.text import size
 
 NETWORK_FILE = re.compile(r"network(?:\.([^/]+))?\.ndjson", re.IGNORECASE)
-Whole = Annotated[int, msgspec.Meta(ge=-jsonio.LARGEST, le=jsonio.LARGEST)]
 Body = str | Callable[[], str]
 _URL = re.compile(r"(?:([a-zA-Z][a-zA-Z0-9+.-]*)://(?:[^/?#]*@)?([^/?#]*))?([^?#]*)(?:\?([^#]*))?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -49,7 +48,7 @@ class _Row(msgspec.Struct, rename="camel", gc=False):
 _ROW = msgspec.json.Decoder(_Row)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _url_parts(url: str, url_path: str) -> tuple[str, str, str | None]:
     scheme, authority, path, query = _URL.match(url).groups()  # type: ignore[union-attr]
     host = authority.lower().removesuffix(_DEFAULT_PORTS.get(scheme.lower(), "")) if scheme else ""
@@ -88,14 +87,17 @@ class Exchanges:
             key = row.id if type(row.id) is str else f"line-{line}"
             exchange, phase = by_id.get(key), row.phase
             if exchange is None:
-                exchange = by_id[key] = self._begin(key, file.name, line, row.source or "")
-                exchange["device_name"] = device
-                self._describe(exchange, row, stream)
+                exchange = by_id[key] = self._exchange(key, row, file.name, line, stream)
+                self.rows.append(exchange)
+                if device:
+                    exchange["device_name"] = device
             elif phase == "REQUEST_START":
-                self._describe(exchange, row, stream)
+                started = self._exchange(key, row, file.name, exchange["line"], stream)
+                exchange.update(clock=None, clock_shift_ms=None)
+                exchange.update(started, source=exchange["source"], aborted=exchange["aborted"])
             if phase == "REQUEST_START":
                 if row.request_headers is not None:
-                    exchange["request_headers"] = dumps(row.request_headers)
+                    exchange["request_headers"] = file.json_object(line, "requestHeaders", row.request_headers)
                 if row.request_body_ref is not None:
                     _set_request_body(exchange, self._body(exchange, row.request_body_ref, file, line))
             elif phase == "RESPONSE_END":
@@ -104,7 +106,7 @@ class Exchanges:
                 exchange["end_ms"] = row.timestamp_ms
                 exchange["response_line"] = line
                 if row.response_headers is not None:
-                    exchange["response_headers"] = dumps(row.response_headers)
+                    exchange["response_headers"] = file.json_object(line, "responseHeaders", row.response_headers)
                 if row.response_body_ref is not None:
                     exchange["response_body_ref"] = self._body(exchange, row.response_body_ref, file, line)
             elif phase == "FAILED":
@@ -112,22 +114,27 @@ class Exchanges:
             else:
                 file.lost(line, "its phase is not REQUEST_START, RESPONSE_END or FAILED")
 
-    def _begin(self, key: str, file: str, line: int, source: str) -> dict[str, Any]:
-        exchange = {"id": key, "file": file, "line": line, "source": source, "aborted": False}
-        self.rows.append(exchange)
-        return exchange
-
-    def _describe(self, exchange: dict[str, Any], row: _Row, stream: str) -> None:
-        exchange["method"] = (row.method or "").upper()
-        exchange["url"] = url = row.url or ""
-        exchange["host"], exchange["path"], exchange["query"] = _url_parts(url, row.url_path or "")
-        exchange["time_ms"] = row.timestamp_ms
+    def _exchange(self, key: str, row: _Row, file: str, line: int, stream: str) -> dict[str, Any]:
+        url = row.url or ""
+        host, path, query = _url_parts(url, row.url_path or "")
+        exchange = {
+            "id": key,
+            "file": file,
+            "line": line,
+            "time_ms": row.timestamp_ms,
+            "source": row.source or "",
+            "method": (row.method or "").upper(),
+            "url": url,
+            "host": host,
+            "path": path,
+            "query": query,
+            "aborted": False,
+        }
         if row.trail_phase:
             exchange["trail_phase"] = row.trail_phase
         if row.clock == "device":
             exchange.update(clock="device", clock_shift_ms=self._clocks.shift(stream, row.timestamp_ms))
-        elif "clock" in exchange:
-            exchange.update(clock=None, clock_shift_ms=None)
+        return exchange
 
     def _body(self, exchange: dict[str, Any], ref: _BodyRef, file: CaptureFile, line: int) -> Body | None:
         if type(ref.inline_text) is str:
@@ -165,11 +172,11 @@ class Exchanges:
         return next((by_id[key] for by_id in self._by_file.values() if key in by_id), None)
 
     def _begin_in_app(self, key: str, request: dict[str, Any], place: dict[str, Any]) -> dict[str, Any]:
-        exchange = self._begin(key, place["file"], place["line"], "IN_APP")
-        self._by_file.setdefault(place["file"], {})[key] = exchange
         method, url = text(request.get("httpMethod"), request.get("method")), text(request.get("url"))
-        row = _Row(method=method, url=url, timestamp_ms=place["time_ms"], clock=place["clock"])
-        self._describe(exchange, row, place["stream"])
+        row = _Row(method=method, url=url, timestamp_ms=place["time_ms"], clock=place["clock"], source="IN_APP")
+        exchange = self._exchange(key, row, place["file"], place["line"], place["stream"])
+        self._by_file.setdefault(place["file"], {})[key] = exchange
+        self.rows.append(exchange)
         return exchange
 
     def _in_app_request(self, exchange: dict[str, Any], request: dict[str, Any]) -> None:

@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import unquote_plus
 
 import msgspec
+import pyarrow as pa
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.files import SessionFiles
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
 from trailsift.snapshot.readers.clocks import epoch_ms
 from trailsift.snapshot.readers.lines import CaptureFile
-from trailsift.snapshot.readers.logs import Log, heavy_value
+from trailsift.snapshot.readers.logs import REMEMBERED_SCREEN_BYTES, REMEMBERED_SCREENS, Log, heavy_value
 from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.schema import EACH
 from trailsift.snapshot.trees import visible_strings
 
 EXPORT_FILE = "visible-strings.ndjson"
 IMAGE = re.compile(r"\.(png|webp|jpe?g|gif)\Z", re.IGNORECASE)
+_URL_SYNTAX = re.compile("[#?%+/]")
 _TREE_KEYS = ("trailblazeNodeTree", "viewHierarchy")
 _Coordinate = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31)]
 
@@ -29,8 +33,16 @@ class _String(msgspec.Struct, gc=False):
     bounds: tuple[_Coordinate, _Coordinate, _Coordinate, _Coordinate] | None = None
 
 
+_decode_strings = msgspec.json.Decoder(list[_String]).decode
+_STRING_TYPE = pa.struct(
+    {"text": pa.string(), "source": pa.string(), "visible": pa.bool_(), "bounds": pa.list_(pa.int64())}
+)
+
+
 def image_name(reference: str) -> str:
     """The image that a `screenshotFile` names, which may be a signed URL."""
+    if not _URL_SYNTAX.search(reference):
+        return reference
     path, _, query = reference.partition("#")[0].partition("?")
     values = [parameter.partition("=")[2] for parameter in query.split("&")]
     names = (unquote_plus(each).rpartition("/")[2] for each in (path, *reversed(values)))
@@ -38,33 +50,35 @@ def image_name(reference: str) -> str:
 
 
 class Screens:
-    """The `screen_text` columns of a session."""
+    """The `screen_text` of a session: a row for each screen, with an Arrow array of its strings under EACH."""
 
     def __init__(self, files: SessionFiles, problems: Problems, logs: list[Log]) -> None:
-        self.columns: dict[str, list[Any]] = {}
         # Screens whose text is known, empty ones included.
-        self.count = 0
+        self.rows: list[dict[str, Any]] = []
         self._files = files
         self._problems = problems
         self._from_logs(logs, lambda log: log.fields.get("visibleStrings"), needs_id=True)
-        if not self.count and (export := files.by_lower_case.get(EXPORT_FILE)):
+        if not self.rows and (export := files.by_lower_case.get(EXPORT_FILE)):
             self._from_export(CaptureFile(export, problems, "screen_text"))
-        if not self.count:
+        if not self.rows:
             self._from_logs(logs, self._strings_in_tree, needs_id=False)
 
     def _from_logs(self, logs: list[Log], strings_of: Callable[[Log], Any], *, needs_id: bool) -> None:
         seen = set()
         for log in logs:
-            if not isinstance(strings := strings_of(log), list):
+            if (strings := strings_of(log)) is None or not (encoded := encode(strings)).startswith(b"["):
                 continue
             reference = text(log.fields.get("screenshotFile"))
             image = image_name(reference) if reference else None
             capture_id = image or text(log.fields.get("captureId")) or (None if needs_id else log.file)
             if capture_id and capture_id not in seen:
                 seen.add(capture_id)
-                file = CaptureFile(log.file, self._problems, "screen_text")
-                place = {**log.place, "capture_id": capture_id, "screenshot": image, "step_index": self.count}
-                self._add(_parsed(strings, file, None), place)
+                try:
+                    array = (_remembered if len(encoded) <= REMEMBERED_SCREEN_BYTES else _sound_strings)(encoded)
+                except msgspec.ValidationError:
+                    array = _array(_parsed(loads(encoded), CaptureFile(log.file, self._problems, "screen_text"), None))
+                place = {**log.place, "capture_id": capture_id, "screenshot": image, "step_index": len(self.rows)}
+                self.rows.append({**place, EACH: array})
 
     def _strings_in_tree(self, log: Log) -> Any:
         for key in _TREE_KEYS:
@@ -89,27 +103,27 @@ class Screens:
                     continue
                 strings, capture_id = _parsed(row["strings"], file, line), text(row.get("captureId")) or ""
                 step = whole(row.get("stepIndex")) if version != 2 else None
-                step = self.count if step is None else step
+                step = len(self.rows) if step is None else step
                 if version == 1:
                     _sizes_to_corners(strings)
                 repeated = text(row.get("repeatOf")) or whole(row.get("repeatOfStepIndex"))
                 earlier[capture_id] = earlier[step] = strings = strings or earlier.get(repeated, [])
                 place = {"file": file.name, "line": line, "time_ms": epoch_ms(row.get("timestamp"))}
                 screenshot = text(row.get("screenshot"), capture_id if IMAGE.search(capture_id) else None)
-                self._add(strings, {**place, "capture_id": capture_id, "screenshot": screenshot, "step_index": step})
+                place.update(capture_id=capture_id, screenshot=screenshot, step_index=step)
+                self.rows.append({**place, EACH: _array(strings)})
 
-    def _add(self, strings: list[_String], shared: dict[str, Any]) -> None:
-        self.count += 1
-        strings = [string for string in strings if string.text]
-        columns = {
-            "text": [string.text for string in strings],
-            "source": [string.source or "text" for string in strings],
-            "visible": [string.visible is not False for string in strings],
-            "bounds": [string.bounds for string in strings],
-            **{name: [value] * len(strings) for name, value in shared.items()},
-        }
-        for name, values in columns.items():
-            self.columns.setdefault(name, []).extend(values)
+
+def _array(strings: list[_String]) -> Any:
+    rows = [(each.text, each.source or "text", each.visible is not False, each.bounds) for each in strings if each.text]
+    return pa.array(rows, _STRING_TYPE)
+
+
+def _sound_strings(encoded: bytes) -> Any:
+    return _array(_decode_strings(encoded))
+
+
+_remembered = lru_cache(maxsize=REMEMBERED_SCREENS)(_sound_strings)
 
 
 def _parsed(entries: Any, file: CaptureFile, line: int | None) -> list[_String]:

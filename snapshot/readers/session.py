@@ -20,7 +20,7 @@ from trailsift.snapshot.readers.problems import Problems
 from trailsift.snapshot.readers.screen_text import Screens
 from trailsift.snapshot.readers.summary import summary_row
 from trailsift.snapshot.readers.tools import tool_rows
-from trailsift.snapshot.readers.trace import trace_rows
+from trailsift.snapshot.readers.trace import trace_columns
 
 # A table's rows for one session: a list of rows, or lists by column. Columns that are left out are NULL.
 # A heavy column holds the value, a function that loads it, or DROPPED.
@@ -52,8 +52,8 @@ class SessionRecords:
             "llm_calls": llm_call_rows(logs),
             "network": exchanges.rows,
             "events": events,
-            "screen_text": screens.columns,
-            "trace": trace_rows(files, problems, clocks),
+            "screen_text": screens.rows,
+            "trace": trace_columns(files, problems, clocks),
         }
         self.summary = summary_row(
             logs, self._side_file("session_result.json"), self._side_file("host_ci_context.json")
@@ -66,10 +66,10 @@ class SessionRecords:
             captured_streams=sorted(set(stream_files(files.sizes).values()) - derived),
             has_network_capture=bool(exchanges.rows or network_files(files.sizes)),
             has_device_log=bool(device_log_files(files.sizes)),
-            has_screen_text=screens.count > 0,
+            has_screen_text=bool(screens.rows),
         )
 
-    def device_log(self) -> Iterator[dict[str, Any]]:
+    def device_log(self) -> Iterator[tuple[str, Any, Any]]:
         return device_log_blocks(self.files, self.problems)
 
     def fingerprint(self) -> str:

@@ -2,46 +2,77 @@
 
 from typing import Any
 
+import msgspec
+
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.files import SessionFiles
-from trailsift.snapshot.jsonio import dumps, text
 from trailsift.snapshot.readers.clocks import Clocks
-from trailsift.snapshot.readers.lines import CaptureFile
+from trailsift.snapshot.readers.lines import CaptureFile, without_bom
 from trailsift.snapshot.readers.problems import Problems
 
 
-def trace_rows(files: SessionFiles, problems: Problems, clocks: Clocks) -> list[dict[str, Any]]:
+class _Span(msgspec.Struct, gc=False):
+    name: str | None = None
+    cat: str | None = None
+    ts: jsonio.Whole | None = None
+    dur: jsonio.Whole | None = None
+    args: dict[str, Any] | None = None
+    clock: str | None = None
+
+
+_decode_spans = msgspec.json.Decoder(list[_Span]).decode
+
+
+def trace_columns(files: SessionFiles, problems: Problems, clocks: Clocks) -> dict[str, list[Any]]:
     if (name := files.by_lower_case.get("trace.json")) is None:
-        return []
+        return {}
     file = CaptureFile(name, problems, "trace")
-    spans = file.document(files)
-    if spans is not None and not isinstance(spans, list):
-        file.lost(None, "it is not a JSON array")
-        return []
-    rows = []
-    for position, span in enumerate(spans or ()):
-        if type(span) is not dict:
-            file.lost(position, "it is not a JSON object")
-            continue
-        started, args = file.whole(position, "ts", span.get("ts")) or 0, span.get("args")
-        row = {
-            "file": name,
-            "line": position,
-            "time_ms": (started + 500) // 1000,
-            "name": text(span.get("name")) or "",
-            "category": text(span.get("cat")) or "",
-            "ts": started,
-            "duration_us": file.whole(position, "dur", span.get("dur")) or 0,
-            "args": dumps(args) if args and type(args) is dict else "{}",
-        }
-        if span.get("clock") == "device":
-            _align(row, clocks)
-        rows.append(row)
-    return rows
+    try:
+        by_position = _spans(file, without_bom(files.read(name)))
+    except (UnreadableError, jsonio.BadJson) as error:
+        file.lost(None, str(error))
+        return {}
+    spans = list(by_position.values())
+    starts = [span.ts or 0 for span in spans]
+    columns: dict[str, list[Any]] = {
+        "file": [name] * len(spans),
+        "line": list(by_position),
+        "time_ms": [(start + 500) // 1000 for start in starts],
+        "name": [span.name or "" for span in spans],
+        "category": [span.cat or "" for span in spans],
+        "ts": starts,
+        "duration_us": [span.dur or 0 for span in spans],
+        "args": [(span.args and file.json_object(at, "args", span.args)) or "{}" for at, span in by_position.items()],
+    }
+    if on_device := [at for at, span in enumerate(spans) if span.clock == "device"]:
+        _align(columns, on_device, clocks)
+    return columns
 
 
-def _align(row: dict[str, Any], clocks: Clocks) -> None:
-    offset = clocks.offsets.session_wide
-    if offset is None or clocks.start_device_was_measured:
-        row.update(clock="device", clock_shift_ms=clocks.shift("", row["time_ms"]))
-    else:
-        row["time_ms"] += offset
+def _spans(file: CaptureFile, data: bytes) -> dict[int, _Span]:
+    try:
+        return dict(enumerate(_decode_spans(data)))
+    except jsonio.REFUSED:
+        values, mended = jsonio.parse(data)
+    if not isinstance(values, list):
+        raise jsonio.BadJson("it is not a JSON array")
+    if mended:
+        file.mended(None, mended)
+    spans = {}
+    for position, value in enumerate(values):
+        try:
+            spans[position] = file.fill(_Span, value, position)
+        except jsonio.BadJson as error:
+            file.lost(position, str(error))
+    return spans
+
+
+def _align(columns: dict[str, list[Any]], on_device: list[int], clocks: Clocks) -> None:
+    times, offset = columns["time_ms"], clocks.offsets.session_wide
+    columns.update(clock=[None] * len(times), clock_shift_ms=[None] * len(times))
+    for at in on_device:
+        if offset is None or clocks.start_device_was_measured:
+            columns["clock"][at], columns["clock_shift_ms"][at] = "device", clocks.shift("", times[at])
+        else:
+            times[at] += offset
