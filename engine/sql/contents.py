@@ -1,28 +1,41 @@
 """What a database shows: one copy of each session of some stores, and the files that hold them."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.commits import FileEntry, ResultsEntry, SessionEntry, read_file
 from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.schema import Column
-from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.storage import Storage, random_name
 from trailsift.snapshot.store import LiveShard, StoreState
 
 
 class CheckedFiles:
-    """Gives DuckDB only files that match their commit, since it would read a damaged page without noticing."""
+    """Gives DuckDB only local files that match their commit. It would read a damaged page without noticing."""
 
-    def __init__(self) -> None:
-        self._checked: set[str] = set()
+    def __init__(self, scratch: Callable[[], str]) -> None:
+        self.scratch = scratch
+        self._local: dict[str, str] = {}
 
-    def path(self, storage: Storage, name: str, entry: FileEntry) -> str:
-        path = storage.path(name)
-        if path not in self._checked:
-            read_file(storage, name, entry)
-            self._checked.add(path)
-        return path
+    def paths(self, files: Sequence[tuple[Storage, str, FileEntry]]) -> list[str]:
+        new = [file for file in files if file[0].path(file[1]) not in self._local]
+        for storage, group in groupby(new, key=itemgetter(0)):
+            downloads = self.scratch() if storage.is_remote else None
+            self._local.update(storage.each(partial(_checked, downloads), list(group)))
+        return [self._local[storage.path(name)] for storage, name, _ in files]
+
+
+def _checked(downloads: str | None, file: tuple[Storage, str, FileEntry]) -> tuple[str, str]:
+    storage, name, entry = file
+    data, local = read_file(storage, name, entry), storage.path(name)
+    if downloads:
+        with open(local := f"{downloads}/{random_name()}.parquet", "wb") as copy:
+            copy.write(data)
+    return storage.path(name), local
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class Contents:
     shards: list[LiveShard]
     skips: list[Skip]
     results: list[tuple[Storage, ResultsEntry]]
-    files: CheckedFiles = field(default_factory=CheckedFiles)
+    files: CheckedFiles
 
     def sessions(self) -> Iterator[SessionEntry]:
         return (copy for shard in self.shards for copy in shard.entry.sessions if copy.id in shard.session_ids)
@@ -46,12 +59,13 @@ class Contents:
         return any(shard.entry.dropped.get(key) for shard in self.shards)
 
     def paths(self, shards: Iterable[LiveShard], table: str) -> list[str]:
-        return [self.files.path(each.storage, each.entry.file_name(table), each.entry.files[table]) for each in shards]
+        return self.files.paths(
+            [(each.storage, each.entry.file_name(table), each.entry.files[table]) for each in shards]
+        )
 
 
-def merge_stores(states: Iterable[StoreState]) -> tuple[Contents, list[Unreadable]]:
+def merge_stores(states: Sequence[StoreState], files: CheckedFiles) -> tuple[Contents, list[Unreadable]]:
     """The stores as one. A session in several counts once, and one that differs between them is a conflict."""
-    states = list(states)
     homes: dict[str, StoreState] = {}
     conflicts = []
     for state in states:
@@ -69,4 +83,4 @@ def merge_stores(states: Iterable[StoreState]) -> tuple[Contents, list[Unreadabl
     ]
     skips = {key: skip for state in states for key, skip in state.skips.items()}
     results = {entry.id: (state.storage, entry) for state in states for entry in state.results.values()}
-    return Contents(shards, list(skips.values()), list(results.values())), conflicts
+    return Contents(shards, list(skips.values()), list(results.values()), files), conflicts

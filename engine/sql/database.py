@@ -95,6 +95,8 @@ class Database:
         except duckdb.CatalogException as error:
             _explain_missing_table(statement, str(error))
             raise
+        if not statement.is_select and (result is None or result.columns in (["Count"], ["Success"])):
+            return None
         unasked = {
             table.name: names
             for table in statement.tables

@@ -29,13 +29,19 @@ def our_errors() -> Iterator[None]:
         yield
     except duckdb.Error as error:
         raise _translated(error) from None
+    except OSError as error:
+        # An error met while streaming comes through Arrow, as text.
+        if _REFUSAL.search(str(error)):
+            raise _translated(error) from None
+        raise
 
 
-def _translated(error: duckdb.Error) -> TrailsiftError:
+def _translated(error: Exception) -> TrailsiftError:
     message = str(error).rstrip("\n ")
     if found := _REFUSAL.search(message):
         table, column, part, session_id = found.groups()
-        return refusal(table, column, part, session_id, f"WHERE NOT {column}_dropped")
+        # Where the list of a session's files is missing, so is their text.
+        return refusal(table, column, part, session_id, f"WHERE NOT {'text' if column == 'file' else column}_dropped")
     if isinstance(error, duckdb.IOException) and _STORE_FILE.search(message):
         return StoreError(f"{message}\nThe store changed while it was open. Open it again, or run `trailsift verify`.")
     if isinstance(error, duckdb.InterruptException):

@@ -18,6 +18,7 @@ class Macro(NamedTuple):
 
 
 _UUID = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_HEX = r"[a-fA-F]*\d[0-9a-fA-F]*"
 _ID_SEGMENT = "|".join(
     (
         r"\d+",
@@ -34,7 +35,7 @@ _MASKS = (
     (_UUID, "<n>"),
     (r"(?:\d{4}-\d\d-\d\d[T ]|\b)\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?|\b\d{4}-\d\d-\d\d\b", "<time>"),
     (r"\d+(?:[.,]\d+)+", "<n>"),
-    (r"(\b|_)(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{8,}|[a-fA-F]*\d[0-9a-fA-F]*)(\b|_)", r"\1<n>\2"),
+    (rf"(\b|_)(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{{8,}}|{_HEX}(?:_{_HEX})*)(\b|_)", r"\1<n>\2"),
     (r"(\b|_)(?:[A-Za-z]*\d+[A-Za-z]+\d|[A-Za-z]+\d{4})[A-Za-z0-9]*", r"\1<n>"),
     (r"\d+", "<n>"),
 )

@@ -1,14 +1,17 @@
 """Opens any inputs as a database, limited to the sessions of a filter."""
 
-from collections.abc import Iterable, Iterator
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
 
 import duckdb
 import msgspec
 
 from trailsift.engine import duck
-from trailsift.engine.sql.contents import merge_stores
+from trailsift.engine.sql.contents import CheckedFiles, merge_stores
 from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import split
@@ -19,7 +22,8 @@ from trailsift.snapshot.discovery import Batch, Input, discover
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter
 from trailsift.snapshot.schema import SESSION_FILES
-from trailsift.snapshot.storage import open_storage
+from trailsift.snapshot.sqltext import literal
+from trailsift.snapshot.storage import open_storage, random_name
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.workers import Progress
 
@@ -43,21 +47,36 @@ def open_database(
         keep: More parts for it to keep.
     """
     with ExitStack() as stack:
+        scratch = _scratch_folder(stack)
         connection = stack.enter_context(duck.connect())
+        # DuckDB makes this folder only if a query outgrows memory. By default it would use the working directory.
+        spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
+        connection.execute(f"SET temp_directory = {literal(spill)}; SET TimeZone = 'UTC'")
         with discover(inputs) as batch:
             states = [StoreState(location) for location in batch.stores]
             if batch.sources or batch.skips:
-                from tempfile import TemporaryDirectory
-
                 with our_errors():
-                    texts = [query, _where_sql(filter.where) if filter and filter.where else ""]
-                    parts = {*keep, *(part for text in texts if text for part in _parts_read(connection, text))}
-                scratch = stack.enter_context(TemporaryDirectory(prefix="trailsift-"))
-                batch = _pack(batch, scratch, frozenset(parts), filter, jobs, progress)
-                states.insert(0, StoreState(scratch))
-        contents, conflicts = merge_stores(states)
+                    parts = {*keep, *(_parts_read(connection, query) if query else ())}
+                if filter and filter.where:
+                    parts.update(_parts_read(connection, _where_sql(connection, filter.where)))
+                batch = _pack(batch, f"{scratch()}/store", frozenset(parts), filter, jobs, progress)
+                states.insert(0, StoreState(f"{scratch()}/store"))
+        contents, conflicts = merge_stores(states, CheckedFiles(scratch))
         database = Database(connection, contents, [*batch.unreadable, *conflicts], batch.notes)
         yield filtered(database, filter)
+
+
+def _scratch_folder(stack: ExitStack) -> Callable[[], str]:
+    """A folder that is made on first use, and removed with the stack."""
+    return cache(lambda: stack.enter_context(tempfile.TemporaryDirectory(prefix="trailsift-")))
+
+
+def require_store(location: str) -> str:
+    """The store's full location, which stays right if the working directory changes."""
+    storage = open_storage(location)
+    if not storage.is_store():
+        raise UsageError(f"{location} is not a store. Make one with `trailsift pack INPUT... --out STORE`.")
+    return storage.location
 
 
 def resolve_where(inputs: Input | Iterable[Input], filter: SessionFilter) -> SessionFilter:
@@ -77,18 +96,27 @@ def filtered(database: Database, filter: SessionFilter | None) -> Database:
         skips = [skip for skip in contents.skips if filter.matches(_as_session(skip))]
         database = database.showing(contents.only([row["session_id"] for row in rows if filter.matches(row)], skips))
     if filter.where:
-        try:
-            with our_errors():
-                if len(split(database.connection, sql := _where_sql(filter.where))) > 1:
-                    raise UsageError("It has several statements.")
+        sql = _where_sql(database.connection, filter.where)
+        with _explaining_where():
             database = database.only([row["session_id"] for row in database.rows(sql)])
-        except UsageError as error:
-            raise UsageError(f"--where takes one SQL condition on the sessions table. {error}") from None
     return database
 
 
-def _where_sql(condition: str) -> str:
-    return f"SELECT session_id FROM sessions WHERE (\n{condition}\n)"
+@contextmanager
+def _explaining_where() -> Iterator[None]:
+    try:
+        with our_errors():
+            yield
+    except UsageError as error:
+        raise UsageError(f"--where takes one SQL condition on the sessions table. {error}") from None
+
+
+def _where_sql(connection: duckdb.DuckDBPyConnection, condition: str) -> str:
+    sql = f"SELECT session_id FROM sessions WHERE (\n{condition}\n)"
+    with _explaining_where():
+        if len(split(connection, sql)) > 1:
+            raise UsageError("This has several statements.")
+    return sql
 
 
 def _as_session(skip: Skip) -> dict[str, object]:

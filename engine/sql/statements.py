@@ -16,16 +16,38 @@ from trailsift.snapshot.schema import Table
 
 Node = dict[str, Any]
 _WORD = re.compile(r"\w+")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_(views|columns)|sqlite_master)\b", re.IGNORECASE)
 
 
 def split(connection: duckdb.DuckDBPyConnection, sql: str) -> list["Statement"]:
-    if "\0" in sql or any("\ud800" <= character <= "\udfff" for character in ("" if sql.isascii() else sql)):
+    if _NOT_TEXT.search(sql):
         raise UsageError("The query is not UTF-8 text. Save it as UTF-8.")
     parsed = connection.extract_statements(sql)
     if not parsed:
         raise UsageError("The query is empty. Try: SELECT * FROM sessions")
-    return [Statement(connection, each.query, each.type == duckdb.StatementType.SELECT) for each in parsed]
+    return [Statement(connection, _trimmed(each.query), each.type == duckdb.StatementType.SELECT) for each in parsed]
+
+
+def tokens(sql: str) -> list[tuple[Any, str]]:
+    """Each token's kind, and its text with the space that follows."""
+    data = sql.encode()
+    found = [*duckdb.tokenize(sql), (len(data), None)]
+    return [(kind, data[start:end].decode(errors="replace")) for (start, kind), (end, _) in pairwise(found)]
+
+
+def is_complete(sql: str) -> bool:
+    """Whether the text ends with a semicolon that is outside any string or comment."""
+    code = [(kind, text.strip()) for kind, text in tokens(sql) if kind != duckdb.token_type.comment]
+    return bool(code) and code[-1] == (duckdb.token_type.operator, ";")
+
+
+def _trimmed(sql: str) -> str:
+    """The statement without its closing semicolon and comments, so that it can be a subquery."""
+    found = tokens(sql)
+    while found and (found[-1][0] == duckdb.token_type.comment or not found[-1][1].strip().strip(";")):
+        sql = sql.removesuffix(found.pop()[1])
+    return sql
 
 
 class Statement:
@@ -43,14 +65,8 @@ class Statement:
     @cached_property
     def names(self) -> set[str]:
         """The words outside strings and comments."""
-        data = self.text.encode()
-        tokens = [*duckdb.tokenize(self.text), (len(data), duckdb.token_type.comment)]
-        return {
-            word
-            for (start, kind), (end, _) in pairwise(tokens)
-            if kind in (duckdb.token_type.identifier, duckdb.token_type.keyword)
-            for word in _WORD.findall(data[start:end].decode(errors="replace").lower())
-        }
+        kinds = (duckdb.token_type.identifier, duckdb.token_type.keyword)
+        return {word for kind, text in tokens(self.text) if kind in kinds for word in _WORD.findall(text.lower())}
 
     @cached_property
     def tree(self) -> Node | None:

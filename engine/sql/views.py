@@ -1,14 +1,14 @@
 """The SELECT behind each table: only the sessions that count, with computed, kept and guarded columns."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 
 from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.failures import refusal_sql
 from trailsift.engine.sql.tables import EVIDENCE, FINDINGS, FLAG_ENDING, LABELS, columns_of, heavy_columns, sources_of
-from trailsift.snapshot import schema
+from trailsift.snapshot import keep, schema
 from trailsift.snapshot.results import RESULTS
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
 from trailsift.snapshot.sqltext import file_literal, identifier, literal
@@ -16,10 +16,10 @@ from trailsift.snapshot.sqltext import file_literal, identifier, literal
 
 def guarded_columns(table: Table, contents: Contents) -> list[Column]:
     """The columns that refuse on some row."""
-    return [column for column in heavy_columns(table) if _dropped_sources(table, column, contents)]
+    return [column for column in heavy_columns(table) if dropped_sources(table, column, contents)]
 
 
-def _dropped_sources(table: Table, column: Column, contents: Contents) -> list[Column]:
+def dropped_sources(table: Table, column: Column, contents: Contents) -> list[Column]:
     return [each for each in sources_of(table, column) if contents.has_dropped(table.stored_in, each)]
 
 
@@ -42,7 +42,7 @@ def select_sql(
         if column.name in read:
             joins |= {each.name: join for each in sources if (join := _payload_join(each, contents))}
             value = _heavy_value(column, joins) if column.part else _whole_log(joins)
-        if dropped := _dropped_sources(table, column, contents):
+        if dropped := dropped_sources(table, column, contents):
             # Without the cast or the ELSE, DuckDB folds the guard away under LIKE and counts nothing.
             branches = " ".join(
                 f"WHEN {each.ref_name} = {DROPPED} "
@@ -54,14 +54,27 @@ def select_sql(
         tests = " OR ".join(f"{each.ref_name} = {DROPPED}" for each in sources)
         expressions[column.name + FLAG_ENDING] = f"coalesce({tests}, false)"
     names = [column.name for column in columns_of(table) if column.name not in left_out]
-    return (
+    select = (
         f"SELECT {', '.join(f'{expressions[name]} AS {identifier(name)}' for name in names)} "
         f"FROM ({_rows(table, contents)}) stored {' '.join(joins.values())} "
         f"WHERE {table.condition or 'true'}"
     )
+    return _with_unlisted_sessions(select, contents) if table is schema.SESSION_FILES else select
 
 
-def rows_sql(columns: Sequence[Column], rows: Iterable[dict[str, object]]) -> str:
+def _with_unlisted_sessions(select: str, contents: Contents) -> str:
+    """Adds a row that refuses for each session whose list of files was not kept, so that it never looks empty."""
+    ids = [{"session_id": copy.id} for copy in contents.sessions() if not keep.lists_files(copy.kept)]
+    if not ids:
+        return select
+    return (
+        f"{select} UNION ALL BY NAME SELECT * FROM (SELECT session_id, true AS text_dropped, true AS image_dropped, "
+        f"{refusal_sql('session_files', 'file', 'files')}::VARCHAR AS file "
+        f"FROM ({rows_sql(schema.SESSIONS.columns[:1], ids)})) WHERE file IS NOT NULL"
+    )
+
+
+def rows_sql(columns: Sequence[Column], rows: Iterable[Mapping[str, object]]) -> str:
     """Rows held in Python, passed as one JSON literal, which parses far faster than VALUES."""
     shape = json.dumps([{column.name: column.type for column in columns}])
     return f"SELECT unnest(from_json({literal(json.dumps(list(rows)))}, {literal(shape)}), max_depth := 2)"
@@ -92,7 +105,7 @@ def _current_results(contents: Contents) -> str:
     """Each survey's latest result for each session, unless the session has changed since."""
     if not contents.results:
         return rows_sql(RESULTS.stored, ())
-    paths = [contents.files.path(storage, entry.file_name, entry.file) for storage, entry in contents.results]
+    paths = contents.files.paths([(storage, entry.file_name, entry.file) for storage, entry in contents.results])
     live = rows_sql(
         RESULTS.columns[:2], ({"session_id": copy.id, "fingerprint": copy.fingerprint} for copy in contents.sessions())
     )
@@ -131,9 +144,8 @@ def _payload_join(column: Column, contents: Contents) -> str | None:
     if not holders:
         return None
     payloads, name = _scan(contents, holders, str(column.part), "content, file_row_number"), f"kept_{column.name}"
-    return (
-        f"LEFT JOIN ({payloads}) {name} ON {name}.shard = stored.shard AND {name}.file_row_number = {column.ref_name}"
-    )
+    condition = f"{name}.shard = stored.shard AND {name}.file_row_number = {column.ref_name}"
+    return f"LEFT JOIN ({payloads}) {name} ON {condition}"
 
 
 def _heavy_value(column: Column, joined: Collection[str]) -> str:

@@ -1,0 +1,212 @@
+"""What a store holds, and what its tables and columns mean, for people and as JSON."""
+
+from collections import Counter
+from datetime import timedelta
+from html import escape
+
+import msgspec
+
+from trailsift.engine.sql.database import Database
+from trailsift.engine.sql.macros import MACROS
+from trailsift.engine.sql.tables import FLAG_ENDING, TABLES, columns_of, heavy_columns
+from trailsift.engine.sql.views import guarded_columns
+from trailsift.snapshot import text
+from trailsift.snapshot.ci import EPOCH
+from trailsift.snapshot.keep import lists_files
+from trailsift.snapshot.schema import PARTS, Table
+
+
+class _Published(msgspec.Struct, rename="camel"):
+    pass
+
+
+class TableInfo(_Published):
+    name: str
+    rows: int
+    # The size of the files that hold these sessions' rows. None for a table with no files of its own.
+    bytes: int | None
+    # Cells that refuse to be read, by column.
+    dropped: dict[str, int]
+
+
+class StoreInfo(_Published, kw_only=True):
+    schema_version: int = 1
+    location: str
+    sessions: int
+    trails: int
+    builds: int
+    first_started_at_ms: int | None
+    last_started_at_ms: int | None
+    # Each of these counts sessions.
+    outcomes: dict[str, int]
+    platforms: dict[str, int]
+    kept: dict[str, int]
+    redacted: int
+    shards: int
+    bytes: int
+    tables: list[TableInfo]
+
+
+class Meaning(_Published):
+    name: str
+    type: str
+    meaning: str
+
+
+class TableSchema(_Published):
+    name: str
+    meaning: str
+    columns: list[Meaning]
+
+
+class MacroSchema(_Published):
+    signature: str
+    meaning: str
+
+
+class Schema(_Published, kw_only=True):
+    schema_version: int = 1
+    tables: list[TableSchema]
+    macros: list[MacroSchema]
+
+
+def describe(database: Database, location: str) -> StoreInfo:
+    contents = database.contents
+    [totals] = database.rows(
+        "SELECT count(*) AS sessions, count(DISTINCT coalesce(test_key, title)) AS trails, "
+        "count(DISTINCT build) AS builds, min(started_at_ms) AS first_started_at_ms, "
+        "max(started_at_ms) AS last_started_at_ms, count(*) FILTER (redacted) AS redacted FROM sessions"
+    )
+    sizes = Counter(results=sum(entry.file.bytes for _, entry in contents.results))
+    for shard in contents.shards:
+        sizes.update({name: file.bytes for name, file in shard.entry.files.items()})
+    return StoreInfo(
+        location=location,
+        outcomes=_session_counts(database, "outcome"),
+        platforms=_session_counts(database, "platform"),
+        kept=dict(sorted(Counter(part for copy in contents.sessions() for part in copy.kept).items())),
+        shards=len(contents.shards),
+        bytes=sizes.total(),
+        tables=[_table_info(database, table, sizes.get(table.name)) for table in TABLES.values()],
+        **totals,
+    )
+
+
+def _session_counts(database: Database, column: str) -> dict[str, int]:
+    sql = f"SELECT coalesce({column}, 'unknown') AS name, count(*) AS n FROM sessions GROUP BY 1 ORDER BY 2 DESC, 1"
+    return {row["name"]: row["n"] for row in database.rows(sql)}
+
+
+def _table_info(database: Database, table: Table, size: int | None) -> TableInfo:
+    if table.name == "session_files":
+        database = database.only([copy.id for copy in database.contents.sessions() if lists_files(copy.kept)])
+    guarded = [column.name for column in guarded_columns(table, database.contents) if column.part]
+    counts = ["count(*)", *(f"count(*) FILTER ({name}{FLAG_ENDING})" for name in guarded)]
+    [row] = database.rows(f"SELECT [{', '.join(counts)}] AS counts FROM {table.name}")
+    rows, *dropped = row["counts"]
+    return TableInfo(table.name, rows, size, {name: n for name, n in zip(guarded, dropped, strict=True) if n})
+
+
+def facts(info: StoreInfo) -> list[tuple[str, str]]:
+    """The store in a few lines, each with its heading."""
+
+    def counts(by_name: dict[str, int]) -> str:
+        return ", ".join(f"{count:,} {name.lower()}" for name, count in by_name.items()) or "none"
+
+    def share(count: int) -> str:
+        return "all sessions" if count == info.sessions else f"{count:,} of {text.plural(info.sessions, 'session')}"
+
+    kept = ", ".join(f"{part} ({share(count)})" for part, count in info.kept.items())
+    return [
+        ("Store", info.location),
+        (
+            "Sessions",
+            f"{info.sessions:,}, of {text.plural(info.trails, 'trail')} in {text.plural(info.builds, 'build')}",
+        ),
+        ("Started", f"{_time(info.first_started_at_ms)} to {_time(info.last_started_at_ms)} UTC"),
+        ("Outcomes", counts(info.outcomes)),
+        ("Platforms", counts(info.platforms)),
+        ("Size", f"{text.size(info.bytes)} in {text.plural(info.shards, 'shard')}"),
+        ("Kept", kept or f"none of {', '.join(PARTS)}"),
+        ("Redacted", share(info.redacted) if info.redacted else "no sessions"),
+    ]
+
+
+def _time(time_ms: int | None) -> str:
+    try:
+        return "?" if time_ms is None else f"{EPOCH + timedelta(milliseconds=time_ms):%Y-%m-%d %H:%M}"
+    except OverflowError:
+        return f"{time_ms} ms"
+
+
+TABLE_HEADERS = ("Table", "Rows", "Size", "Dropped cells")
+
+
+def table_rows(info: StoreInfo) -> list[tuple[str, str, str, str]]:
+    return [
+        (
+            table.name,
+            f"{table.rows:,}",
+            text.size(table.bytes) if table.bytes else "",
+            ", ".join(f"{name} {count:,}" for name, count in table.dropped.items()),
+        )
+        for table in info.tables
+    ]
+
+
+def as_html(info: StoreInfo) -> str:
+    def row(cells: tuple[str, ...], tag: str = "td") -> str:
+        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+    tables = row(TABLE_HEADERS, "th") + "".join(map(row, table_rows(info)))
+    return f"<table>{''.join(map(row, facts(info)))}</table><table>{tables}</table>"
+
+
+def as_markdown(info: StoreInfo) -> str:
+    lines = [f"- **{name}:** {text.markdown(fact)}" for name, fact in facts(info)]
+    rows = [TABLE_HEADERS, ("---", "--:", "--:", "---"), *table_rows(info)]
+    return "\n".join([*lines, "", *(f"| {' | '.join(row)} |" for row in rows)])
+
+
+def schema() -> Schema:
+    return Schema(
+        tables=[TableSchema(table.name, table.meaning, _meanings(table)) for table in TABLES.values()],
+        macros=[MacroSchema(macro.signature, macro.meaning) for macro in MACROS],
+    )
+
+
+def _meanings(table: Table) -> list[Meaning]:
+    notes = {column.name: f" Needs `--keep {column.part}`." for column in heavy_columns(table) if column.part}
+    return [Meaning(each.name, each.type, each.meaning + notes.get(each.name, "")) for each in columns_of(table)]
+
+
+def schema_page() -> str:
+    """The text of docs/schema.md."""
+    described = schema()
+    lines = [
+        "# Tables and columns",
+        "",
+        "<!-- Generated by `trailsift info --schema --format markdown`. -->",
+        "",
+        "Names are the same in [SQL](sql.md) and Polars. `trailsift info --schema` prints this page.",
+        "",
+        " · ".join(f"[{table.name}](#{table.name})" for table in described.tables) + " · [Macros](#macros)",
+    ]
+    for table in described.tables:
+        lines += ["", f"## {table.name}", "", table.meaning, "", "| Column | Type | Meaning |", "|---|---|---|"]
+        lines += [f"| `{column.name}` | `{column.type}` | {column.meaning} |" for column in table.columns]
+    lines += ["", "## Macros", "", "| Macro | Meaning |", "|---|---|"]
+    return "\n".join([*lines, *(f"| `{macro.signature}` | {macro.meaning} |" for macro in described.macros)])
+
+
+def schema_text(table_name: str | None = None) -> str:
+    """Every table and macro, or one table, as aligned text."""
+    described, blocks = schema(), []
+    for table in described.tables:
+        if table_name in (None, table.name):
+            width = max(len(column.name) for column in table.columns)
+            columns = [f"  {each.name:<{width}}  {each.type:<9}  {each.meaning}" for each in table.columns]
+            blocks.append([f"{table.name}: {table.meaning}", *columns])
+    if table_name is None:
+        blocks.append(["Macros", *(f"  {macro.signature:<24}{macro.meaning}" for macro in described.macros)])
+    return "\n\n".join(map("\n".join, blocks)).replace("`", "")

@@ -1,0 +1,118 @@
+"""A query's rows as CSV, JSON, Parquet or a text table."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, Literal
+
+from duckdb import DuckDBPyRelation
+
+from trailsift.snapshot.sqltext import identifier, literal
+from trailsift.snapshot.storage import random_name
+from trailsift.snapshot.text import one_line
+
+FileFormat = Literal["csv", "json", "parquet"]
+_COPY_OPTIONS = {
+    "csv": "FORMAT csv, HEADER",
+    "json": "FORMAT json, ARRAY",
+    "parquet": "FORMAT parquet, COMPRESSION zstd",
+}
+# What a spreadsheet would run as a formula, unless it is only a number.
+_FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
+_NUMBER = r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
+_NUMERIC_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal")
+_CHUNK_BYTES = 1 << 20
+
+
+def is_numeric(column_type: Any) -> bool:
+    return _NUMERIC_TYPE.fullmatch(column_type.id) is not None
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """The names, with `_1`, `_2`, ... after each that repeats an earlier one."""
+    unique: dict[str, str] = {}
+    for name in names:
+        candidate, repeat = name, 0
+        while candidate.lower() in unique:
+            candidate = f"{name}_{(repeat := repeat + 1)}"
+        unique[candidate.lower()] = candidate
+    return list(unique.values())
+
+
+def export(result: DuckDBPyRelation, format: FileFormat, scratch: str) -> Iterator[bytes]:
+    """The file's content. The query ends before the first byte is given, so a refusal leaves no partial output."""
+    names = unique_names([_inert(name) for name in result.columns] if format == "csv" else result.columns)
+    cells = [_cell(f"#{position}", column_type, format) for position, column_type in enumerate(result.types, 1)]
+    columns = ", ".join(f"{cell} AS {identifier(name or '_')}" for cell, name in zip(cells, names, strict=True))
+    path = os.path.join(scratch, random_name())
+    result.query("_result", f"COPY (SELECT {columns} FROM _result) TO {literal(path)} ({_COPY_OPTIONS[format]})")
+    return _drained(path)
+
+
+def _drained(path: str) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
+    os.unlink(path)
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text) else text
+
+
+def _cell(column: str, column_type: Any, format: FileFormat) -> str:
+    if format == "json" and column_type.id in ("float", "double"):
+        # JSON has no NaN or infinity.
+        return f"CASE WHEN isfinite({column}) THEN {column} END"
+    if format == "csv" and column_type.id in ("varchar", "enum", "blob", "union", "variant"):
+        text = f"{column}::VARCHAR"
+        runs = f"regexp_matches({text}, {literal(_FORMULA)}) AND NOT regexp_full_match({text}, {literal(_NUMBER)})"
+        return f"CASE WHEN {runs} THEN '''' || {text} ELSE {text} END"
+    if format == "parquet" and column_type.id == "hugeint":
+        # The type of any sum of integers. DuckDB would write it as a DOUBLE, and lose digits.
+        return f"{column}::DECIMAL(38, 0)"
+    return column
+
+
+def first_rows(
+    result: DuckDBPyRelation, limit: int, cell_length: int | None = None
+) -> tuple[list[tuple[str | None, ...]], bool]:
+    """At most `limit` rows with every value as text, and whether there are more."""
+    cells = [f"#{position}::VARCHAR" for position in range(1, len(result.columns) + 1)]
+    if cell_length:
+        cells = [f"left({cell}, {cell_length}) || if(length({cell}) > {cell_length}, '…', '')" for cell in cells]
+    as_text = ", ".join(f"{cell} AS c{position}" for position, cell in enumerate(cells))
+    rows = result.project(as_text).limit(limit + 1).fetchall()
+    return rows[:limit], len(rows) > limit
+
+
+def table_lines(result: DuckDBPyRelation, rows: Sequence[Sequence[str | None]], width: int | None) -> list[str]:
+    """The rows under their headers. If that is wider than `width`, each row is a block with a line per column."""
+    if result.columns == ["explain_key", "explain_value"]:
+        return [one_line(line) for _, plan in rows for line in str(plan).splitlines()]
+    headers = [one_line(name) for name in result.columns]
+    cells = [["NULL" if cell is None else one_line(cell).replace("\t", " ") for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(headers, *cells, strict=True)]
+    if width and len(headers) > 1 and cells and sum(widths) + 2 * (len(widths) - 1) > width:
+        name_width = max(map(_width, headers))
+        blocks = [
+            [f"{_padded(name, name_width, False)}  {cell}" for name, cell in zip(headers, row, strict=True)]
+            for row in cells
+        ]
+        return [line for block in blocks for line in ("", *block)][1:]
+    numeric = list(map(is_numeric, result.types))
+    rule = ["─" * min(each, width or each) for each in widths]
+    return ["  ".join(map(_padded, row, widths, numeric)).rstrip() for row in (headers, rule, *cells)]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _padded(text: str, width: int, to_the_right: bool) -> str:
+    padding = " " * (width - _width(text))
+    return padding + text if to_the_right else text + padding

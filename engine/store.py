@@ -1,0 +1,81 @@
+"""A store from Python: SQL, tables and surveys."""
+
+import os
+import warnings
+import weakref
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from trailsift.engine.sql.database import Parameters
+from trailsift.engine.sql.description import StoreInfo, as_html, describe
+from trailsift.engine.sql.opening import filtered, open_database, require_store
+from trailsift.snapshot.discovery import Input
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.text import plural
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from trailsift.engine.surveying.report import SurveyReport
+
+
+class Store:
+    """A store's sessions as they were when it was opened. Make one with `open_store`."""
+
+    def __init__(self, path: Input, filter: SessionFilter | None = None) -> None:
+        self.location = require_store(os.fspath(path))
+        stack = ExitStack()
+        opened = stack.enter_context(open_database(self.location, filter))
+        # Lazy frames hold this database and may outlive the store, so clean-up waits for it.
+        self._database = opened.showing(opened.contents)
+        weakref.finalize(self._database, stack.close)
+
+    def sql(self, query: str, parameters: Parameters = ()) -> "pl.DataFrame":
+        """Runs SQL. Reading dropped data raises DroppedDataError, and a `*` that leaves columns out warns.
+
+        Args:
+            parameters: Values for `?` as a list, or for `$name` as a dict.
+        """
+        from trailsift.engine.sql.frames import data_frame
+
+        notes: list[str] = []
+        with self._database.result(query, parameters, notes.append) as result:
+            frame = data_frame(result)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return frame
+
+    def table(self, name: str, columns: str | Iterable[str] | None = None) -> "pl.LazyFrame":
+        """A table as a lazy frame.
+
+        Args:
+            columns: By default, all that have no dropped cells. Collecting a dropped cell raises DroppedDataError.
+        """
+        from trailsift.engine.sql.frames import lazy_frame
+
+        names = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+        return lazy_frame(self._database, name, names)
+
+    def survey(self, surveys: Any, **options: Any) -> "SurveyReport":
+        """Runs surveys over these sessions. It takes the options of `run_surveys`."""
+        from trailsift.engine import run_surveys
+
+        session_ids = filtered(self._database, options.pop("filter", None)).session_ids
+        return run_surveys(surveys, self.location, filter=SessionFilter(session_ids=session_ids), **options)
+
+    def __repr__(self) -> str:
+        return f"<Store {self.location}: {plural(len(self._database.session_ids), 'session')}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self._info)
+
+    @cached_property
+    def _info(self) -> StoreInfo:
+        return describe(self._database, self.location)
+
+
+def open_store(path: Input, filter: SessionFilter | None = None) -> Store:
+    """Opens the store in a folder or at an s3:// URL. With a filter, only the sessions that pass it are seen."""
+    return Store(path, filter)
