@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-from trailsift.snapshot.errors import unknown_name
+from trailsift.snapshot.errors import DroppedDataError, UsageError, unknown_name
 from trailsift.snapshot.schema import PARTS
 
 _GLOB = "files:"
+_VIDEO_ENDINGS = (".webm", ".mp4", ".mov")
 
 
 def parse_parts(given: str | Iterable[str]) -> frozenset[str]:
@@ -14,8 +15,10 @@ def parse_parts(given: str | Iterable[str]) -> frozenset[str]:
     for name in (name.strip() for each in ([given] if isinstance(given, str) else given) for name in each.split(",")):
         if name.lower() in ("all", *PARTS):
             parts.update(PARTS if name.lower() == "all" else [name.lower()])
-        elif name.startswith(_GLOB):
-            parts.add(name)
+        elif name.lower().startswith(_GLOB):
+            if not (glob := name[len(_GLOB) :].strip().removeprefix("./")):
+                raise UsageError("files: needs a glob, such as files:events/*.json. Plain `files` keeps them all.")
+            parts.add(_GLOB + glob)
         elif name:
             raise unknown_name("part to keep", name, [*PARTS, "files:GLOB", "all"])
     return frozenset(parts)
@@ -26,9 +29,26 @@ def covers(kept: Collection[str], wanted: Iterable[str]) -> bool:
 
 
 def keeps_file(kept: Collection[str], name: str) -> bool:
+    """Whether a file other than an image is to be kept, provided that it is text."""
+    if name.lower().endswith(_VIDEO_ENDINGS):
+        return False
     return "files" in kept or any(fnmatchcase(name, part[len(_GLOB) :]) for part in kept if part.startswith(_GLOB))
 
 
 def lists_files(kept: Iterable[str]) -> bool:
     """Whether the store knows which files the session had."""
     return any(part == "screenshots" or part.startswith("files") for part in kept)
+
+
+def file_refusal(name: str, session_id: str, kept: Collection[str], problem: str = "") -> DroppedDataError:
+    """The error for a file that a store lacks. It advises `--keep` only if that would help."""
+    from trailsift.snapshot.readers.screen_text import IMAGE
+
+    if IMAGE.search(name):
+        if "screenshots" not in kept:
+            return DroppedDataError.dropped(name, session_id, "screenshots")
+    elif keeps_file(["files"], name) and not keeps_file(kept, name):
+        return DroppedDataError.dropped(name, session_id, "files")
+    reason = problem or "a store keeps no videos, and no binary files but images"
+    message = f"{name} of session {session_id} is not in the store ({reason}). Use the session directories."
+    return DroppedDataError(message, name, session_id)

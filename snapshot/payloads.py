@@ -15,8 +15,6 @@ from trailsift.snapshot.readers.session import SessionRecords
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.table_builder import TableBuilder
 
-_VIDEO_ENDINGS = (".webm", ".mp4", ".mov")
-
 
 class Payloads:
     """`tables` has a builder for each part. They apply the redaction rules, and password fields are hidden here."""
@@ -71,7 +69,7 @@ class Payloads:
         row: dict[str, Any] = {"file": name, "bytes": self._records.files.sizes[name]}
         if IMAGE.search(name):
             row["image_ref"] = partial(self._bytes_of, name)
-        elif keep.keeps_file(self._kept, name) and not name.lower().endswith(_VIDEO_ENDINGS):
+        elif keep.keeps_file(self._kept, name):
             row["text_ref"] = partial(self._text_of, name)
         else:
             row["text_ref"] = DROPPED

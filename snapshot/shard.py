@@ -172,14 +172,21 @@ class StoredShard(Shard):
 
     def read_file(self, session_id: str, name: str) -> bytes | None:
         if session_id not in self._listings:
-            raise DroppedDataError.dropped(name, session_id, "files")
+            raise keep.file_refusal(name, session_id, ())
         if (row := self._listings[session_id].get(name)) is None:
+            if reason := self._why_unread(session_id, name):
+                raise UnreadableError(f"{name} of session {session_id} cannot be read: {reason}")
             return None
         part, ref = ("files", row["text_ref"]) if row["image_ref"] is None else ("screenshots", row["image_ref"])
         if ref == DROPPED:
-            raise DroppedDataError.dropped(name, session_id, part)
+            kept = next(copy.kept for copy in self._live.entry.sessions if copy.id == session_id)
+            raise keep.file_refusal(name, session_id, kept, self._why_unread(session_id, name))
         content = self.payload(part, ref)
         return content if isinstance(content, bytes) else str(content).encode()
+
+    def _why_unread(self, session_id: str, name: str) -> str:
+        problems = self.problems.get(session_id, ())
+        return "; ".join(row["message"] for row in problems if (row["file"], row["line"]) == (name, None))
 
 
 _BLOCKS_HELD = 16
