@@ -33,9 +33,9 @@ class UnreadableTreeError(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Miss:
-    """Why a screen is not a waypoint: each condition that failed, with how many nodes it found (1 if forbidden)."""
+    """Why a screen is not a waypoint: the position of each failed condition, and the nodes found (1 if forbidden)."""
 
-    failed: tuple[tuple[Condition, int], ...]
+    failed: tuple[tuple[int, int], ...]
     distance: tuple[int, int, int]
     """Required conditions unmet, forbidden ones met, then nodes lacking. The smallest is the nearest."""
 
@@ -139,8 +139,8 @@ class Matcher:
         """A miss, why it is undecided, or None for a match. One condition that surely fails outweighs any doubt."""
         strangers = self._strangers(present)
         remaining = iter(counts)
-        failed, doubt = [], None
-        for question in self._waypoints[position]:
+        failed, vetoes, lacking, doubt = [], 0, 0, None
+        for at, question in enumerate(self._waypoints[position]):
             condition = question.condition
             count = next(remaining) if question.is_counted else int(bool(present & question.bit))
             found = count >= condition.min_count
@@ -149,9 +149,9 @@ class Matcher:
             elif not found and not condition.forbidden and (stranger := question.drivers.intersection(strangers)):
                 doubt = doubt or strangers[min(stranger)]
             elif found == condition.forbidden:
-                failed.append((condition, count))
-        vetoes = sum(condition.forbidden for condition, _ in failed)
-        lacking = sum(condition.min_count - count for condition, count in failed if not condition.forbidden)
+                failed.append((at, count))
+                vetoes += condition.forbidden
+                lacking += condition.min_count - count
         return Miss(tuple(failed), (len(failed) - vetoes, vetoes, lacking)) if failed else doubt
 
     def _strangers(self, present: int) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 from urllib.parse import parse_qs, urlsplit
 
 from trailsift.snapshot import jsonio
@@ -13,8 +13,11 @@ from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
 from trailsift.surveys.evidence import hidden, present
 from trailsift.surveys.records import LogRecord, Objective
 from trailsift.surveys.session import Session
-from trailsift.surveys.waypoints.definitions import Resolved, Waypoint, lineage, resolve
+from trailsift.surveys.summary import Summary
+from trailsift.surveys.waypoints.definitions import Waypoint, lineage, resolve
 from trailsift.surveys.waypoints.matcher import Matcher, UnreadableTreeError, Verdict
+
+NO_TREES = "no view tree was captured, so no waypoint can be judged"
 
 _DRIVER_LOG, _SNAPSHOT_LOG = "MaestroDriverLog", "TrailblazeSnapshotLog"
 _CAPTURE_LOGS = (_DRIVER_LOG, _SNAPSHOT_LOG, "TrailblazeLlmRequestLog")
@@ -49,39 +52,45 @@ _matcher = lru_cache(16)(Matcher)
 _plan = lru_cache(32)(Plan)
 
 
+def plan_for(waypoints: Iterable[Waypoint], summary: Summary) -> Plan:
+    return _plan(tuple(waypoints), _chain(summary), summary.app_id)
+
+
+def _chain(summary: Summary) -> tuple[str, ...]:
+    return tuple(lineage(summary.device_classifiers) or lineage([summary.platform or ""]))
+
+
 class Screens:
     """What the waypoints make of one session. Whatever they cannot judge makes the running survey inconclusive."""
 
     def __init__(self, session: Session, waypoints: Iterable[Waypoint]) -> None:
-        self.session = session
-        given = tuple(waypoints)
+        given = tuple(waypoints) if isinstance(waypoints, Iterable) else (None,)
         if not all(isinstance(each, Waypoint) for each in given):
-            raise UsageError("waypoint_findings takes the waypoints that load_waypoints(directory) returns.")
-        summary = session.summary
-        chain = lineage(summary.device_classifiers or [summary.platform or ""])
-        if given and not chain:
-            session._doubt(["the session does not name its device, so no waypoint applies to it"])
-        self.plan = _plan(given, tuple(chain), summary.app_id)
+            raise UsageError("waypoint_findings takes the list that load_waypoints(directory) returns.")
+        self.session = session
+        self.plan = plan_for(cast(tuple[Waypoint, ...], given), session.summary)
+        # Whether a capture may have been lost.
+        self.is_partial = any(gap.capture == "logs" for gap in session._source.gaps)
         self.screens = list(self._judged_screens()) if self.plan.judged else []
-        if self.plan.judged and not self.screens:
-            session._doubt(["no view tree was captured, so no waypoint can be judged"])
-        self._doubt_the_unjudged()
-
-    def unjudged(self) -> Iterator[tuple[Resolved, str]]:
-        """Each waypoint that could not be judged on some screen, with the first reason."""
-        yield from ((each, str(each.skipped)) for each in self.plan.skipped)
-        reasons: dict[int, str] = {}
+        # By position in the plan, the first reason why a screen could not be judged.
+        self.undecided: dict[int, str] = {}
         for screen in reversed(self.screens):
-            reasons |= screen.verdict.undecided
-        yield from ((self.plan.judged[position], reason) for position, reason in sorted(reasons.items()))
+            self.undecided |= screen.verdict.undecided
+        if given and not _chain(session.summary):
+            session._doubt(["the session does not name its device, so no waypoint applies to it"])
+        if self.plan.judged and not self.screens:
+            session._doubt([NO_TREES])
+        session._doubt(self._reasons_not_judged())
 
-    def _doubt_the_unjudged(self) -> None:
+    def _reasons_not_judged(self) -> Iterator[str]:
         by_reason: dict[str, list[str]] = {}
-        for each, reason in self.unjudged():
-            by_reason.setdefault(reason, []).append(each.waypoint.id)
+        for each in self.plan.skipped:
+            by_reason.setdefault(str(each.skipped), []).append(each.waypoint.id)
+        for position, reason in sorted(self.undecided.items()):
+            by_reason.setdefault(reason, []).append(self.plan.judged[position].waypoint.id)
         for reason, ids in by_reason.items():
             more = f" and {len(ids) - _IDS_NAMED} more" if len(ids) > _IDS_NAMED else ""
-            self.session._doubt([f"{', '.join(ids[:_IDS_NAMED])}{more} cannot be judged: {reason}"])
+            yield f"{', '.join(ids[:_IDS_NAMED])}{more} cannot be judged: {reason}"
 
     def _judged_screens(self) -> Iterator[Screen]:
         logs = self.session.trailblaze_logs.of_type(*_CAPTURE_LOGS).all()
@@ -102,6 +111,7 @@ class Screens:
             except (UnreadableError, UnreadableTreeError) as error:
                 reason = error if isinstance(error, UnreadableTreeError) else "it is not JSON within the limits"
                 self.session._doubt([f"{log.file}: its {key} cannot be read as a tree ({reason})"])
+                self.is_partial = True
         return None
 
     @cached_property

@@ -167,11 +167,8 @@ def test_the_verdict_names_each_failed_condition(judge):
         required=[*required, {"description": "Three rows", "selector": ROW, "minCount": 3}, {"description": "Blank"}],
         forbidden=[{"description": "Prices", "selector": text(r"\$5"), "minCount": 9}],
     )
-    assert [(each.description, found) for each, found in miss.failed] == [
-        ("Three rows", 2),
-        ("Blank", 0),
-        ("Prices", 1),
-    ]
+    assert miss.failed == ((2, 2), (3, 0), (4, 1))
+    assert miss.distance == (2, 1, 2)
 
 
 def test_a_block_without_conditions_matches_every_screen(judge):
