@@ -1,0 +1,63 @@
+"""The options and the printing that `flaky`, `failures`, `why`, `diff` and `show` share."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trailsift.cli.output import say, show, show_json, show_table
+from trailsift.snapshot.errors import TrailsiftError
+from trailsift.snapshot.text import one_line
+
+if TYPE_CHECKING:
+    from trailsift.engine.insights.answer import Answer
+    from trailsift.engine.insights.pages import Block
+
+
+class Format(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    json = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the answer.")]
+Limit = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show in each table, or 0 for all. JSON has all.")]
+
+
+def show_answer(answer: "Answer", page: Iterable["Block"], format: Format) -> None:
+    """Prints the answer, and then fails if an input could not be read."""
+    import msgspec
+
+    from trailsift.engine.insights.pages import as_markdown
+
+    caveats = [*answer.notes, *(f"Could not read {each.path}: {each.message}" for each in answer.unreadable)]
+    if format is Format.json:
+        show_json(msgspec.json.format(msgspec.json.encode(answer)))
+    elif format is Format.markdown:
+        # Markdown is read somewhere else, away from stderr.
+        show(as_markdown([*page, *caveats[:20]]))
+    else:
+        _show_page(page)
+    for caveat in caveats:
+        say(caveat)
+    if answer.unreadable:
+        raise typer.Exit(TrailsiftError.exit_code)
+
+
+def _show_page(page: Iterable["Block"]) -> None:
+    from trailsift.engine.insights.pages import Heading, Items, Table, Verbatim
+
+    previous = None
+    for block in page:
+        if previous is not None and not isinstance(previous, Heading):
+            show("")
+        if isinstance(block, Table):
+            show_table(block.headers, block.rows)
+        elif isinstance(block, Items):
+            show("\n".join(one_line("".join(pieces)) for pieces in block.lines))
+        elif isinstance(block, Verbatim):
+            show(block.text)
+        else:
+            show(one_line(block.text if isinstance(block, Heading) else block))
+        previous = block

@@ -1,0 +1,51 @@
+"""`trailsift diff`: what changed between two sets of runs?"""
+
+from typing import Annotated
+
+import typer
+
+from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.arguments import StoreArgument
+from trailsift.cli.filters import with_filters
+from trailsift.cli.output import say
+from trailsift.snapshot.filters import SessionFilter
+
+PANEL = "Questions"
+
+
+@with_filters
+def run(
+    store: StoreArgument,
+    filter: SessionFilter,
+    base: Annotated[
+        str | None, typer.Option(metavar="RUNS", help="What to compare with. By default the build before the head.")
+    ] = None,
+    head: Annotated[
+        str | None, typer.Option(metavar="RUNS", help="What to judge. By default the latest build.")
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GATE",
+            help="Exit 1 on newly-failing, regression (newly failing and not flaky before), new-failure-group, "
+            "slower, appeared, vanished or not-run. Repeatable.",
+        ),
+    ] = None,
+    format: FormatOption = Format.table,
+    limit: Limit = 10,
+) -> None:
+    """Compare two builds, app versions, tags or periods.
+
+    RUNS is a build, an app version, a tag (`branch=main`) or a period (`2026-10-01..2026-10-08`, `7d..`).
+
+    For example: `trailsift diff store --base 1046 --head 1047 --fail-on regression`
+    """
+    from trailsift.engine.insights.diff import checked_gates, compare_runs
+    from trailsift.engine.insights.wording import diff_page
+
+    gates = checked_gates(fail_on or ())
+    answer = compare_runs(store, base, head, filter)
+    show_answer(answer, diff_page(answer, limit), format)
+    if tripped := answer.tripped(gates):
+        say("Failed on " + ", ".join(f"{gate} ({count:,})" for gate, count in tripped.items()) + ".")
+        raise typer.Exit(1)

@@ -1,0 +1,21 @@
+"""`trailsift failures`: in what ways do runs fail?"""
+
+from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.arguments import StoreArgument
+from trailsift.cli.filters import with_filters
+from trailsift.snapshot.filters import SessionFilter
+
+PANEL = "Questions"
+
+
+@with_filters
+def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Format.table, limit: Limit = 10) -> None:
+    """Group failed runs by their failing step and message.
+
+    For example: `trailsift failures store --after 7d`
+    """
+    from trailsift.engine.insights.failures import group_failures
+    from trailsift.engine.insights.wording import failures_page
+
+    answer = group_failures(store, filter)
+    show_answer(answer, failures_page(answer, limit), format)

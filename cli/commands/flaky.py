@@ -1,0 +1,21 @@
+"""`trailsift flaky`: which trails go back and forth?"""
+
+from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.arguments import StoreArgument
+from trailsift.cli.filters import with_filters
+from trailsift.snapshot.filters import SessionFilter
+
+PANEL = "Questions"
+
+
+@with_filters
+def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Format.table, limit: Limit = 10) -> None:
+    """Rank the trails that go back and forth on a device, and list the broken ones apart.
+
+    For example: `trailsift flaky store --tag branch=main --after 30d`
+    """
+    from trailsift.engine.insights.flaky import find_flaky
+    from trailsift.engine.insights.wording import flaky_page
+
+    answer = find_flaky(store, filter)
+    show_answer(answer, flaky_page(answer, limit), format)

@@ -1,0 +1,31 @@
+"""`trailsift why`: what sets a trail's failing runs apart?"""
+
+from typing import Annotated
+
+import typer
+
+from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.arguments import StoreArgument
+from trailsift.cli.filters import with_filters
+from trailsift.snapshot.filters import SessionFilter
+
+PANEL = "Questions"
+
+
+@with_filters
+def run(
+    store: StoreArgument,
+    trail: Annotated[str, typer.Argument(metavar="TRAIL", help="A trail's id, test key or title, or a part of one.")],
+    filter: SessionFilter,
+    format: FormatOption = Format.table,
+    limit: Limit = 5,
+) -> None:
+    """Say what a trail's failing runs have that its passing runs lack, or the reverse.
+
+    For example: `trailsift why store checkout/pay-with-saved-card`
+    """
+    from trailsift.engine.insights.why import explain_failures
+    from trailsift.engine.insights.wording import why_page
+
+    answer = explain_failures(store, trail, filter)
+    show_answer(answer, why_page(answer, limit), format)

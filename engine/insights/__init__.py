@@ -1,0 +1,27 @@
+"""Answers that need no survey: flaky trails, failure groups, likely causes, comparisons and timelines."""
+
+from typing import TYPE_CHECKING
+
+from trailsift.snapshot.lazy import exports
+
+if TYPE_CHECKING:
+    from trailsift.engine.insights.diff import compare_runs
+    from trailsift.engine.insights.failures import group_failures
+    from trailsift.engine.insights.flaky import find_flaky
+    from trailsift.engine.insights.records import show_record
+    from trailsift.engine.insights.timeline import show_session
+    from trailsift.engine.insights.why import explain_failures
+else:
+    __getattr__ = exports(
+        __name__,
+        {
+            ".diff": ["compare_runs"],
+            ".failures": ["group_failures"],
+            ".flaky": ["find_flaky"],
+            ".records": ["show_record"],
+            ".timeline": ["show_session"],
+            ".why": ["explain_failures"],
+        },
+    )
+
+__all__ = ["compare_runs", "explain_failures", "find_flaky", "group_failures", "show_record", "show_session"]

@@ -1,0 +1,133 @@
+"""One run from start to end."""
+
+from typing import NamedTuple
+
+from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
+from trailsift.engine.sql import Database
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.text import plural
+
+_TEXT_LENGTH = 300
+
+
+class Summary(NamedTuple):
+    """How a table's rows read in a line, in SQL."""
+
+    kind: str
+    text: str
+    failed: str = "false"
+    time_ms: str = "coalesce(host_time_ms, time_ms)"
+
+    def select(self, table: str, condition: str = "true") -> str:
+        return (
+            f"SELECT '{self.kind}' AS kind, ({self.time_ms})::BIGINT AS at_ms, file, line, "
+            f"left({self.text}, {_TEXT_LENGTH}) AS summary, coalesce({self.failed}, false) AS is_failure "
+            f"FROM {table} WHERE {condition}"
+        )
+
+
+SUMMARIES = {
+    "objectives": Summary(
+        "step",
+        "concat(step, '. ', prompt, CASE WHEN status = 'unknown' THEN ' (no result)' END)",
+        "status <> 'complete'",
+        "start_ms + coalesce(host_time_ms - time_ms, 0)",
+    ),
+    "tools": Summary(
+        "tool",
+        "concat(name, ' ', left(args, 120), CASE WHEN NOT successful THEN concat(' failed', ': ' || error) END)",
+        "NOT successful",
+    ),
+    "llm_calls": Summary("llm", "concat_ws(', ', model, input_tokens || ' tokens in', output_tokens || ' out')"),
+    "network": Summary(
+        "request",
+        "concat(method, ' ', coalesce(nullif(path, ''), url), ' → ', coalesce(status::VARCHAR, 'no response'), "
+        "' in ' || duration_ms || ' ms')",
+        "failed OR NOT ok",
+    ),
+    "events": Summary(
+        "event",
+        "concat(stream, ': ', CASE WHEN data_dropped THEN '(payload dropped)' ELSE data::VARCHAR END)",
+        "stream = 'crash'",
+    ),
+    "analytics": Summary("analytics", "concat(name, ' ', properties)"),
+    "trailblaze_logs": Summary("log", "concat_ws(' ', type, fields ->> 'toolName')"),
+    "screen_text": Summary("screen", "text"),
+    "device_log": Summary("device log", "text", time_ms="NULL"),
+    "trace": Summary("span", "concat(category, ': ', name, ', ', duration_us // 1000, ' ms')"),
+    "problems": Summary("problem", "concat(problems.kind, ': ', message)", "true", "NULL"),
+}
+# An analytics event is a row of `events` too.
+NOT_ANALYTICS = "(file, line) NOT IN (SELECT (file, line) FROM analytics)"
+_SESSION = """
+SELECT session_id AS session, coalesce(test_key, title) AS trail, device, build, app_version, outcome, failure_reason,
+    started_at_ms, duration_ms
+FROM sessions
+"""
+
+
+class Entry(Part):
+    """A record in a line. `time_ms` is on the host's clock wherever that is known."""
+
+    kind: str
+    time_ms: int | None
+    file: str
+    line: int | None
+    text: str
+    failed: bool
+
+
+class Timeline(Answer, kw_only=True):
+    """A run and its `entries` in time order. Those with no time come last."""
+
+    session: str
+    trail: str | None
+    device: str | None
+    build: str | None
+    app_version: str | None
+    outcome: str
+    failure_reason: str | None
+    started_at_ms: int | None
+    duration_ms: int | None
+    entries: list[Entry]
+
+
+def show_session(
+    sessions: Sessions, session: str, filter: SessionFilter | None = None, *, everything: bool = False
+) -> Timeline:
+    """A run's steps, tool calls and model calls, with its failed requests, crashes and unreadable records.
+
+    Args:
+        session: Its id, or a part of it that no other id has.
+        everything: Also give every other request and event.
+    """
+    with opened(sessions, filter) as whole:
+        database = whole.only([find_session(whole, session)])
+        conditions = {"events": NOT_ANALYTICS}
+        tables = ("objectives", "llm_calls", "tools", "network", "analytics", "events", "problems")
+        selects = [
+            f"SELECT *, {rank} AS rank FROM ({SUMMARIES[table].select(table, conditions.get(table, 'true'))})"
+            for rank, table in enumerate(tables)
+        ]
+        rows = database.rows(f"{' UNION ALL '.join(selects)} ORDER BY at_ms NULLS LAST, rank, file, line")
+        entries = [Entry(*list(row.values())[:-1]) for row in rows]
+        shown = [each for each in entries if everything or each.failed or each.kind in ("step", "tool", "llm")]
+        notes = list(whole.notes)
+        if hidden := len(entries) - len(shown):
+            notes.append(f"Left out {plural(hidden, 'ordinary request')} and events. --all shows them.")
+        return Timeline(**database.rows(_SESSION)[0], entries=shown, notes=notes, unreadable=whole.unreadable)
+
+
+def find_session(database: Database, wanted: str) -> str:
+    if wanted in database.session_ids:
+        return wanted
+    matches = sorted(each for each in database.session_ids if wanted in each)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise UsageError(f"{wanted!r} is part of {len(matches):,} session ids, such as {matches[-1]}. Give more of it.")
+    raise UsageError(
+        f"No session's id is or contains {wanted!r}. "
+        'List them with: trailsift sql STORE "SELECT session_id, trail_id, outcome FROM sessions"'
+    )

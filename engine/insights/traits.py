@@ -1,0 +1,157 @@
+"""What runs have: requests, events, screen strings and device log patterns, each as the set of runs that have it.
+
+A set of runs is an integer whose bit `n` stands for the run at position `n`.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from trailsift.engine.insights.answer import Citation
+from trailsift.engine.insights.runs import Run
+from trailsift.engine.sql import Database
+from trailsift.engine.sql.views import rows_sql
+from trailsift.snapshot.schema import Column
+
+Kind = Literal["request", "deviceLog", "event", "screenText", "platform", "device", "appVersion", "ciAgent"]
+
+# Coarser than the `mask` macro, and one pass instead of many, as it reads every line: a word with a digit is `#`.
+_VARIABLE = (
+    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|\b\d+:[0-9a-f]+\b|\b[a-f]{7,}\b|[A-Za-z]*\d[0-9A-Za-z]*"
+)
+_PATTERN_LENGTH = 200
+# A record timed this far outside its run is on some other clock, so its time says nothing.
+_CLOCK_SLACK_MS = 60_000
+# A device log's stamps are trusted if the last is this near the run's end, give or take a time zone.
+_LOG_SLACK_MS = 10_000
+_ZONE_STEP_MS = 900_000
+
+_TRAITS = rf"""
+WITH runs AS ({{runs}}), windows AS ({{windows}}),
+stamped AS MATERIALIZED (
+    SELECT position, file, line, ended_at_ms,
+        ltrim(regexp_replace(left(text, 1000), $variable, '#', 'g'), '#.:+- ') AS name,
+        CASE WHEN text LIKE '____-__-__ __:__:__.___%' THEN epoch_ms(try_cast(left(text, 23) AS TIMESTAMP))
+            WHEN ltrim(text) LIKE '__________.___%' THEN try_cast(replace(left(ltrim(text), 14), '.', '') AS BIGINT)
+        END AS stamp
+    FROM device_log JOIN runs USING (session_id)
+),
+log_clocks AS (
+    SELECT position, file, any_value(ended_at_ms) - max(stamp) AS gap,
+        round(gap / {_ZONE_STEP_MS})::BIGINT * {_ZONE_STEP_MS} AS zone
+    FROM stamped GROUP BY position, file HAVING abs(gap - zone) <= {_LOG_SLACK_MS}
+),
+log_patterns AS (
+    SELECT position, file, name, min(line) AS line, arg_min_null(stamp, line) AS stamp FROM stamped GROUP BY ALL
+),
+paths AS (SELECT path, route(path) AS route FROM (SELECT DISTINCT path FROM network)),
+strings AS (
+    SELECT text, regexp_replace(text, $variable, '#', 'g') AS name FROM (SELECT DISTINCT text FROM screen_text)
+),
+records AS (
+    SELECT session_id, 'request' AS kind, 'network' AS capture, host_time_ms, file, line,
+        concat(method, ' ', route, ' → ', coalesce(status::VARCHAR, 'no response')) AS name
+    FROM network JOIN paths USING (path)
+    UNION ALL SELECT session_id, 'event', 'stream:' || stream, host_time_ms, file, line, name FROM analytics
+    UNION ALL SELECT session_id, 'event', 'events', host_time_ms, file, line,
+        concat_ws(': ', stream, regexp_replace(
+            coalesce(data ->> 'kind', data ->> 'type', data ->> 'reason', data ->> 'name'), $variable, '#', 'g'
+        ))
+    FROM events WHERE NOT data_dropped AND derived_from IS NULL AND stream NOT ILIKE '%analytic%'
+        AND stream NOT ILIKE '%network%'
+    UNION ALL SELECT session_id, 'screenText', 'screen_text', host_time_ms, file, line, name
+    FROM screen_text JOIN strings USING (text) WHERE visible
+),
+sightings AS (
+    SELECT position, kind, capture, name, file, line, 0 AS lateness,
+        CASE WHEN host_time_ms BETWEEN started_at_ms - {_CLOCK_SLACK_MS}
+            AND coalesce(ended_at_ms, host_time_ms) + {_CLOCK_SLACK_MS} THEN host_time_ms END AS time_ms
+    FROM records JOIN runs USING (session_id)
+    -- A device's clock may be behind by as much as the gap between its last line and the end of the run.
+    UNION ALL SELECT position, 'deviceLog', 'device_log', name, file, line, greatest(0, gap - zone), stamp + zone
+    FROM log_patterns LEFT JOIN log_clocks USING (position, file)
+),
+firsts AS (
+    SELECT position, kind, capture, left(trim(name), {_PATTERN_LENGTH}) AS trait, min(time_ms) AS time_ms,
+        min(time_ms + lateness) AS latest_ms,
+        min((time_ms IS NULL, coalesce(time_ms, 0), file, line)) AS first
+    FROM sightings WHERE regexp_matches(name, '\pL') GROUP BY position, kind, capture, trait
+    QUALIFY count(*) OVER (PARTITION BY kind, capture, trait) > 1
+),
+judged AS (
+    SELECT *, NOT failed OR coalesce(time_ms <= until_ms, true) AS counts,
+        failed OR coalesce(latest_ms < before_ms, false) AS in_reach
+    FROM firsts JOIN windows USING (position) JOIN runs USING (position)
+)
+SELECT cohort, kind, capture, trait,
+    (bitstring_agg(position, 0, {{last}}) FILTER (counts))::VARCHAR AS present,
+    (bitstring_agg(position, 0, {{last}}) FILTER (in_reach))::VARCHAR AS reached,
+    arg_max((session_id, first[3], first[4]), position) FILTER (failed AND counts) AS failing_example,
+    arg_max((session_id, first[3], first[4]), position) FILTER (NOT failed AND in_reach) AS passing_example,
+    median(until_ms - time_ms) FILTER (failed AND counts) AS lead_ms,
+    avg((time_ms < before_ms)::INTEGER) FILTER (failed AND counts) AS early_share
+FROM judged GROUP BY cohort, kind, capture, trait ORDER BY cohort, kind, capture, trait
+"""
+
+
+class Window(NamedTuple):
+    """How much of one run counts when some failing runs, a cohort, are compared with the passing ones."""
+
+    cohort: int
+    position: int
+    # When a failing run failed.
+    until_ms: int | None
+    # When the run began the step that failed. For a passing run, the first that any of the cohort failed at.
+    before_ms: int | None
+
+
+class Trait(NamedTuple):
+    cohort: int
+    kind: Kind
+    capture: str
+    name: str
+    # Failing runs that had it by the time they failed, and passing runs that had it at any time.
+    present: int
+    # Failing runs that had it at any time, and passing runs that had it before the failing step.
+    reached: int
+    failing_example: Citation | None
+    passing_example: Citation | None
+    # How long before the failure it typically came, and in what share of failing runs before the failing step.
+    lead_ms: float | None
+    early_share: float | None
+
+
+def read_traits(database: Database, runs: Sequence[Run], windows: Sequence[Window]) -> list[Trait]:
+    """Every trait that two or more of the runs have, once for each cohort."""
+    run_columns = [
+        Column("position", "INTEGER", ""),
+        Column("session_id", "VARCHAR", ""),
+        Column("failed", "BOOLEAN", ""),
+        *(Column(name, "BIGINT", "") for name in ("started_at_ms", "ended_at_ms")),
+    ]
+    sql = _TRAITS.format(
+        runs=rows_sql(run_columns, ({"position": position, **run._asdict()} for position, run in enumerate(runs))),
+        windows=rows_sql([Column(name, "BIGINT", "") for name in Window._fields], map(Window._asdict, windows)),
+        last=len(runs) - 1,
+    )
+    return [
+        Trait(
+            *(row[name] for name in ("cohort", "kind", "capture", "trait")),
+            present=_run_set(row["present"]),
+            reached=_run_set(row["reached"]),
+            failing_example=row["failing_example"] and Citation(*row["failing_example"]),
+            passing_example=row["passing_example"] and Citation(*row["passing_example"]),
+            lead_ms=row["lead_ms"],
+            early_share=row["early_share"],
+        )
+        for row in database.rows(sql, {"variable": _VARIABLE})
+    ]
+
+
+def patterns_of(database: Database, texts: Sequence[str]) -> list[str]:
+    """The texts as the names of traits would write them."""
+    sql = "SELECT DISTINCT trim(regexp_replace(unnest($texts::VARCHAR[]), $variable, '#', 'g')) AS pattern"
+    return [row["pattern"] for row in database.rows(sql, {"texts": list(texts), "variable": _VARIABLE})]
+
+
+def _run_set(bits: str | None) -> int:
+    return int(bits[::-1], 2) if bits else 0

@@ -1,0 +1,232 @@
+"""Each answer as a page. The verdict comes first, and the way to check it last."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from trailsift.engine.insights.answer import Citation, place_of
+from trailsift.engine.insights.diff import Comparison, PairChange
+from trailsift.engine.insights.failures import FailureGroup, FailureGroups
+from trailsift.engine.insights.flaky import FAILED, PASSED, RESCUED, Flakiness, PairHistory
+from trailsift.engine.insights.novelties import Novelty
+from trailsift.engine.insights.pages import (
+    Block,
+    Cell,
+    Code,
+    Heading,
+    Items,
+    Table,
+    Verbatim,
+    chance,
+    cite,
+    cited_table,
+    duration,
+    few,
+    moment,
+)
+from trailsift.engine.insights.records import Excerpt
+from trailsift.engine.insights.timeline import Entry, Timeline
+from trailsift.engine.insights.why import Association, Difference, Explanation
+from trailsift.snapshot.text import cut, plural
+
+_STRIP_BUILDS = 30
+_MESSAGE_LENGTH = 120
+_ALIKE_SHOWN = 3
+_KINDS = {
+    "deviceLog": "device log",
+    "screenText": "screen text",
+    "appVersion": "app version",
+    "ciAgent": "CI agent",
+}
+_NO_ASSOCIATION = {
+    "noFailingRuns": "No run failed, so there is nothing to explain.",
+    "noPassingRuns": "No run passed, so there is nothing to compare the failures with. Try `trailsift failures`.",
+    "tooFewRuns": "Too few like runs to tell: not even a perfect split of these would stand out from chance.",
+    "noDifference": "No real difference: nothing sets the failing runs apart by more than chance would.",
+}
+_SHOW_HINT = "To see an example: trailsift show STORE SESSION [FILE:LINE]"
+
+
+def flaky_page(answer: Flakiness, limit: int) -> Iterator[Block]:
+    def table(pairs: Sequence[PairHistory]) -> Iterator[Block]:
+        rows = [
+            ([Code(pair.trail), pair.device, Code(_latest(pair.strip)), pair.note], Citation(pair.example))
+            for pair in pairs
+        ]
+        return cited_table(["Trail", "Device", "Builds, oldest first", "Verdict"], rows, limit)
+
+    scope = f"{plural(answer.pairs, 'trail-and-device pair')} in {plural(answer.builds, 'build')}"
+    yield f"{len(answer.flaky):,} flaky and {len(answer.broken):,} broken, of {scope}."
+    for title, pairs in (("Flaky, worst first", answer.flaky), ("Broken, not flaky", answer.broken)):
+        if pairs:
+            yield Heading(title)
+            yield from table(pairs)
+    if answer.flaky or answer.broken:
+        yield f"{PASSED} passed   {FAILED} failed   {RESCUED} passed on retry. For a cause: trailsift why STORE TRAIL"
+
+
+def _latest(strip: str) -> str:
+    return strip if len(strip) <= _STRIP_BUILDS else "…" + strip[-_STRIP_BUILDS:]
+
+
+def failures_page(answer: FailureGroups, limit: int) -> Iterator[Block]:
+    ways = f", in {plural(len(answer.groups), 'way')}" if answer.groups else ""
+    yield f"{answer.failed:,} of {plural(answer.runs, 'run')} failed{ways}."
+    if answer.groups:
+        yield from _groups_table(answer.groups, limit, with_dates=True)
+        yield _SHOW_HINT
+
+
+def _groups_table(groups: Sequence[FailureGroup], limit: int, *, with_dates: bool) -> Iterator[Block]:
+    def cells(group: FailureGroup) -> list[Cell]:
+        where = [Code(few(group.trails, 1)), few(group.devices, 1)]
+        dates = [moment(group.first.time_ms)[:10], moment(group.last.time_ms)[:10]] if with_dates else []
+        return [group.count, Code(group.step or ""), Code(cut(group.message, _MESSAGE_LENGTH)), *where, *dates]
+
+    headers = ["Runs", "Step", "Message", "Trails", "Devices", *(["First", "Last"] if with_dates else [])]
+    return cited_table(headers, [(cells(group), group.example) for group in groups], limit)
+
+
+def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
+    yield Heading(f"{answer.trail}: {answer.failing:,} failing and {plural(answer.passing, 'passing run')}")
+    if answer.failing_steps:
+        steps = [f'"{name}" ({count:,})' for name, count in answer.failing_steps.items()]
+        yield Items([("Fails at ", Code(few(steps, 3)))])
+    if not answer.associations:
+        yield _NO_ASSOCIATION[answer.conclusion]
+        return
+    shown = answer.associations[: limit or None]
+    rows: list[list[Cell]] = [
+        [number, Code(_statement(each)), str(each.failing), str(each.passing), chance(each.p)]
+        for number, each in enumerate(shown, 1)
+    ]
+    yield Table(["#", "What sets the failing runs apart", "Failing", "Passing", "p"], rows)
+    if len(shown) < len(answer.associations):
+        yield f"… and {len(answer.associations) - len(shown):,} more. --limit 0 shows all."
+    yield Items([line for number, each in enumerate(shown, 1) for line in _remarks(number, each, limit)])
+    yield f"These are associations, not proof of cause. p is corrected for trying {answer.candidates:,} candidates."
+
+
+def _statement(difference: Difference) -> str:
+    return f"{'no ' if difference.lacks else ''}{_KINDS.get(difference.kind, difference.kind)} {difference.name}"
+
+
+def _remarks(number: int, association: Association, limit: int) -> Iterator[Sequence[str]]:
+    label = f"[{number}] "
+    if association.example:
+        yield label, "Seen in a passing run: " if association.lacks else "Example: ", cite(association.example)
+    if association.step:
+        yield label, "Counts only the failures at ", Code(association.step)
+    if association.timing == "duringStep":
+        yield label, "Comes during the failing step, so it may be an effect of the failure."
+    if association.builds and association.kind != "appVersion":
+        first, last = association.builds
+        builds = f"build {first}" if first == last else f"builds {first} to {last}"
+        yield label, f"True of exactly the runs of {builds}, so anything else that changed then fits as well."
+    alike = association.alike[: _ALIKE_SHOWN if limit else None]
+    for difference in alike:
+        yield label, "Same runs: ", Code(_statement(difference))
+    if len(alike) < len(association.alike):
+        yield label, f"Same runs: {len(association.alike) - len(alike):,} more"
+
+
+def diff_page(answer: Comparison, limit: int) -> Iterator[Block]:
+    base, head = answer.base, answer.head
+    sections = [
+        ("newly failing", answer.newly_failing, _pairs_table(answer.newly_failing, limit)),
+        ("fixed", answer.fixed, _pairs_table(answer.fixed, limit)),
+        (
+            "new failure groups",
+            answer.new_failure_groups,
+            _groups_table(answer.new_failure_groups, limit, with_dates=False),
+        ),
+        ("slower", answer.slower, _slower_table(answer, limit)),
+        ("appeared", answer.appeared, _novelties_table(answer.appeared, limit)),
+        ("vanished", answer.vanished, _novelties_table(answer.vanished, limit)),
+        ("not run", answer.not_run, _pairs_table(answer.not_run, limit)),
+    ]
+    counts = [
+        f"{len(found):,} {title.removesuffix('s') if len(found) == 1 else title}"
+        for title, found, _ in sections
+        if found
+    ]
+    yield Heading(f"{head.name} against {base.name}: {', '.join(counts) or 'no change'}")
+    still = f" {plural(len(answer.still_failing), 'pair')} failed on both sides." if answer.still_failing else ""
+    yield f"{head.failed:,} of {plural(head.runs, 'run')} failed, against {base.failed:,} of {base.runs:,}.{still}"
+    for title, found, blocks in sections:
+        if found:
+            yield Heading(title.capitalize())
+            yield from blocks
+
+
+def _pairs_table(pairs: Sequence[PairChange], limit: int) -> Iterator[Block]:
+    def cells(pair: PairChange) -> list[Cell]:
+        base, head = (str(side) if side.of else "not run" for side in (pair.base, pair.head))
+        return [Code(pair.trail), pair.device, base, head, Code(pair.step or ""), "flaky" if pair.was_flaky else ""]
+
+    headers = ["Trail", "Device", "Base failed", "Head failed", "Failing step", "History"]
+    return cited_table(headers, [(cells(pair), pair.example) for pair in pairs], limit)
+
+
+def _slower_table(answer: Comparison, limit: int) -> Iterator[Block]:
+    rows = [
+        (
+            [Code(each.name), Code(each.trail or ""), duration(each.base_ms), duration(each.head_ms), chance(each.p)],
+            each.example,
+        )
+        for each in answer.slower
+    ]
+    return cited_table(["Step or request", "Trail", "Base", "Head", "p"], rows, limit)
+
+
+def _novelties_table(novelties: Sequence[Novelty], limit: int) -> Iterator[Block]:
+    rows = [((each.kind, Code(each.name), each.runs, Code(few(each.trails))), each.example) for each in novelties]
+    return cited_table(["Kind", "Name", "Runs", "Trails"], rows, limit)
+
+
+def timeline_page(answer: Timeline) -> Iterator[Block]:
+    yield Heading(f"{answer.trail or 'A run'} on {answer.device or 'an unknown device'}: {answer.outcome}")
+    facts = {
+        "session": answer.session,
+        "build": answer.build,
+        "app version": answer.app_version,
+        "started": answer.started_at_ms and f"{moment(answer.started_at_ms)} UTC",
+        "took": answer.duration_ms and duration(answer.duration_ms),
+        "reason": answer.failure_reason and cut(answer.failure_reason, 1000),
+    }
+    yield Items([(f"{name}: ", Code(value)) for name, value in facts.items() if value])
+
+    def cells(entry: Entry) -> list[Cell]:
+        timed = entry.time_ms is not None and answer.started_at_ms is not None
+        seconds = f"{((entry.time_ms or 0) - (answer.started_at_ms or 0)) / 1000:.1f}" if timed else ""
+        return [seconds, *_entry_cells(entry)]
+
+    yield Table(["Seconds", "Kind", "What", "Where"], [cells(entry) for entry in answer.entries])
+
+
+def _entry_cells(entry: Entry) -> list[Cell]:
+    return [
+        f"{FAILED} {entry.kind}" if entry.failed else entry.kind,
+        Code(entry.text),
+        Code(place_of(entry.file, entry.line)),
+    ]
+
+
+def excerpt_page(answer: Excerpt) -> Iterator[Block]:
+    yield Heading(f"{answer.session} {place_of(answer.file, answer.line)}")
+    if answer.neighbours:
+        rows = [
+            [">" if (entry.file, entry.line) == (answer.file, answer.line) else "", *_entry_cells(entry)]
+            for entry in answer.neighbours
+        ]
+        yield Table(["", "Kind", "What", "Where"], rows)
+    for record in answer.records:
+        yield Heading(f"In {record.table}")
+        yield Verbatim("\n".join(f"{name}: {_written(value)}" for name, value in record.fields.items()))
+        if record.dropped:
+            yield f"Dropped when the store was packed: {', '.join(record.dropped)}."
+
+
+def _written(value: object) -> str:
+    if isinstance(value, dict):
+        return "".join(f"\n  {key}: {json.dumps(each, ensure_ascii=False)}" for key, each in value.items()) or "{}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
