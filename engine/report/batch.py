@@ -4,6 +4,10 @@ from typing import Any
 
 import msgspec
 
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.readers.summary import FAILED_OUTCOMES
+from trailsift.snapshot.redaction import Redaction
+
 
 class _Shape(msgspec.Struct, rename="camel", omit_defaults=True):
     """A field that is not known is left out, and the page shows a dash."""
@@ -43,15 +47,37 @@ class Run(_Shape):
     # For an index: where the run's evidence is, and how many attempts CI folded into the row.
     link: str | None = None
     attempts: int | None = None
+    # Passed on to `summary.json` as CI gave them.
+    execution_mode: str | None = None
+    trail_source: str | None = None
 
     @property
     def skipped(self) -> bool:
         return self.outcome == "SKIPPED"
 
+    @property
+    def failed(self) -> bool:
+        return self.outcome in FAILED_OUTCOMES
+
+    def redacted(self, redaction: Redaction) -> "Run":
+        return msgspec.structs.replace(
+            self,
+            title=redaction.text(self.title),
+            reason=self.reason and redaction.text(self.reason),
+            metadata=redacted_data(self.metadata, redaction),
+        )
+
+
+def redacted_data(value: Any, redaction: Redaction) -> Any:
+    return value and jsonio.loads(redaction.json(jsonio.dumps(value)))
+
 
 class Problem(_Shape):
     path: str
     message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
 
 
 class Ci(_Shape):

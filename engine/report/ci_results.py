@@ -1,8 +1,11 @@
 """The rows of CI's `test_report.json`, which is also the shape of our own `summary.json`."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from trailsift.engine.report.batch import Ci, Problem, Run
 from trailsift.snapshot import jsonio, limits
@@ -12,6 +15,8 @@ from trailsift.snapshot.readers.summary import normalised_outcome
 from trailsift.snapshot.text import size
 
 _REQUIRED = ("session_id", "title", "outcome")
+# In the order of the fields of `Ci`.
+_METADATA_KEYS = ("target_app", "ci_build_url", "ci_build_number", "git_commit", "git_branch")
 
 
 def label(*values: Any) -> str | None:
@@ -69,8 +74,7 @@ def read_results(path: Path) -> tuple[list[Run], Ci, list[Problem]]:
     if not isinstance(document.get("results"), list):
         raise UnreadableError("it is not a test report: it has no list of results")
     metadata = members(document.get("metadata"))
-    keys = ("target_app", "ci_build_url", "ci_build_number", "git_commit", "git_branch")
-    ci = Ci(*(label(metadata.get(key)) for key in keys))
+    ci = Ci(*(label(metadata.get(key)) for key in _METADATA_KEYS))
     runs, problems = [], []
     for number, row in enumerate(map(members, document["results"]), 1):
         if missing := [key for key in _REQUIRED if text(row.get(key)) is None]:
@@ -78,3 +82,63 @@ def read_results(path: Path) -> tuple[list[Run], Ci, list[Problem]]:
         else:
             runs.append(_run(row, ci))
     return runs, ci, problems
+
+
+def _attempt_chains(runs: Sequence[Run]) -> list[list[Run]]:
+    """The attempts at each trail on each device in each build, as `attemptsOf` folds them on the page."""
+    cells: dict[object, list[Run]] = {}
+    for position, run in enumerate(runs):
+        cells.setdefault((run.build, run.trail or position, run.target, run.platform, run.device), []).append(run)
+    chains: dict[object, list[Run]] = {}
+    for key, cell in cells.items():
+        last_instance = next((run.instance for run in reversed(cell) if not run.skipped), None)
+        for run in cell:
+            chains.setdefault((key, last_instance if run.skipped else run.instance), []).append(run)
+    return list(chains.values())
+
+
+def _row(chain: Sequence[Run], attempt: int) -> dict[str, Any]:
+    run, earlier = chain[attempt - 1], chain[: attempt - 1]
+    return {
+        "session_id": run.id,
+        "title": run.title,
+        "test_key": run.trail,
+        "target": run.target,
+        "platform": run.platform,
+        "device_classifier": run.device,
+        "build": run.build,
+        "outcome": run.outcome,
+        "failure_reason": run.reason,
+        "failure_code": run.failure_code,
+        "self_heal_ran": run.self_healed,
+        "execution_mode": run.execution_mode or "UNKNOWN",
+        "trail_source": run.trail_source or "UNKNOWN",
+        "started_at_epoch_ms": run.started_at_ms,
+        "duration_ms": 0 if run.skipped else run.duration_ms,
+        "llm_call_count": run.llm_calls,
+        "llm_cost_usd": run.llm_cost,
+        "app_id": run.app_id,
+        "app_version_name": run.app_version,
+        "app_build_number": run.app_build,
+        "metadata": run.metadata,
+        "logs_zip_url": run.link,
+        "attempt": attempt,
+        "total_attempts": max(len(chain), run.attempts or 1),
+        "replaced_session_ids": [each.id for each in earlier],
+        "replaced_outcomes": [each.outcome for each in earlier],
+        "warnings": run.warnings,
+    }
+
+
+def summary_json(runs: Sequence[Run], ci: Ci) -> bytes:
+    """`results` has the attempt that decides each trail, device and build, and `attempts` has every run."""
+    chains = _attempt_chains(runs)
+    document = {
+        "schemaVersion": 1,
+        "metadata": dict(zip(_METADATA_KEYS, msgspec.structs.astuple(ci), strict=True)),
+        "results": [_row(chain, len(chain)) for chain in chains],
+    }
+    if len(chains) < len(runs):
+        attempts = [(chain, number) for chain in chains for number, run in enumerate(chain, 1) if not run.skipped]
+        document["attempts"] = [_row(*each) for each in attempts]
+    return msgspec.json.format(msgspec.json.encode(document)) + b"\n"

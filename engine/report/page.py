@@ -13,7 +13,7 @@ from typing import Literal
 
 import msgspec
 
-from trailsift.engine.report.files import write_whole
+from trailsift.engine.report.files import write_file
 
 Kind = Literal["report", "index", "viewer", "server"]
 
@@ -84,6 +84,11 @@ def page(kind: Kind, blocks: Iterable[tuple[str, bytes]] = ()) -> Iterator[bytes
     yield after.encode()
 
 
+def page_size(kind: Kind) -> int:
+    """The bytes that a page takes before any block."""
+    return sum(map(len, page(kind)))
+
+
 def write_viewer(output: str | Path) -> Path:
     """Writes the renderer with no run in it. Session zips that are dropped on it or linked are read in the browser."""
-    return write_whole(Path(output), page("viewer"))
+    return write_file(Path(output), page("viewer"))

@@ -3,7 +3,7 @@
 import json
 import random
 
-from support import trailsift
+from support import cli
 from trailsift.snapshot import pack
 
 
@@ -27,7 +27,7 @@ def test_rows_of_several_files_make_one_matrix_that_links_to_the_viewer(tab, tmp
         write_report_file(tmp_path / "a.json", phones, ci_build_url="https://ci.test/9", ci_build_number="9"),
         write_report_file(tmp_path / "b.json", [row("pay", "ios-ipad")], ci_build_number=9, git_branch="main"),
     ]
-    trailsift("index", *files, "--viewer-base-url", "https://v.test/v.html?k=1", "--output", tmp_path / "index.html")
+    cli("index", *files, "--viewer-base-url", "https://v.test/v.html?k=1", "--output", tmp_path / "index.html")
 
     tab.open(tmp_path / "index.html")
     assert tab.texts(".matrix h2") == ["Failed", "Self-healed", "Skipped"]
@@ -46,9 +46,9 @@ def test_a_store_and_its_summary_give_the_same_matrix(tab, script, skip, logs, t
     script("two", device="ios-ipad", at=1).end()
     skip("shop/tip", "Not here")
     pack([logs], tmp_path / "store")
-    trailsift("report", tmp_path / "store", "--output-dir", tmp_path)
+    cli("report", tmp_path / "store", "--output-dir", tmp_path)
     for source in ("store", "summary.json"):
-        trailsift("index", tmp_path / source, "--viewer-base-url", "viewer.html", "--output", tmp_path / "index.html")
+        cli("index", tmp_path / source, "--viewer-base-url", "viewer.html", "--output", tmp_path / "index.html")
         assert tab.open(tmp_path / "index.html").marks(".matrix tbody") == ["failed", "passed", "skipped"]
         assert tab.page.locator("a.cell").get_attribute("href") == "viewer.html?zip=one.zip"
 
@@ -56,12 +56,12 @@ def test_a_store_and_its_summary_give_the_same_matrix(tab, script, skip, logs, t
 def test_a_bad_file_or_row_is_named_and_the_rest_is_indexed(tab, tmp_path):
     good = write_report_file(tmp_path / "good.json", [row("pay"), {"title": "Half a row"}])
     (tmp_path / "cut.json").write_text('{"results": [')
-    done = trailsift("index", good, tmp_path / "cut.json", "--output", tmp_path / "index.html", code=2)
+    done = cli("index", good, tmp_path / "cut.json", "--output", tmp_path / "index.html", code=2)
     for said in (done.stderr, tab.open(tmp_path / "index.html").text()):
         assert "result 2 has no session_id or outcome" in said
         assert "cut.json" in said
     assert tab.texts(".matrix .lead") == ["Pay"]
-    done = trailsift("index", good, "--viewer-base-url", "javascript:alert(1)", cwd=tmp_path, code=3)
+    done = cli("index", good, "--viewer-base-url", "javascript:alert(1)", cwd=tmp_path, code=3)
     assert "--viewer-base-url" in done.stderr
 
 
@@ -78,5 +78,5 @@ def test_500_runs_with_signed_links_take_under_500_kb(tmp_path):
         for number in range(500)
     ]
     results = write_report_file(tmp_path / "test_report.json", rows)
-    trailsift("index", results, "--viewer-base-url", "https://v.test/", "--output", tmp_path / "index.html")
+    cli("index", results, "--viewer-base-url", "https://v.test/", "--output", tmp_path / "index.html")
     assert (tmp_path / "index.html").stat().st_size < 500_000

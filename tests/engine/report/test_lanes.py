@@ -8,13 +8,17 @@ def write_pair(script):
     base.begin("Pay").tool("pay", trace="c").action(colour="white", log={"traceId": "c"}).finish()
     base.step("Leave", "back").end()
     later = script("later", device="ios-iphone", at=5)
-    later.begin("Open").tool("tap", trace="a", text="Menu", reason="second").action(colour="#fefefe", log={"traceId": "a"})
+    later.begin("Open").tool("tap", trace="a", text="Menu", reason="second").action(
+        colour="#fefefe", log={"traceId": "a"}
+    )
     later.tool("type", trace="b", text="mocha").action(colour="black", log={"traceId": "b"}).tool("dismiss").finish()
     later.begin("Pay").tool("pay", ok=False, trace="c").action(colour="white", size=(60, 100), log={"traceId": "c"})
     later.finish(False).end("Failed")
     for session, order, ending in ((base, "3f2a9c1d77", "Paid"), (later, "9b8c7d6e55", "Declined")):
         opened = {"name": "Opened", "order_id": session.id, "path": f"/o/{order}", "sentAt": session.now}
-        session.write("events/shop.ndjson", {"timeMs": session.now, "data": opened}, {"timeMs": session.now, "data": ending})
+        session.write(
+            "events/shop.ndjson", {"timeMs": session.now, "data": opened}, {"timeMs": session.now, "data": ending}
+        )
 
 
 def test_lanes_of_one_trail_align_by_step(tab, script, report):
@@ -42,7 +46,9 @@ def test_different_trails_align_by_position_and_have_no_map(tab, script, report)
     script("a", "shop/a").step("Only in a", "tap").end()
     both = script("b", "shop/b").begin("Only in b").tool("send", log={"deviceName": "buyer"})
     both.tool("accept", log={"deviceName": "seller"}).finish().end()
-    tab.open(report(), "view=runs").click("[aria-label='Pick every run of A']").click("[aria-label='Pick B on android-phone']")
+    tab.open(report(), "view=runs").click("[aria-label='Pick every run of A']").click(
+        "[aria-label='Pick B on android-phone']"
+    )
     tab.click("a:text('Side by side')")
     assert tab.texts(".switch a") == ["Grid", "Replay"]
     assert tab.texts(".lanes thead th") == ["A · android-phone", "B · buyer", "B · seller"]
@@ -59,7 +65,11 @@ def test_two_runs_are_diffed_by_tools_screens_and_events(tab, script, report):
     ]
     assert tab.click("a:text('Screens')").texts(".screen-pair .chip") == ["Same", "Differs", "Sizes differ"]
     lines = tab.click("a:text('Events')").unfold("summary:has-text('shop')").locator("a").all_inner_texts()
-    assert lines == ['  {"name":"Opened","order_id":"<id>","path":"/o/<id>","sentAt":"<time>"}', '− "Paid"', '+ "Declined"']
+    assert lines == [
+        '  {"name":"Opened","order_id":"<id>","path":"/o/<id>","sentAt":"<time>"}',
+        '− "Paid"',
+        '+ "Declined"',
+    ]
     assert "This run has no network capture" in tab.text()
 
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from PIL import Image, ImageSequence
 
-from support import program, trailsift
+from support import cli, program
 from trailsift.engine.report import write_report
 from trailsift.snapshot import pack
 from trailsift.snapshot.errors import TrailsiftError, UsageError
@@ -21,12 +21,14 @@ def write_run(script, name="one"):
 
 def has_colour(image, wanted):
     pixels = image.convert("RGB").getcolors(1 << 24)
-    return sum(count for count, pixel in pixels if all(abs(a - b) < 30 for a, b in zip(pixel, wanted, strict=True))) > 200
+    return (
+        sum(count for count, pixel in pixels if all(abs(a - b) < 30 for a, b in zip(pixel, wanted, strict=True))) > 200
+    )
 
 
 def test_a_storyboard_has_a_cell_for_each_action(script, logs, tmp_path):
     write_run(script)
-    trailsift("report", logs, "--output-dir", tmp_path, "--storyboard", "--storyboard-columns", 3)
+    cli("report", logs, "--output-dir", tmp_path, "--storyboard", "--storyboard-columns", 3)
     sheet = Image.open(tmp_path / "storyboard.webp")
     assert sheet.width == 3 * 320 + 20
     assert all(has_colour(sheet, colour) for colour in ((255, 0, 0), (0, 255, 0), (0, 0, 255), (240, 57, 139)))
@@ -56,7 +58,10 @@ def test_animations_play_at_a_quarter_of_the_real_gaps(script, logs, tmp_path):
     write_run(script)
     write_report(logs, tmp_path, media=["webp", "gif"])
     for name in ("timeline.webp", "timeline.gif"):
-        frames = [(has_colour(frame, (0, 255, 0)), frame.info["duration"]) for frame in ImageSequence.Iterator(Image.open(tmp_path / name))]
+        frames = [
+            (has_colour(frame, (0, 255, 0)), frame.info["duration"])
+            for frame in ImageSequence.Iterator(Image.open(tmp_path / name))
+        ]
         assert frames == [(False, 500), (True, 250), (False, 1000)]
 
     limit = (tmp_path / "timeline.gif").stat().st_size - 1
@@ -68,7 +73,7 @@ def test_animations_play_at_a_quarter_of_the_real_gaps(script, logs, tmp_path):
 def test_a_video_goes_through_ffmpeg(script, logs, tmp_path):
     probe = [program("ffprobe"), "-v", "error", "-show_entries", "format=duration", "-of", "csv=p=0"]
     write_run(script)
-    done = trailsift("report", logs, "--output-dir", tmp_path, "--video", env={"PATH": ""}, code=3)
+    done = cli("report", logs, "--output-dir", tmp_path, "--video", env={"PATH": ""}, code=3)
     assert "--video needs ffmpeg" in done.stderr
     write_report(logs, tmp_path, media=["video"])
     assert float(subprocess.check_output([*probe, tmp_path / "timeline.mp4"])) == pytest.approx(1.75, abs=0.1)
@@ -80,7 +85,7 @@ def test_media_needs_one_run_and_its_screenshots(script, logs, tmp_path):
     with pytest.raises(UsageError, match="--id"):
         write_report(logs, tmp_path / "out", media=["gif"])
     assert not (tmp_path / "out").exists()
-    done = trailsift("report", logs, "--output-dir", tmp_path, "--gif", "--id", "fir")
+    done = cli("report", logs, "--output-dir", tmp_path, "--gif", "--id", "fir")
     assert "004_MaestroDriverLog.json" in done.stderr
     assert Image.open(tmp_path / "timeline.gif").n_frames == 2
 

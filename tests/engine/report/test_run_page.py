@@ -44,9 +44,18 @@ def write_rich_session(script):
         "network.ndjson",
         {"id": "a", "phase": "REQUEST_START", **request},
         {"id": "a", "statusCode": 402, **response},
-        {"id": "b", "method": "GET", "url": "https://shop.test/menu", "timestampMs": began, "statusCode": 200, **response},
+        {
+            "id": "b",
+            "method": "GET",
+            "url": "https://shop.test/menu",
+            "timestampMs": began,
+            "statusCode": 200,
+            **response,
+        },
     )
-    session.write("events/analytics.ndjson", *({"timeMs": began + 300 + n, "data": {"name": f"Seen {n}"}} for n in range(5)))
+    session.write(
+        "events/analytics.ndjson", *({"timeMs": began + 300 + n, "data": {"name": f"Seen {n}"}} for n in range(5))
+    )
     (session.path / "device.log").write_text("".join(f"1.0 1 1 I Shop: line {n}\n" for n in range(1, 900)))
     (session.path / "recording.trail.yaml").write_text("- tapOn: Pay")
     (session.path / "video.webm").write_bytes(b"not much of a film")
@@ -139,13 +148,23 @@ def test_a_store_says_what_it_dropped_and_shows_what_it_kept(tab, script, report
     write_rich_session(script)
     pack([logs], tmp_path / "light")
     tab.open(report(tmp_path / "light"))
-    for query, part in (("tab=lightbox", "screenshots"), ("tab=inspect", "trees"), ("tab=llm", "llm"), ("at=network.ndjson:1", "bodies")):
+    for query, part in (
+        ("tab=lightbox", "screenshots"),
+        ("tab=inspect", "trees"),
+        ("tab=llm", "llm"),
+        ("at=network.ndjson:1", "bodies"),
+    ):
         advice = f"dropped when the store was packed. Use the session directories, or pack with --keep {part}."
         assert advice in tab.go(query).text(".absent")
 
     pack([logs], tmp_path / "whole", keep="all")
     tab.open(report(tmp_path / "whole"))
-    for query, shown in (("tab=lightbox", "img"), ("tab=inspect", ".tree"), ("llm=0", ".message"), ("at=network.ndjson:1", "pre")):
+    for query, shown in (
+        ("tab=lightbox", "img"),
+        ("tab=inspect", ".tree"),
+        ("llm=0", ".message"),
+        ("at=network.ndjson:1", "pre"),
+    ):
         assert tab.go(query).count(shown) > 0
         assert tab.count(".absent") == 0
 
@@ -170,7 +189,8 @@ def test_a_node_offers_selectors_best_first(tab, script, report):
 
 
 SELECTORS_OF_EVERY_NODE = """async tree => {
-    const [{ flatten }, { selectorsFor }] = await Promise.all(["tree", "selectors"].map(name => import(`trailsift/model/${name}.js`)));
+    const { flatten } = await import("trailsift/model/tree.js");
+    const { selectorsFor } = await import("trailsift/model/selectors.js");
     const nodes = flatten(tree, "android");
     return nodes.map(node => selectorsFor(nodes, node).map(({ selector }) => selector));
 }"""

@@ -4,7 +4,7 @@ import json
 
 from PIL import Image
 
-from support import trailsift
+from support import cli
 from trailsift.engine.report.index import write_index
 from trailsift.surveys import Finding, Label, survey
 
@@ -15,7 +15,12 @@ OPEN_EVERYTHING = "document.querySelectorAll('details').forEach(item => item.rev
 
 def write_hostile_session(script, name, at):
     config = {"id": MARKUP, "title": MARKUP, "target": MARKUP, "metadata": {MARKUP: SCRIPT_URL, "owner": MARKUP}}
-    started = {"trailConfig": config, "rawYaml": MARKUP, "trailSourceUrl": SCRIPT_URL, "targetAppInfo": {"appId": MARKUP}}
+    started = {
+        "trailConfig": config,
+        "rawYaml": MARKUP,
+        "trailSourceUrl": SCRIPT_URL,
+        "targetAppInfo": {"appId": MARKUP},
+    }
     session = script(name, device=f"android-{MARKUP}", build=MARKUP, at=at, **started).begin(MARKUP)
     session.tool(MARKUP, ok=False, log={"exceptionMessage": MARKUP, "deviceName": MARKUP}, **{MARKUP: MARKUP})
     tree = {"driverDetail": {"class": "web", "ariaName": MARKUP, "url": SCRIPT_URL}, "bounds": {"right": MARKUP}}
@@ -23,7 +28,9 @@ def write_hostile_session(script, name, at):
     session.log("TrailblazeLlmRequestLog", llmMessages=[{"role": MARKUP, "message": MARKUP}], instructions=MARKUP)
     session.finish(False, MARKUP).end("Failed", exceptionMessage=MARKUP, exceptionStackTrace=MARKUP)
     request = {"id": "a", "phase": "REQUEST_START", "method": MARKUP, "url": SCRIPT_URL, "timestampMs": session.now}
-    session.write("network.ndjson", {**request, "requestHeaders": {MARKUP: MARKUP}, "requestBodyRef": {"inlineText": MARKUP}})
+    session.write(
+        "network.ndjson", {**request, "requestHeaders": {MARKUP: MARKUP}, "requestBodyRef": {"inlineText": MARKUP}}
+    )
     session.write("events/analytics.ndjson", {"timeMs": session.now, "data": {"name": MARKUP}})
     (session.path / "device.log").write_text(MARKUP)
     (session.path / "recording.trail.yaml").write_text(MARKUP)
@@ -84,7 +91,7 @@ def test_no_path_in_a_session_leads_out_of_it_or_out_of_the_output(script, logs,
     session.finish().end().write("session_result.json", {"session_id": "../../escaped", "title": MARKUP})
 
     out = tmp_path / "site" / "out"
-    trailsift("report", logs, "--output-dir", out, "--link-images", "--storyboard")
+    cli("report", logs, "--output-dir", out, "--link-images", "--storyboard")
     written = [path for path in tmp_path.rglob("*") if path.is_file() and logs not in path.parents]
     assert [path.name for path in written if out not in path.parents] == ["private.png"]
     assert [path.name for path in written if path.parent.parent == out] == ["shot_2.png"]

@@ -6,14 +6,14 @@ import zipfile
 
 import pytest
 
-from support import REFERENCE_DATA, needs_reference_data, trailsift
+from support import REFERENCE_DATA, cli, needs_reference_data
 from trailsift.engine.demo.history import write_history
 
 
 def test_the_command_writes_a_page_with_no_run_in_it(tab, tmp_path):
-    trailsift("viewer", "--output", tmp_path / "new" / "viewer.html")
+    cli("viewer", "--output", tmp_path / "new" / "viewer.html")
     assert "Drop session zips here" in tab.open(tmp_path / "new" / "viewer.html").text()
-    assert "is a folder" in trailsift("viewer", "--output", tmp_path, code=3).stderr
+    assert "is a folder" in cli("viewer", "--output", tmp_path, code=3).stderr
 
 
 def test_dropped_zips_join_in_order_and_can_be_removed(tab, viewer, script, skip, logs, zipped):
@@ -55,7 +55,9 @@ def test_linked_zips_are_fetched_and_a_refusal_is_explained(tab, viewer, script,
         assert tab.click("button:text('Open')").texts(".matrix .lead") == ["Refund", "Pay"]
         assert tab.query == "mine=1&zip=private.zip&zip=shared.zip"
 
-        tab.open(viewer, f"zip={host}/shared.zip&zip={host}/private.zip&zip={host}/shared-gone.zip&zip=javascript:alert(1)")
+        tab.open(
+            viewer, f"zip={host}/shared.zip&zip={host}/private.zip&zip={host}/shared-gone.zip&zip=javascript:alert(1)"
+        )
         assert tab.text("h1") == "Pay"
         refused, gone, script_url = tab.texts(".archives .bad")
         assert "Access-Control-Allow-Origin" in refused
@@ -180,7 +182,12 @@ def test_fields_of_the_wrong_type_do_not_break_a_page(tab, viewer, report, scrip
     session.write("network.ndjson", odd, dict.fromkeys(["id", "method", "url", "phase", "requestHeaders"], odd))
     (session.path / "session_device_clock.json").write_text(json.dumps({"devices": odd}))
     views = [f"run=0&tab={name}" for name in ("timeline", "lightbox", "inspect", "llm", "network", "config", "info")]
-    views += ["view=runs", "view=trail&pick=0", "view=trail&pick=0&mode=replay", "view=compare&base=0&vs=0&lane=screens"]
+    views += [
+        "view=runs",
+        "view=trail&pick=0",
+        "view=trail&pick=0&mode=replay",
+        "view=compare&base=0&vs=0&lane=screens",
+    ]
     for opened in (lambda: tab.open(report()), lambda: tab.open(viewer).drop(zipped(logs))):
         opened()
         for query in views:

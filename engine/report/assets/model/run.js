@@ -7,6 +7,8 @@ export async function openRun(source, run) {
   const detail = await source.part(run, "steps");
   if (!detail) return null;
   const model = buildSteps(detail.logs);
+  // Where its screenshots and videos are, by the names that the logs use. Null when the report left them out.
+  const media = detail.hasMedia ? await source.part(run, "media") : {};
   const loaded = new Map();
 
   /** `{ data }`, or `{ absent }` with the reason: "none", "dropped" or "leftOut". */
@@ -23,6 +25,7 @@ export async function openRun(source, run) {
     source,
     run,
     detail,
+    media,
     frames: model.rows.flatMap((row) => row.frames).filter(({ record }) => record.log.screenshotFile),
     failure: run.status === "failed" ? failureOf(model.steps) : null,
     part: (name) => loaded.get(name) ?? loaded.set(name, load(name)).get(name),

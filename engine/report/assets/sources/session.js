@@ -81,15 +81,21 @@ async function readTranscripts(folder) {
   return byFile;
 }
 
+function mediaPart(folder, records) {
+  const references = records.map(({ log }) => log.screenshotFile).filter((reference) => typeof reference === "string");
+  const media = [...references, ...folder.matching(VIDEO)].map((reference) => [
+    reference,
+    { name: imageName(reference) },
+  ]);
+  return Object.fromEntries(media.filter(([, { name }]) => folder.has(name)));
+}
+
 async function stepsPart(folder, records, has) {
   // Reading the streams is what finds their unreadable lines.
   const requests = await readRequests(folder, await readEvents(folder));
   for (const file of folder.matching(/^capture-incomplete(\.[^/]+)?\.txt$/)) {
     folder.problem(file, `The capture lost data. ${(await folder.text(file)).trim()}`);
   }
-  const references = records.map(({ log }) => log.screenshotFile).filter((reference) => typeof reference === "string");
-  const videos = folder.matching(VIDEO);
-  const media = [...references, ...videos].map((reference) => [reference, { name: imageName(reference) }]);
   const hasNetwork = requests.length > 0 || folder.matching(NETWORK_FILE).length > 0;
   const present = {
     ...has,
@@ -101,8 +107,8 @@ async function stepsPart(folder, records, has) {
   };
   return {
     logs: records,
-    media: Object.fromEntries(media.filter(([, { name }]) => folder.has(name))),
-    videos,
+    hasMedia: true,
+    videos: folder.matching(VIDEO),
     recording: await folder.text("recording.trail.yaml"),
     parts: Object.fromEntries(Object.entries(present).map(([name, kept]) => [name, kept ? "kept" : "none"])),
     problems: folder.problems(),
@@ -129,6 +135,7 @@ export async function readSession(files, name) {
     file: folder.blob,
     parts: {
       steps: () => stepsPart(folder, records, has),
+      media: () => mediaPart(folder, records),
       requests,
       bodies: requests,
       events: async () => (await readEvents(folder)).map(onHostClock),

@@ -24,7 +24,7 @@ async function saveScreenshots(opened) {
 }
 
 export async function lightbox(opened) {
-  const { source, run, detail } = opened;
+  const { source, run, media } = opened;
   if (!hasPictures(opened)) {
     const { absent } = await locate(opened, opened.frames[0].record.log.screenshotFile);
     return absence(source.batch, run, "screenshots", absent);
@@ -49,7 +49,7 @@ export async function lightbox(opened) {
     ["steps", "One a step", here({ frames: null })],
     ["all", "Every frame", here({ frames: "all" })],
   ];
-  const held = Object.values(detail.media).some((entry) => !entry.url);
+  const held = Object.values(media ?? {}).some((entry) => !entry.url);
   return [
     h(
       "div.toolbar",

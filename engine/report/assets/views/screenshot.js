@@ -13,8 +13,8 @@ const SWIPES = { UP: [0, -1], DOWN: [0, 1], LEFT: [-1, 0], RIGHT: [1, 0] };
 const SHORT_REASONS = { dropped: "Dropped by the store", leftOut: "Left out for size", none: "No screenshot" };
 
 /** Where a screenshot or video is: `{ url }`, `{ hosted }` on a host not yet allowed, or `{ absent }` with the reason. */
-export async function locate({ source, run, detail }, reference) {
-  const entry = Object.hasOwn(detail.media, reference) && detail.media[reference];
+export async function locate({ source, run, detail, media }, reference) {
+  const entry = Object.hasOwn(media ?? {}, reference) && media[reference];
   if (entry?.url) return { url: entry.url };
   if (entry) {
     if (!addresses.has(entry))
@@ -26,7 +26,7 @@ export async function locate({ source, run, detail }, reference) {
   }
   const hosted = webUrl(reference);
   if (hosted) return allowedHosts.has(hosted.host) ? { url: hosted.href } : { hosted };
-  return { absent: detail.parts.screenshots === "dropped" ? "dropped" : "none" };
+  return { absent: detail.parts.screenshots === "dropped" ? "dropped" : media ? "none" : "leftOut" };
 }
 
 export function sizeOf({ deviceWidth, deviceHeight }) {
@@ -123,7 +123,7 @@ function allow(event, host) {
 }
 
 /** Whether the page holds or can fetch any picture of the run. */
-export function hasPictures({ frames, detail }) {
-  const held = (reference) => Object.hasOwn(detail.media, reference) && detail.media[reference].key !== null;
+export function hasPictures({ frames, media }) {
+  const held = (reference) => Object.hasOwn(media ?? {}, text(reference));
   return frames.some(({ record: { log } }) => held(log.screenshotFile) || webUrl(log.screenshotFile));
 }

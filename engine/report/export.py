@@ -1,0 +1,123 @@
+"""`write_report`: any sessions as one page that works offline, with their result rows beside it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from trailsift.engine.report.batch import Batch, Ci
+from trailsift.engine.report.ci_results import summary_json
+from trailsift.engine.report.detail import Detail, Options, Wanted
+from trailsift.engine.report.files import Written, make_folder, write_file
+from trailsift.engine.report.media.export import MediaRequest
+from trailsift.engine.report.overview import in_order_of_interest, read_batch
+from trailsift.engine.report.page import block_size, packed, page, page_size
+from trailsift.engine.report.run_parts import RunParts
+from trailsift.engine.report.session_rows import Home, OpenShard, SessionRows
+from trailsift.engine.report.sessions import open_sessions
+from trailsift.engine.report.surveyed import Surveyed, survey_batch
+from trailsift.snapshot.discovery import Input, as_paths
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.redaction import STANDARD
+from trailsift.snapshot.text import plural, size
+from trailsift.snapshot.workers import Progress
+
+if TYPE_CHECKING:
+    from trailsift.surveys import Survey
+
+DEFAULT_MAX_SIZE = 10_000_000
+_RUNS_PER_FINDINGS_BLOCK = 32
+# For what is added to the batch once the detail is settled.
+_RESERVE = 2000
+_PART_NAMES = {"deviceLog": "device logs", "llm": "LLM transcripts", "trees": "view trees"}
+
+
+def write_report(
+    inputs: Input | Iterable[Input],
+    output_dir: Input,
+    *,
+    surveys: "Iterable[Survey[Any]]" = (),
+    filter: SessionFilter | None = None,
+    ids: Sequence[str] = (),
+    max_size: int | None = None,
+    link_images: bool = False,
+    media: Iterable[str] = (),
+    storyboard_columns: int | None = None,
+    storyboard_yaml: bool = True,
+    redact: bool = True,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Written:
+    """Writes `report.html` and `summary.json`, and with `surveys` also `surveys.md` and `surveys.json`.
+
+    Args:
+        surveys: Surveys to run, beside the warning surveys that every report runs.
+        ids: Only these sessions, each given by its id or the beginning of it.
+        max_size: The most bytes for the page (10 MB by default) and for each animation (no limit by default).
+        link_images: Put screenshots beside the page, not in it.
+        media: For a single run, any of `storyboard`, `webp`, `gif` and `video`.
+        progress: Called with the number of sessions read, and the total.
+    """
+    if max_size is not None and max_size < 1:
+        raise UsageError(f"--max-size must be at least 1 byte, not {max_size}.")
+    paths, folder, redaction = as_paths(inputs), Path(output_dir), STANDARD if redact else None
+    pictures = MediaRequest(tuple(media), storyboard_columns, storyboard_yaml, max_size)
+    with open_sessions(paths, filter, redaction, ids=ids, jobs=jobs, progress=progress) as sessions:
+        batch = read_batch("report", paths, sessions, redaction)
+        pictures.check_run_count(len(sessions.homes))
+        problems, notes = list(map(str, batch.problems)), list(sessions.notes)
+        files: dict[str, bytes] = {}
+        if pictures.kinds:
+            [run] = (run for run in batch.runs if not run.skipped)
+            parts = RunParts(SessionRows(OpenShard(sessions.homes[run.id]), run.id, redaction))
+            files |= pictures.draw(run, parts, problems, notes)
+        make_folder(folder)
+        surveyed = survey_batch(batch, list(surveys), paths, filter, redaction, jobs)
+        options = Options(max_size or DEFAULT_MAX_SIZE, redaction, link_images, jobs)
+        detail = _fill(batch, surveyed, sessions.homes, options)
+        if link_images:
+            detail.copy_linked_files(folder)
+    batch.problems += detail.problems
+    written = write_file(folder / "report.html", page("report", [("batch", packed(batch)), *detail.blocks.items()]))
+    files = {"summary.json": summary_json(batch.runs, batch.ci or Ci()), **surveyed.files(), **files}
+    return Written(
+        page=written,
+        files=[written, *(write_file(folder / name, [content]) for name, content in files.items())],
+        runs=len(batch.runs),
+        problems=[*problems, *surveyed.problems, *map(str, detail.problems)],
+        notes=[*notes, *surveyed.notes, *_size_notes(batch, written.stat().st_size)],
+    )
+
+
+def _fill(batch: Batch, surveyed: Surveyed, homes: dict[str, Home], options: Options) -> Detail:
+    """The detail that fits beside the batch, which is told what did not."""
+    batch.max_size, batch.findings_chunk = options.size, _RUNS_PER_FINDINGS_BLOCK
+    places = {position: place for place, position in enumerate(in_order_of_interest(batch), 1)}
+    wanted = [
+        Wanted(batch.runs[position].id, position, place, homes[batch.runs[position].id], surveyed.cited_lines(position))
+        for position, place in places.items()
+    ]
+    chunks: dict[str, dict[int, Any]] = {}
+    for position, findings in surveyed.findings.items():
+        chunks.setdefault(f"findings-{position // _RUNS_PER_FINDINGS_BLOCK}", {})[position] = findings
+    # Findings are what labels open to, and cost little, so they rank well ahead of their runs' steps.
+    blocks = [(min(map(places.__getitem__, chunk)) / 4 + 0.1, key, packed(chunk)) for key, chunk in chunks.items()]
+    room = options.size - page_size("report") - block_size("batch", packed(batch)) - _RESERVE
+    detail = Detail(wanted, blocks, options._replace(size=max(0, room)))
+    lost_findings = sum(len(chunk) for key, chunk in chunks.items() if key not in detail.blocks)
+    batch.left_out = detail.left_out() | ({"findings": lost_findings} if lost_findings else {})
+    return detail
+
+
+def _size_notes(batch: Batch, written_bytes: int) -> Iterator[str]:
+    limit = batch.max_size or DEFAULT_MAX_SIZE
+    if not batch.runs:
+        yield "No session passes the filters, so the report is empty."
+    if written_bytes > limit:
+        yield f"The page is {size(written_bytes)}, over the limit of {size(limit)}, even with no detail in it."
+    elif batch.left_out:
+        lost = (f"{_PART_NAMES.get(part, part)} of {plural(runs, 'run')}" for part, runs in batch.left_out.items())
+        yield (
+            f"Left out to stay under {size(limit)}: {', '.join(lost)}. "
+            "For all of it use `trailsift serve`, a larger --max-size, or a filter such as --build or --id."
+        )

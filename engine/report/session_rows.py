@@ -1,0 +1,95 @@
+"""One session's rows out of a shard, with secrets hidden if the shard still has them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trailsift.snapshot import parquet
+from trailsift.snapshot.discovery import Source, Unreadable
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.passwords import Passwords
+from trailsift.snapshot.readers.session import read_session
+from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.schema import SHARD_TABLES
+from trailsift.snapshot.shard import MemoryShard, Shard, StoredShard
+from trailsift.snapshot.shard_builder import MemoryShardBuilder
+from trailsift.snapshot.store import LiveShard
+
+# Where a session can be opened with all that is left of it. It can be sent to a worker.
+Home = Source | LiveShard
+
+
+class OpenShard:
+    """A shard whose columns are each fetched once, however many of its sessions are read."""
+
+    def __init__(self, home: Home) -> None:
+        self.shard: Shard = StoredShard(home) if isinstance(home, LiveShard) else _read(home)
+        self._columns: dict[tuple[str, int, str], Any] = {}
+        self._spans: dict[str, dict[str, list[tuple[int, int, int]]]] = {}
+
+    def _find_spans(self, table: str) -> dict[str, list[tuple[int, int, int]]]:
+        """Each session's rows, as a row group's number, a start and a length."""
+        spans: dict[str, list[tuple[int, int, int]]] = {}
+        for number, group in enumerate(self.shard.row_groups(table)):
+            ids = group.column("session_id")
+            runs, start = pc.run_end_encode(ids.indices), 0
+            owners = ids.dictionary.take(runs.values).to_pylist()
+            for session_id, end in zip(owners, runs.run_ends.to_pylist(), strict=True):
+                spans.setdefault(session_id, []).append((number, start, end - start))
+                start = end
+        return spans
+
+    def column(self, table: str, name: str, session_id: str) -> Any:
+        if table not in self._spans:
+            self._spans[table] = self._find_spans(table)
+        pieces = []
+        for number, start, length in self._spans[table].get(session_id, ()):
+            if (table, number, name) not in self._columns:
+                self._columns[table, number, name] = self.shard.row_groups(table)[number].column(name)
+            pieces.append(parquet.decoded(self._columns[table, number, name].slice(start, length)))
+        return pa.concat_arrays(pieces or [pa.array([], parquet.plain_schema(SHARD_TABLES[table]).field(name).type)])
+
+
+def _read(source: Source) -> MemoryShard:
+    if isinstance(records := read_session(source), Unreadable):
+        raise UnreadableError(f"{records.path} can no longer be read: {records.message}")
+    builder = MemoryShardBuilder()
+    builder.add(records, {})
+    return builder.finish()
+
+
+class SessionRows:
+    def __init__(self, opened: OpenShard, session_id: str, redaction: Redaction | None) -> None:
+        self.id = session_id
+        self.shard = shard = opened.shard
+        summary = next((row for row in shard.sessions if row["session_id"] == session_id), None)
+        if summary is None:
+            raise UnreadableError(f"Session {session_id} is no longer where it was read.")
+        self.summary = summary
+        self._opened = opened
+        self._redaction = None if summary["redacted"] else redaction
+        self._passwords = Passwords(shard.files[session_id]) if redaction and isinstance(shard, MemoryShard) else None
+
+    def array(self, table: str, name: str) -> Any:
+        """A column as it is stored. Whatever is shown of it must go through `hidden`."""
+        return self._opened.column(table, name, self.id)
+
+    def rows(self, table: str, *names: str) -> Iterator[tuple[Any, ...]]:
+        rules = {each.name: "json" if each.type == "JSON" else each.redact for each in SHARD_TABLES[table].stored}
+        return zip(*(self.hidden(self.array(table, name), rules[name]) for name in names), strict=True)
+
+    def hidden(self, values: Any, rules: str | None) -> list[Any]:
+        """An Arrow array as a list, under the redaction rules of that name."""
+        listed: list[Any] = values.to_pylist()
+        if self._redaction and rules and listed:
+            suspect = pc.match_substring_regex(values, self._redaction.trigger, ignore_case=True)
+            for position in pc.indices_nonzero(suspect).to_pylist():
+                listed[position] = getattr(self._redaction, rules)(listed[position])
+            if self._passwords:
+                listed = [value and self._passwords.hide(value) for value in listed]
+        return listed
+
+    def hidden_text(self, content: str, rules: str) -> str:
+        return str(self.hidden(pa.array([content], pa.string()), rules)[0])

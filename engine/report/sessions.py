@@ -1,0 +1,86 @@
+"""The inputs of a report: their tables, for what is said of the batch, and where each session can be opened whole."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import msgspec
+
+from trailsift.engine.report.session_rows import Home
+from trailsift.engine.sql import Database, open_database
+from trailsift.engine.sql.opening import filtered
+from trailsift.snapshot.ci import Skip, build_of
+from trailsift.snapshot.discovery import Input, Source, Unreadable, discover
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.pack_task import PackOptions
+from trailsift.snapshot.packer import pack_batch
+from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.storage import open_storage
+from trailsift.snapshot.workers import Progress
+
+_SAME_BUILD_MS = 6 * 3_600_000
+
+
+class Sessions(NamedTuple):
+    database: Database
+    homes: dict[str, Home]
+    unreadable: list[Unreadable]
+    notes: list[str]
+
+
+@contextmanager
+def open_sessions(
+    inputs: Input | Iterable[Input],
+    filter: SessionFilter | None,
+    redaction: Redaction | None,
+    *,
+    ids: Sequence[str] = (),
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Sessions]:
+    """`ids` are session ids or their beginnings. Directories are packed into a temporary store."""
+    with discover(inputs) as batch, TemporaryDirectory(prefix="trailsift-") as scratch:
+        # A skip's build is known only beside the runs of every build.
+        early = filter and replace(filter, where=None, build=())
+        options = PackOptions(open_storage(scratch), redaction=redaction, filter=early or None, level=1)
+        sources: dict[str, Source] = {}
+        loose = msgspec.structs.replace(batch, stores=[])
+        packed = pack_batch(loose, options, jobs, progress, on_packed=sources.__setitem__)
+        with open_database([scratch, *batch.stores]) as everything:
+            database = filtered(_with_placed_skips(everything), filter)
+            if ids:
+                database = database.only([_session_named(each, database.session_ids) for each in ids])
+            shards = database.contents.shards
+            homes: dict[str, Home] = {each: sources.get(each, shard) for shard in shards for each in shard.session_ids}
+            yield Sessions(database, homes, [*packed.unreadable, *everything.unreadable], packed.notes)
+
+
+def _session_named(beginning: str, session_ids: frozenset[str]) -> str:
+    found = [beginning] if beginning in session_ids else sorted(i for i in session_ids if i.startswith(beginning))
+    if not found:
+        raise UsageError(f"No session has an id that begins with {beginning!r}.")
+    if len(found) > 1:
+        raise UsageError(f"{len(found):,} ids begin with {beginning!r}, such as {found[0]} and {found[1]}. Give more.")
+    return found[0]
+
+
+def _with_placed_skips(database: Database) -> Database:
+    """A skip's record names no CI job, so one that has only a day for its build takes that of the nearest run."""
+    if not database.contents.skips:
+        return database
+    runs = database.rows("SELECT started_at_ms AS began, build FROM sessions WHERE began IS NOT NULL ORDER BY ALL")
+    starts = [run["began"] for run in runs]
+
+    def placed(skip: Skip) -> Skip:
+        if (at := skip.recorded_at_ms) is None or build_of(skip.tags, None, None):
+            return skip
+        after = bisect_left(starts, at)
+        near = [run for run in runs[max(0, after - 1) : after + 1] if abs(run["began"] - at) <= _SAME_BUILD_MS]
+        nearest = min(near, key=lambda run: abs(run["began"] - at), default=None)
+        return msgspec.structs.replace(skip, build=nearest["build"]) if nearest else skip
+
+    return database.showing(replace(database.contents, skips=list(map(placed, database.contents.skips))))
