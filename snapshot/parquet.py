@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from trailsift.snapshot.schema import Column, Table
 
 ZSTD_LEVEL = 9
-# Columns that gain little from more effort: random ids, and bulky text where level 9 takes twice the time for 5%.
-_LEVEL_CEILINGS = {"id": 1, "trace_id": 1, "fields": 3, "request_text": 3, "rest": 6}
+# Where more effort is not worth its time: random ids, and bulky text that level 9 makes little smaller.
+_LEVEL_CEILINGS = {"id": 1, "trace_id": 1, "fields": 3, "properties": 3, "request_text": 3, "rest": 6}
 # Pages are what zstd sees at once, and its window at this level is 4 MiB.
 PAGE_BYTES = 4 << 20
 _TYPES = {

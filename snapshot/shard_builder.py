@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -31,8 +31,16 @@ def tagged(summary: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
     return {**summary, "tags": jsonio.dumps(dict(sorted(tags.items()))), "build": build}
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """glibc gives each large block back to the system when it is freed, so every file read would fault in new pages.
+    Once it has freed one mapped block, it keeps smaller ones. This block is never touched, so it costs nothing."""
+    bytes(30 << 20)
+
+
 class _Builder(ABC):
     def __init__(self, redaction: Redaction | None) -> None:
+        _reuse_freed_memory()
         self._redaction = redaction
         self._tables = {
             name: TableBuilder(table, redaction, partial(self._take, table)) for name, table in SHARD_TABLES.items()
@@ -90,12 +98,16 @@ class _Builder(ABC):
 
 
 class MemoryShardBuilder(_Builder):
-    """Heavy values stay on disk until they are asked for."""
+    """Heavy keys and body files stay on disk until they are asked for."""
 
     def __init__(self) -> None:
         super().__init__(None)
         self.shard = MemoryShard()
-        self._held_bytes = 0
+        self._held_bytes = self._payload_bytes = 0
+
+    @property
+    def weight(self) -> int:
+        return super().weight + self._payload_bytes
 
     def add(self, records: SessionRecords, tags: Mapping[str, str]) -> None:
         self.shard.files[records.id] = records.files
@@ -104,11 +116,12 @@ class MemoryShardBuilder(_Builder):
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         first = len(self.shard.payloads)
         self.shard.payloads += values
+        self._payload_bytes += sum([len(value) for value in values if type(value) is str])
         return [value if value is None or value == DROPPED else at for at, value in enumerate(values, first)]
 
     def _take(self, table: Table, row_group: Any) -> None:
         groups = self.shard.groups.setdefault(table.name, [])
-        self._held_bytes += row_group.nbytes
+        self._held_bytes += row_group.get_total_buffer_size()
         if self._held_bytes <= SHARD_BYTES:
             groups.append(ArrowRowGroup(row_group))
             return

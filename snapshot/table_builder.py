@@ -66,7 +66,7 @@ class TableBuilder:
         if columns.keys() != self._pending_columns.keys():
             self._convert()
         if self._pending:
-            columns = {name: values + columns[name] for name, values in self._pending_columns.items()}
+            columns = {name: [*values, *columns[name]] for name, values in self._pending_columns.items()}
         self._pending_columns = columns
         self._count(session_id, count)
         self._pending += count
@@ -146,6 +146,9 @@ class TableBuilder:
             if values is not None:
                 arrays.append(values)
                 done = start + len(values)
+        if self._redaction is None and pa.types.is_string(kind):
+            # Joining the pieces would copy most of the row group, and the column may never be read.
+            return pa.chunked_array(arrays)
         whole = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
         if column.name not in self._encoded:
             return self._redacted(column, whole)[0]
@@ -165,7 +168,7 @@ class TableBuilder:
         suspect = pc.match_substring_regex(values.view(pa.binary()), self._redaction.trigger, ignore_case=True)
         if not suspect.true_count:
             return values, []
-        suspect = pc.fill_null(suspect, False)
+        suspect = pc.fill_null(suspect, pa.scalar(False, pa.bool_()))
         before = values.filter(suspect).to_pylist()
         redact = getattr(self._redaction, rules)
         replacements = {value: redact(value) for value in set(before)}

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from operator import itemgetter
 from typing import Any, cast
 
@@ -32,7 +31,7 @@ _ENVELOPE = msgspec.json.Decoder(_Envelope)
 
 def stream_files(names: Iterable[str]) -> dict[str, str]:
     """Each stream's name by its file, in name order."""
-    return {found[0]: found[1] for found in map(_STREAM_FILE.fullmatch, sorted(names)) if found}
+    return dict(sorted((found[0], found[1]) for found in map(_STREAM_FILE.fullmatch, names) if found))
 
 
 def is_in_app_network(stream: str) -> bool:
@@ -99,8 +98,9 @@ def in_time_order(blocks: list[Columns]) -> Columns:
         for name, values in merged.items():
             values += block.get(name) or [None] * len(block["line"])
     times = merged.get("time_ms", [])
-    times = [time or 0 for time in times] if None in times else times
-    if all(earlier <= later for earlier, later in pairwise(times)):
-        return merged
-    reorder = itemgetter(*sorted(range(len(times)), key=times.__getitem__))
-    return {name: list(reorder(values)) for name, values in merged.items()}
+    times = times if all(times) else [time or 0 for time in times]
+    if sorted(times) != times:
+        reorder = itemgetter(*sorted(range(len(times)), key=times.__getitem__))
+        for values in merged.values():
+            values[:] = reorder(values)
+    return merged
