@@ -1,0 +1,50 @@
+"""`trailsift wait`: has it happened yet, in a session that is still running?"""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trailsift.cli.arguments import SurveyPaths, TrailmapPaths
+from trailsift.cli.output import say, show_json
+from trailsift.snapshot.errors import UsageError
+
+PANEL = "Surveys"
+
+
+def run(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="The directory of a running session.")],
+    survey: Annotated[str, typer.Option("--survey", metavar="NAME", help="The survey to ask.", show_default=False)],
+    wait_ms: Annotated[int, typer.Option(metavar="N", min=0, help="How long to wait for a finding.")] = 0,
+    since: Annotated[
+        str, typer.Option(metavar="WINDOW", help="`session`, `trailhead`, `trail`, or the name of a mark.")
+    ] = "session",
+    expected: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Part of a finding. Only findings that match it count.")
+    ] = None,
+    surveys: SurveyPaths = None,
+    trailmaps: TrailmapPaths = None,
+) -> None:
+    """Wait until a survey finds something in a running session. Prints JSON, and exits 1 if it did not.
+
+    For example: `trailsift wait "$SESSION" --survey order_placed --since before-checkout --wait-ms 5000`
+    """
+    import msgspec
+
+    from trailsift.engine.live import LiveSession
+
+    try:
+        partial = None if expected is None else json.loads(expected)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"""--expected is not JSON: {error}. Write it like '{{"data": {{"drink": "Latte"}}}}'."""
+        ) from None
+    session = LiveSession(directory, surveys=surveys or (), trailmaps=trailmaps or (), log=say)
+    # What a survey prints must not get into the JSON.
+    with redirect_stdout(sys.stderr):
+        result = session._check(survey, wait_ms, since, partial)
+    show_json(msgspec.json.format(msgspec.json.encode(result)))
+    raise typer.Exit(0 if result.passed else 1)

@@ -1,0 +1,74 @@
+"""The runner's logs so far. Surveys cannot see them, but the summary, the clocks and the run's phases rest on them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from trailsift.engine.live.files import GrowingFiles
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.discovery import LOG_FILE
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.readers.clocks import CLOCK_FILE, Clocks
+from trailsift.snapshot.readers.logs import read_logs
+from trailsift.snapshot.readers.objectives import objective_rows
+from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.readers.summary import summary_row
+
+_TYPES_KEPT = ("TrailblazeSessionStatusChangeLog", "TrailblazeToolLog", "ObjectiveStartLog", "ObjectiveCompleteLog")
+_CLOCK_FILE_BYTES = 4 << 20
+
+
+class _InMemory(SessionFiles):
+    def __init__(self, contents: dict[str, bytes]) -> None:
+        super().__init__("", "")
+        self._contents = contents
+        self.sizes = {name: len(content) for name, content in contents.items()}
+
+    def _chunks(self, name: str) -> Iterator[bytes]:
+        yield self._contents[name]
+
+
+class RunLogs:
+    def __init__(self) -> None:
+        self._done: set[str] = set()
+        # The size at which a log did not parse. It is probably half written, and is tried again when it grows.
+        self._failed_at: dict[str, int] = {}
+        self._kept: dict[str, bytes] = {}
+        self._interpret()
+
+    @property
+    def any_seen(self) -> bool:
+        return bool(self._done or self._failed_at)
+
+    def refresh(self, files: GrowingFiles) -> None:
+        """Reads the logs that are new."""
+        kept = len(self._kept)
+        for name in filter(LOG_FILE.fullmatch, files.sizes.keys() - self._done):
+            with suppress(OSError, UnreadableError):
+                if self._failed_at.get(name) != os.path.getsize(files.path_of(name)):
+                    self._take(name, files.read(name))
+        if len(self._kept) > kept:
+            self._interpret()
+
+    def _take(self, name: str, content: bytes) -> None:
+        self._failed_at[name] = len(content)
+        for log in read_logs(_InMemory({name: content}), Problems())[0]:
+            self._done.add(name)
+            del self._failed_at[name]
+            if log.type in _TYPES_KEPT:
+                self._kept[name] = jsonio.dumps(log.fields).encode()
+
+    def _interpret(self) -> None:
+        # One new log can change the order and the clock offset of all the others.
+        logs, self._offsets = read_logs(_InMemory(self._kept), Problems())
+        self.summary: dict[str, Any] = summary_row(logs, None, None)
+        self.objectives = objective_rows(logs)
+
+    def clocks(self, files: GrowingFiles) -> tuple[Clocks, object]:
+        """The clocks as they are known now, and a value that changes whenever they do."""
+        measured = None
+        with suppress(KeyError, UnreadableError):
+            measured = jsonio.parse_or_none(files.read(files.by_lower_case[CLOCK_FILE], _CLOCK_FILE_BYTES))
+        return Clocks(self._offsets, measured), (self._offsets.by_device, measured)

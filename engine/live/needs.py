@@ -1,0 +1,72 @@
+"""What a survey needs loaded, and how much a check of it can trust."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from trailsift.snapshot.readers.analytics import is_analytics
+from trailsift.snapshot.readers.events import is_in_app_network
+from trailsift.surveys.definition import Survey
+from trailsift.surveys.doubts import reads_stream
+from trailsift.surveys.matching import OneOf, Test, text_test
+from trailsift.surveys.queries import Query
+from trailsift.surveys.streams import EventStream
+
+
+def has_function(expected: Any) -> bool:
+    """Whether what a query expects of a field calls any of the author's code."""
+    if isinstance(expected, OneOf):
+        return has_function(expected.options)
+    if isinstance(expected, Mapping):
+        return has_function(list(expected.values()))
+    return any(map(has_function, expected)) if isinstance(expected, list | tuple) else callable(expected)
+
+
+def rule_queries(survey: Survey[Any]) -> list[Query]:
+    parts = survey._rule.parts() if survey._rule else ()
+    return [query for part in parts for query in (*part.required, *part.in_order, *part.absent)]
+
+
+def own_streams(survey: Survey[Any]) -> list[EventStream]:
+    """The derived streams that the survey may read, of those that its file defines or imports."""
+    streams = [value for value in list(survey._home.values()) if isinstance(value, EventStream)]
+    queries = [query for query in rule_queries(survey) if query.collection == "events"]
+    return [each for each in streams if not survey._rule or any(reads_stream(query, each.name) for query in queries)]
+
+
+def only_asks_presence(survey: Survey[Any]) -> bool:
+    """Whether no further record, lost or late, could take its finding back."""
+    if survey._rule is None or survey._phases is not None or own_streams(survey):
+        return False
+    fields = [field for query in rule_queries(survey) for field in query.fields]
+    return not any(part.absent for part in survey._rule.parts()) and not any(
+        name == "sql" or has_function(expected) for name, expected in fields
+    )
+
+
+class Needs(NamedTuple):
+    # All that will be asked, or None if that cannot be known.
+    queries: tuple[Query, ...] | None
+
+    @classmethod
+    def of(cls, survey: Survey[Any], *, by_time: bool) -> "Needs":
+        known = survey._rule and survey._phases is None and not by_time and not own_streams(survey)
+        return cls(tuple(rule_queries(survey)) if known else None)
+
+    @property
+    def network(self) -> bool:
+        return self.queries is None or any(query.collection == "network" for query in self.queries)
+
+    def loads(self, stream: str) -> bool:
+        return self.queries is None or bool(self._asking_about(stream))
+
+    def names_kept(self, stream: str) -> Test | None:
+        """A test of an analytics event's name, if no row of the stream that fails it can matter."""
+        queries = self._asking_about(stream)
+        names = [dict(query.fields).get("name") for query in queries]
+        if not queries or any(name is None or has_function(name) for name in names):
+            return None
+        return text_test(OneOf(tuple(names)))
+
+    def _asking_about(self, stream: str) -> list[Query]:
+        holds = {"network": is_in_app_network(stream), "analytics": is_analytics(stream), "events": True}
+        return [query for query in self.queries or () if holds[query.collection] and reads_stream(query, stream)]

@@ -1,0 +1,54 @@
+"""A query's `sql=` condition over a growing table: DuckDB judges each row once, and again if it changes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from trailsift.engine.live.errors import FinishedSessionRequiredError
+from trailsift.engine.live.requests import BODY_IN_FILE, body_in_file
+from trailsift.engine.live.tables import Table
+from trailsift.snapshot.schema import DROPPED, SHARD_TABLES, TABLES
+
+
+class Verdicts(Sequence[bool]):
+    def __init__(self, session_id: str, collection: str, condition: str, table: Table) -> None:
+        self._session_id = session_id
+        self._collection = collection
+        self._condition = condition
+        self._table = table
+        self._verdicts: dict[int, bool | str] = {}
+        self._seen: int | None = None
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(verdict := self._verdicts[at], str):
+            raise FinishedSessionRequiredError.touching(BODY_IN_FILE)
+        return verdict
+
+    def __len__(self) -> int:
+        return len(self._verdicts)
+
+    def update(self) -> None:
+        """Even an empty table is judged once, so that a wrong condition fails before the wait and not after."""
+        if self._seen == len(self._table.changes):
+            return
+        import pyarrow as pa
+
+        from trailsift.engine.scan.verdicts import sql_verdicts
+        from trailsift.snapshot.parquet import plain_schema
+
+        positions = list(set(self._table.changes[self._seen :]))
+        schema = plain_schema(SHARD_TABLES[TABLES[self._collection].stored_in])
+        payloads: list[str] = []
+
+        def ref_to(value: Any) -> int | None:
+            if value is None or value is body_in_file:
+                return value and DROPPED
+            payloads.append(value)
+            return len(payloads) - 1
+
+        def column(name: str) -> Any:
+            cells = [self._session_id] * len(positions) if name == "session_id" else self._table.cells(name, positions)
+            return pa.array(list(map(ref_to, cells)) if name.endswith("_ref") else cells, schema.field(name).type)
+
+        verdicts = sql_verdicts(self._collection, self._condition, column, lambda _, ref: payloads[ref], final=False)
+        self._verdicts.update(zip(positions, verdicts, strict=True))
+        self._seen = len(self._table.changes)
