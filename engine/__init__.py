@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 from trailsift.snapshot.lazy import exports
 
 if TYPE_CHECKING:
-    from trailsift.engine.live import LiveSession
+    from trailsift.engine.insights import (
+        compare_runs,
+        explain_failures,
+        find_flaky,
+        group_failures,
+        show_record,
+        show_session,
+    )
+    from trailsift.engine.live import CheckResult, FinishedSessionRequiredError, LiveSession
+    from trailsift.engine.loading import SurveySet, load_surveys
     from trailsift.engine.store import Store, open_store
     from trailsift.engine.surveying.report import SurveyReport
     from trailsift.engine.surveying.runner import run_surveys
@@ -13,11 +22,36 @@ else:
     __getattr__ = exports(
         __name__,
         {
-            ".live": ["LiveSession"],
+            ".insights": [
+                "compare_runs",
+                "explain_failures",
+                "find_flaky",
+                "group_failures",
+                "show_record",
+                "show_session",
+            ],
+            ".live": ["CheckResult", "FinishedSessionRequiredError", "LiveSession"],
+            ".loading": ["SurveySet", "load_surveys"],
             ".store": ["Store", "open_store"],
             ".surveying.report": ["SurveyReport"],
             ".surveying.runner": ["run_surveys"],
         },
     )
 
-__all__ = ["LiveSession", "Store", "SurveyReport", "open_store", "run_surveys"]
+__all__ = [
+    "CheckResult",
+    "FinishedSessionRequiredError",
+    "LiveSession",
+    "Store",
+    "SurveyReport",
+    "SurveySet",
+    "compare_runs",
+    "explain_failures",
+    "find_flaky",
+    "group_failures",
+    "load_surveys",
+    "open_store",
+    "run_surveys",
+    "show_record",
+    "show_session",
+]

@@ -111,6 +111,14 @@ class Survey(Named, Generic[Data]):
         self._sql: str | None = None
         self._label_phase: Callable[[Batch[Any]], Any] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers only find, and a label phase may hold what cannot be sent to them.
+        return {**super().__getstate__(), "_label_phase": None, "depends_on": ()}
+
+    @property
+    def _finds(self) -> bool:
+        return self._handler is not None or self._sql is not None
+
     @property
     def _rule(self) -> Rule | None:
         return self._handler.rule if isinstance(self._handler, _RuleHandler) else None

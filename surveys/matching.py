@@ -117,7 +117,7 @@ def number_test(expected: Any) -> Test:
     if isinstance(expected, re.Pattern):
         return lambda value: value is not None and expected.search(str(value))
     if callable(expected):
-        return lambda value: expected(value)
+        return expected  # type: ignore[no-any-return]
     raise _refuse(expected, "a number, a comparison such as ge(500), or a function")
 
 

@@ -1,7 +1,7 @@
 """Surveys and streams take the name that they are defined under."""
 
 import sys
-from typing import Any
+from typing import Any, SupportsIndex
 
 
 class Named:
@@ -15,6 +15,8 @@ class Named:
         self._home: dict[str, Any] = frame.f_globals
         # Set for those loaded from a file, unless its code cannot be pinned down.
         self.version: str | None = None
+        # For those too, a function and its arguments that load this again in a worker.
+        self._reload: tuple[Any, ...] | None = None
 
     @property
     def name(self) -> str:
@@ -23,6 +25,9 @@ class Named:
             names = [name for name, value in list(self._home.items()) if value is self]
             self._name = min(names, key=lambda name: name.startswith("_"), default=None)
         return self._name or self._fallback
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return self._reload or super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_name": self.name, "_home": {}}

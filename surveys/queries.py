@@ -1,6 +1,6 @@
 """Queries as data: each collection's fields, in the order they are tested, and the test that a query makes of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from operator import attrgetter, methodcaller
@@ -11,7 +11,7 @@ from trailsift.snapshot.readers.logs import TYPE_ALIASES
 from trailsift.surveys import matching, records
 from trailsift.surveys.matching import OneOf, Test
 from trailsift.surveys.record import Record
-from trailsift.surveys.source import SQL_VERDICT, RecordSource
+from trailsift.surveys.source import SQL_VERDICT, RecordSource, Rows
 
 Rule = Literal["text", "contains", "number", "flag", "subset", "value", "headers", "status", "any_text", "sql", "where"]
 _QUERIES_HELD = 4096
@@ -84,6 +84,16 @@ class Query:
         # Each field's name and what is expected of it, in the order they are tested.
         self.fields: list[tuple[str, Any]] = [*(within.fields if within else ()), *own]
         self._tests = [self._test(name, fields[name], expected) for name, expected in self.fields]
+        self._column_tests: list[tuple[str, Test]] = []
+        self._later_tests = self._tests
+        for name, expected in self.fields:
+            if name == "sql":
+                # A refusal passes here, to be raised by the test of the record.
+                self._column_tests.append((SQL_VERDICT + expected, bool))
+            if (test := _column_test(name, fields[name], expected)) is None:
+                break
+            self._column_tests.append((name, test))
+            self._later_tests = self._later_tests[1:]
         # Whatever a source wants to remember about how to narrow this query.
         self.plan: Any = None
 
@@ -93,11 +103,19 @@ class Query:
         except UsageError as error:
             raise UsageError(f"The {self.collection} query field {name!r} {error}") from None
 
-    def run(self, source: RecordSource) -> Iterator[Any]:
-        return self.keep(self.candidates(source))
+    def run(self, source: RecordSource, backwards: bool = False) -> Iterator[Any]:
+        """The matches. A record is built only once it is reached, and has passed the tests of plain columns."""
+        for rows, run in source.candidates(self, backwards):
+            positions: Iterable[int] = reversed(run) if backwards else run
+            for column, test in self._column_tests:
+                positions = _passing(rows, column, test, positions)
+            found = map(partial(self.record, source, rows), positions)
+            for test in self._later_tests:
+                found = filter(test, found)  # type: ignore[assignment]
+            yield from found
 
     def candidates(self, source: RecordSource, backwards: bool = False) -> Iterator[Any]:
-        """Records that may match. Each is built only when it is reached."""
+        """Records that may match."""
         return chain.from_iterable(
             map(partial(self.record, source, rows), reversed(positions) if backwards else positions)
             for rows, positions in source.candidates(self, backwards)
@@ -143,6 +161,23 @@ _PLAIN_RULES = {
     "flag": matching.flag_test,
 }
 _JSON_RULES = {"subset": matching.subset_test, "value": matching.value_test, "headers": matching.headers_test}
+
+
+def _column_test(name: str, field: Field, expected: Any) -> Test | None:
+    """The field's test of a stored column, or None if it needs the record."""
+    if field.rule == "status" and not isinstance(expected, str | OneOf):
+        return matching.number_test(expected)
+    is_stored = field.read is None and name not in ("request_body", "response_body")
+    return _PLAIN_RULES[field.rule](expected) if is_stored and field.rule in _PLAIN_RULES else None
+
+
+def _passing(rows: Rows, column: str, test: Test, positions: Iterable[int]) -> Iterator[int]:
+    values = None
+    for at in positions:
+        if values is None:
+            values = rows[column]
+        if test(values[at]):
+            yield at
 
 
 def _field_test(name: str, field: Field, expected: Any) -> Test:

@@ -210,8 +210,11 @@ class Session:
         source = self._source
         if source.gaps:
             self._doubt(doubts.losses(source, query))
+        has_derived = query.collection == "events" and (self._shared.derived or self._shared.hides_stored_derived_rows)
+        if self._phases is None and not has_derived:
+            return query.run(source, backwards)
         found = query.candidates(source, backwards)
-        if query.collection == "events" and (self._shared.derived or self._shared.hides_stored_derived_rows):
+        if has_derived:
             found = self._with_derived(query, found, backwards)
         if self._phases is not None:
             wanted, place = {*self._phases, None}, self._shared.phases.of

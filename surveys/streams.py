@@ -84,6 +84,10 @@ class EventStream(Named):
                 rows[column].append(value)
         shared.derived[self.name] = DerivedStream(rows, len(given), list(session._doubts))
 
+    def fail_in(self, shared: Shared) -> None:
+        """Leaves the stream without rows, and whatever reads it in doubt."""
+        shared.derived[self.name] = DerivedStream({}, 0, [f"the derived stream {self.name} failed"])
+
     def _cells(self, row: StreamRow, line: int) -> dict[str, Any]:
         sources = [row.sources] if isinstance(row.sources, Record) else list(row.sources)
         stamped = [source for source in sources if source.clock == "device"]

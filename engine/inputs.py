@@ -1,0 +1,86 @@
+"""Any input as shards: divided into lots that a worker can be sent, and opened there."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from trailsift.snapshot.ci import Facts
+from trailsift.snapshot.discovery import Source, Unreadable
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.readers.session import read_session
+from trailsift.snapshot.shard import Shard, StoredShard
+from trailsift.snapshot.shard_builder import MemoryShardBuilder, tagged
+from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
+
+_CANDIDATES_SHOWN = 5
+
+
+class Lot(NamedTuple):
+    """About a shard's worth of sessions: directories and zips, or shards of one store."""
+
+    sources: Sequence[Source] = ()
+    shards: Sequence[LiveShard] = ()
+
+    @property
+    def session_count(self) -> int:
+        return len(self.sources) + sum(len(shard.session_ids) for shard in self.shards)
+
+
+def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) -> list[Lot]:
+    """Small shards go together, so that a store of many small packs costs little more than one of a large pack."""
+    runs: list[list[LiveShard]] = []
+    sessions = weight = 0
+    for shard in shards:
+        sessions, weight = sessions + len(shard.entry.sessions), weight + shard.entry.weight
+        if not runs or sessions > SHARD_SESSIONS or weight > SHARD_BYTES or runs[-1][0].storage is not shard.storage:
+            runs.append([])
+            sessions, weight = len(shard.entry.sessions), shard.entry.weight
+        runs[-1].append(shard)
+    return [*(Lot(sources=run) for run in even_runs(sources, jobs)), *(Lot(shards=run) for run in runs)]
+
+
+def open_lot(
+    lot: Lot,
+    facts: Facts,
+    filter: SessionFilter | None,
+    on_unreadable: Callable[[Unreadable], None],
+    on_filtered: Callable[[str, str], None],
+) -> Iterator[list[Shard]]:
+    """The lot's shards, in groups that fit in memory together. Only directories and zips are filtered here."""
+    if lot.shards:
+        yield [StoredShard(shard) for shard in lot.shards]
+        return
+    builder = MemoryShardBuilder()
+    for source in lot.sources:
+        records = read_session(source)
+        if isinstance(records, Unreadable):
+            on_unreadable(records)
+            continue
+        tags = facts.tags_for(records.id)
+        if filter and not filter.matches(tagged(records.summary, tags)):
+            on_filtered(records.id, source.path)
+            continue
+        if builder.is_full or records.id in builder.shard.files:
+            yield [builder.finish()]
+            builder = MemoryShardBuilder()
+        builder.add(records, tags)
+    yield [builder.finish()]
+
+
+def name_of(source: Source) -> str:
+    """What a session is called before it is read, which is nearly always its id."""
+    return os.path.basename(source.path).removesuffix(".zip")
+
+
+def find_session(wanted: str, known: Iterable[str]) -> str | None:
+    """The id that is, or alone starts with, what was asked for."""
+    matching = sorted({each for each in known if each.startswith(wanted)})
+    if len(matching) > 1 and wanted not in matching:
+        more = ", …" if len(matching) > _CANDIDATES_SHOWN else ""
+        raise UsageError(
+            f"{wanted!r} starts {len(matching)} session ids: {', '.join(matching[:_CANDIDATES_SHOWN])}{more}. "
+            "Give more of the id."
+        )
+    return matching[0] if matching else None

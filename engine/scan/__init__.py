@@ -1,0 +1,1 @@
+"""Serves the records of shards to surveys, with each query narrowed by DuckDB first."""

@@ -1,0 +1,218 @@
+"""Compiles a query into atoms: SQL tests that pass at least every record that the matcher would accept or refuse."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from trailsift.engine.scan.literals import required_literals
+from trailsift.snapshot import stamps
+from trailsift.snapshot.jsonio import LARGEST, dumps, whole_characters
+from trailsift.snapshot.redaction import QUOTED_MARKER
+from trailsift.snapshot.schema import HEAVY_LOG_KEYS
+from trailsift.snapshot.sqltext import literal
+from trailsift.surveys.matching import Comparison, OneOf, is_number
+from trailsift.surveys.queries import COLLECTIONS, Query
+
+_ASCII_RUNS = re.compile("[\x01-\x7f]+")
+_NOT_BRACES = re.compile("[^{}]+")
+# More literals than this cost more to look for than they save.
+_LITERALS_USED = 2
+_STATUS_WORDS = {"ok": "status BETWEEN 200 AND 399", "error": "status >= 400", "failed": "(aborted OR status IS NULL)"}
+
+
+class Atom(NamedTuple):
+    columns: tuple[str, ...]
+    # What a match needs. None if SQL cannot tell.
+    test: str | None
+    # Holds for rows that the matcher must see whatever follows, because their value is elsewhere or may be refused.
+    unknown: str | None = None
+    # Text that the first column holds on every row that passes `test`, or None.
+    needle: str | None = None
+
+
+class _Text(NamedTuple):
+    """Where a field's text is stored."""
+
+    columns: tuple[str, ...]
+    # Rows with one of these set keep some of the text elsewhere.
+    refs: tuple[str, ...] = ()
+
+
+_PAYLOAD = _Text(("envelope", "properties"), ("data_ref",))
+_STORED_ELSEWHERE = {
+    ("network", "request_body"): _Text(("request_text",), ("request_body_ref",)),
+    ("network", "response_body"): _Text((), ("response_body_ref",)),
+    ("analytics", "contains"): _PAYLOAD,
+    ("events", "contains"): _PAYLOAD,
+    ("events", "data"): _PAYLOAD,
+    ("trailblaze_logs", "contains"): _Text(("fields",), tuple(f"{name}_ref" for name, _ in HEAVY_LOG_KEYS.values())),
+    ("device_log", "text"): _Text(("rest",)),
+    ("objectives", "recorded_tool"): _Text(("recorded_tools",)),
+}
+
+
+class _Function(Exception):
+    """An author's function must see every record that reaches it, so nothing after it may narrow."""
+
+
+def atoms_of(query: Query) -> list[Atom]:
+    """In the order that the matcher tests the fields."""
+    atoms: list[Atom] = []
+    try:
+        for name, expected in query.fields:
+            for atom in _field_atoms(query.collection, name, expected):
+                atoms.append(atom)
+    except _Function:
+        pass
+    return atoms
+
+
+def condition_of(atoms: list[Atom], skipped: frozenset[str | None] = frozenset()) -> str | None:
+    """The SQL for the atoms, leaving out the tests in `skipped`. None if it would pass every row."""
+    condition = None
+    for atom in reversed(atoms):
+        if atom.test and atom.test not in skipped:
+            condition = f"{atom.test} AND {condition}" if condition else atom.test
+        if atom.unknown and condition:
+            condition = f"({atom.unknown} OR {condition})"
+    return condition
+
+
+def _has_function(expected: Any) -> bool:
+    if isinstance(expected, Mapping):
+        return any(map(_has_function, expected.values()))
+    if isinstance(expected, OneOf | list | tuple):
+        return any(map(_has_function, expected.options if isinstance(expected, OneOf) else expected))
+    return callable(expected)
+
+
+def _field_atoms(collection: str, name: str, expected: Any) -> Iterator[Atom]:
+    rule = COLLECTIONS[collection].fields[name].rule
+    text = _STORED_ELSEWHERE.get((collection, name)) or _Text((name,))
+    elsewhere = [f"{ref} IS NOT NULL" for ref in text.refs]
+    columns = text.columns + text.refs
+    if rule in ("subset", "value", "headers"):
+        unknown = _any([*elsewhere, _holds(text, QUOTED_MARKER)])
+        yield Atom(columns, None, unknown)
+        for test, needle in _header_tests(text, expected) if rule == "headers" else _json_tests(text, expected, ()):
+            yield Atom(columns, test, needle=needle if len(columns) == 1 else None)
+    elif rule == "sql" or _has_function(expected):
+        raise _Function
+    elif rule in ("number", "status"):
+        yield Atom(("status", "aborted") if rule == "status" else columns, _number_test(name, expected))
+    elif rule == "flag":
+        yield Atom(columns, f"{name} = {expected}")
+    elif rule == "any_text":
+        yield Atom(columns, f"list_contains({columns[0]}, {literal(expected)})" if _is_plain(expected) else None)
+    else:
+        exact = expected if rule == "text" and _is_plain(expected) else None
+        yield Atom(columns, _text_test(text, expected, rule == "text"), _any(elsewhere) if elsewhere else None, exact)
+
+
+def _is_plain(expected: Any) -> bool:
+    return isinstance(expected, str) and whole_characters(expected) == expected
+
+
+def _any(tests: list[Any]) -> str | None:
+    return None if None in tests else f"({' OR '.join(tests) or 'false'})"
+
+
+def _all(tests: list[Any]) -> str | None:
+    return f"({' AND '.join(known)})" if (known := [test for test in tests if test]) else None
+
+
+def _number_test(column: str, expected: Any) -> str | None:
+    if isinstance(expected, OneOf):
+        return _any([_number_test(column, option) for option in expected.options])
+    if isinstance(expected, str):
+        return _STATUS_WORDS[expected]
+    number = expected.number if isinstance(expected, Comparison) else expected
+    if not is_number(number) or not abs(number) <= LARGEST:
+        return None
+    if not isinstance(expected, Comparison):
+        return f"{column} = {int(number)}"
+    # The columns hold whole numbers, so this rounding changes no answer.
+    return f"{column} {expected.operator} {(math.floor if expected.operator in ('>', '<=') else math.ceil)(number)}"
+
+
+def _text_test(text: _Text, expected: Any, whole: bool) -> str | None:
+    if isinstance(expected, OneOf):
+        return _any([_text_test(text, option, whole) for option in expected.options])
+    if isinstance(expected, re.Pattern):
+        any_case = bool(expected.flags & re.IGNORECASE)
+        choices = required_literals(expected)[:_LITERALS_USED]
+        return _all([_any([_occurs(text, each, any_case) for each in choice]) for choice in choices])
+    if whole:
+        return f"{text.columns[0]} = {literal(expected)}" if _is_plain(expected) else None
+    return _occurs(text, max(_ASCII_RUNS.findall(expected.lower()), key=len, default=""), any_case=True)
+
+
+def _occurs(text: _Text, needle: str, any_case: bool) -> str | None:
+    if text.columns == ("rest",):
+        # Its start may lie in the line's time stamp, which is stored apart.
+        needle = needle.lstrip(stamps.ALPHABET)
+    elif text is _PAYLOAD:
+        # A payload is stored in two parts, which meet at a brace.
+        needle = max(_NOT_BRACES.findall(needle), key=len, default="")
+    if not needle:
+        return None
+    if not any_case:
+        return _holds(text, needle)
+    # Python and DuckDB disagree about the case of some letters, so any text beyond ASCII passes.
+    spelled = "".join(each if each.isalnum() else f"\\x{ord(each):02x}" for each in needle)
+    pattern = literal(f"(?i:{spelled})|[^\\x00-\\x7f]")
+    return _any([f"regexp_matches({column}, {pattern})" for column in text.columns])
+
+
+def _holds(text: _Text, needle: str) -> str | None:
+    return _any([f"contains({column}, {literal(needle)})" for column in text.columns])
+
+
+_JsonTest = tuple[str | None, str | None]
+
+
+def _json_tests(text: _Text, expected: Any, path: tuple[str | None, ...]) -> Iterator[_JsonTest]:
+    """JSON is stored compact and re-encoded, so a member is found as text. None in `path` stands for a list."""
+    if isinstance(expected, Mapping):
+        for key, member in expected.items():
+            if _is_plain(key):
+                yield from _json_tests(text, member, (*path, key))
+            elif _has_function(member):
+                raise _Function
+        return
+    if _has_function(expected):
+        raise _Function
+    key = f"{dumps(path[-1])}:" if path and path[-1] is not None else ""
+    if isinstance(expected, OneOf):
+        yield _any([_all([test for test, _ in _json_tests(text, each, path)]) for each in expected.options]), None
+    elif isinstance(expected, list | tuple):
+        for item in expected:
+            yield from _json_tests(text, item, (*path, None))
+    elif _is_plain(expected) or expected is None or isinstance(expected, bool):
+        yield _holds(text, key + dumps(expected)), key + dumps(expected)
+    elif key:
+        # A whole number may be written with a fraction of zero, but below this size never with an exponent.
+        is_whole = is_number(expected) and 0 < abs(expected) < 1e15 and expected == int(expected)
+        needle = key + (str(int(expected)) if is_whole else "")
+        yield _holds(text, needle), needle
+        if isinstance(expected, Comparison) and None not in path and text is not _PAYLOAD:
+            yield _json_comparison(text.columns[0], [str(each) for each in path], expected), None
+
+
+def _json_comparison(column: str, keys: list[str], expected: Comparison) -> str | None:
+    if not abs(expected.number) <= LARGEST or not all(key.isidentifier() for key in keys):
+        return None
+    number = f"try(json_extract_string({column}, {literal('/' + '/'.join(keys))})::DOUBLE)"
+    # Rounding to a double can make unequal numbers equal, so equal ones pass.
+    return f"coalesce({number} {expected.operator[0]}= '{float(expected.number)}'::DOUBLE, true)"
+
+
+def _header_tests(text: _Text, expected: Any) -> Iterator[_JsonTest]:
+    if callable(expected):
+        raise _Function
+    for name, value in expected.items():
+        if _has_function(value):
+            raise _Function
+        if name.isascii():
+            yield _occurs(text, f"{dumps(name)}:", any_case=True), None

@@ -1,0 +1,123 @@
+"""Decides which of a query's tests are worth a pass of DuckDB over a whole piece, and makes those passes."""
+
+import threading
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trailsift.engine.scan.atoms import Atom, atoms_of, condition_of
+from trailsift.engine.scan.pieces import Piece
+from trailsift.snapshot.schema import TABLES
+from trailsift.surveys.queries import Query
+
+# A test is steady once this share of sessions has asked for it. One that differs in every session never gets there.
+_STEADY_SHARE = 1 / 8
+_TESTS_COUNTED = 50_000
+# DuckDB returns a column of this many rows for each condition that it is given at once.
+_CONDITIONS_PER_PASS = 64
+
+
+class Narrowing(NamedTuple):
+    condition: str | None
+    columns: frozenset[str]
+    # Atoms left out of the condition, which can still be looked for as text in one session's rows.
+    searches: tuple[Atom, ...] = ()
+
+
+class Plan:
+    def __init__(self, query: Query) -> None:
+        table = TABLES[query.collection]
+        self.table = table.stored_in
+        self.atoms = atoms_of(query)
+        # Analytics are the events that have a name. Unlike the query's own tests, no matcher repeats this one.
+        self.view_atoms = [Atom(("name",), table.condition)] if table.condition else []
+        self.has_sql = any(name == "sql" for name, _ in query.fields)
+        self.is_steady = False
+
+    @cached_property
+    def whole(self) -> Narrowing:
+        return self.without(frozenset())
+
+    def without(self, tests: frozenset[str | None]) -> Narrowing:
+        used = [atom for atom in self.atoms if atom.unknown or atom.test not in tests]
+        condition = condition_of(self.view_atoms + self.atoms, tests)
+        searches, unsure = [], set[tuple[str, ...]]()
+        for atom in self.atoms:
+            if atom.unknown:
+                unsure.add(atom.columns)
+            # A search keeps the rows with a marker in its own column, but knows nothing of other columns.
+            if atom.needle and atom.test in tests and unsure <= {atom.columns}:
+                searches.append(atom)
+        columns = frozenset(column for atom in self.view_atoms + used for column in atom.columns)
+        return Narrowing(condition, columns, tuple(searches))
+
+
+class Narrower(threading.local):
+    """What a worker has learnt about the queries it is asked. It changes how long they take, never their answers."""
+
+    def __init__(self) -> None:
+        self.session_count = 0
+        # For each test: the first and the last session that asked for it, and how many did.
+        self._asked: dict[str, list[int]] = {}
+        # For each table, the conditions that its latest piece was asked for. The next will be asked for them too.
+        self._recent: dict[str, dict[str, frozenset[str]]] = {}
+        self._connection: Any = None
+
+    @property
+    def connection(self) -> Any:
+        if self._connection is None:
+            from trailsift.engine.duck import connect
+
+            self._connection = connect(threads=1)
+        return self._connection
+
+    def is_steady(self, test: str) -> bool:
+        now = self.session_count
+        if (asked := self._asked.get(test)) is None:
+            if len(self._asked) >= _TESTS_COUNTED:
+                self._asked.clear()
+            asked = self._asked[test] = [now, now, 1]
+        elif asked[1] != now:
+            asked[1:] = now, asked[2] + 1
+        # Two sessions in a row prove little once many have passed.
+        return asked[2] >= (2 if asked[0] <= 2 else 4) and asked[2] >= (now - asked[0]) * _STEADY_SHARE
+
+    def narrowing(self, plan: Plan) -> Narrowing:
+        if plan.is_steady:
+            return plan.whole
+        passing = frozenset(atom.test for atom in plan.atoms if atom.test and not self.is_steady(atom.test))
+        plan.is_steady = not passing
+        return plan.without(passing) if passing else plan.whole
+
+    def passing_rows(self, piece: Piece, table: str, narrowing: Narrowing) -> Any:
+        """The positions of the piece's rows that meet the condition, as an Arrow array."""
+        assert narrowing.condition
+        if narrowing.condition not in piece.selections:
+            wanted = {} if piece.selections else self._recent.pop(table, {})
+            self._select(piece, [*(wanted | {narrowing.condition: narrowing.columns}).items()])
+        self._recent.setdefault(table, {})[narrowing.condition] = narrowing.columns
+        return piece.selections[narrowing.condition]
+
+    def _select(self, piece: Piece, conditions: list[tuple[str, frozenset[str]]]) -> None:
+        for start in range(0, len(conditions), _CONDITIONS_PER_PASS):
+            some = dict(conditions[start : start + _CONDITIONS_PER_PASS])
+            rows = pa.table({name: piece.column(name) for name in frozenset().union(*some.values())})
+            outputs = ", ".join(f"{condition} AS test_{at}" for at, condition in enumerate(some))
+            passed = self.query(f"SELECT {outputs} FROM piece", rows)
+            for condition, column in zip(some, passed.columns, strict=True):
+                piece.selections[condition] = pc.indices_nonzero(column)
+
+    def query(self, sql: str, piece: Any) -> Any:
+        """Runs SQL over an Arrow table, which it knows as `piece`."""
+        from trailsift.engine.duck import ArrowStream
+
+        self.connection.register("piece", ArrowStream(piece))
+        try:
+            return self.connection.sql(sql).to_arrow_table()
+        finally:
+            self.connection.unregister("piece")
+
+
+NARROWER = Narrower()

@@ -1,0 +1,131 @@
+"""A table's rows in pieces whose columns are read on first use, and become Python values only where touched."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trailsift.snapshot import parquet, stamps
+from trailsift.snapshot.shard import RowGroup, Shard
+
+# Row groups are merged up to this size, so that many small shards cost one query and not one each.
+PIECE_BYTES = 32 << 20
+# Past this many distinct strings, a column's values are converted where they are used and not once for all.
+_DISTINCT_CONVERTED = 4096
+
+
+class Budget:
+    """Empties the oldest of some caches once they hold too much. They fill again on demand."""
+
+    def __init__(self, limit: int) -> None:
+        self._left = limit
+        self._held: dict[int, tuple[dict[str, Any], int]] = {}
+
+    def charge(self, cache: dict[str, Any], amount: int) -> None:
+        self._held[id(cache)] = cache, self._held.pop(id(cache), (None, 0))[1] + amount
+        self._left -= amount
+        while self._left < 0 and len(self._held) > 1:
+            self.release(next(iter(self._held.values()))[0])
+
+    def release(self, cache: dict[str, Any]) -> None:
+        self._left += self._held.pop(id(cache), (None, 0))[1]
+        cache.clear()
+
+
+class Piece:
+    """Consecutive row groups of one table."""
+
+    def __init__(self, groups: list[tuple[Shard, RowGroup]], budget: Budget) -> None:
+        self.length = sum(group.length for _, group in groups)
+        self._groups = groups
+        self._budget = budget
+        self._columns: dict[str, Any] = {}
+        self._distinct: dict[str, list[Any]] = {}
+        # What has been worked out for this piece, by the SQL that did it.
+        self.selections: dict[str, Any] = {}
+        self.verdicts: dict[str, Any] = {}
+
+    def spans(self) -> Iterator[tuple[Shard, str, int, int]]:
+        """Each session's first row and the row after its last."""
+        offset = 0
+        for shard, group in self._groups:
+            ids = group.column("session_id")
+            runs = pc.run_end_encode(ids.indices)
+            ends = runs.run_ends.to_pylist()
+            for session_id, start, end in zip(ids.dictionary.take(runs.values).to_pylist(), [0, *ends], ends):  # noqa: B905
+                yield shard, session_id, offset + start, offset + end
+            offset += group.length
+
+    def column(self, name: str) -> Any:
+        if (array := self._columns.get(name)) is None:
+            array = parquet.one_array(pa.chunked_array([group.column(name) for _, group in self._groups]))
+            self._budget.charge(self._columns, array.get_total_buffer_size())
+            self._columns[name] = array
+        return array
+
+    def values(self, name: str, pick: Callable[[Any], Any]) -> list[Any]:
+        """The column's values on the rows that `pick` takes from an array."""
+        array = pick(self.column(name))
+        if not isinstance(array, pa.DictionaryArray):
+            return array.to_pylist()  # type: ignore[no-any-return]
+        if array.null_count or len(array.dictionary) > _DISTINCT_CONVERTED:
+            return array.dictionary_decode().to_pylist()  # type: ignore[no-any-return]
+        if name not in self._distinct:
+            self._distinct[name] = array.dictionary.to_pylist()
+        return list(map(self._distinct[name].__getitem__, array.indices.to_pylist()))
+
+    def device_lines(self, pick: Callable[[Any], Any]) -> list[Any]:
+        parts = (parquet.decoded(pick(self.column(name))) for name in ("layout", "stamp", "rest"))
+        return stamps.join(*parts).to_pylist()  # type: ignore[no-any-return]
+
+
+def pieces_of(shards: Sequence[Shard], table: str, budget: Budget) -> Iterator[Piece]:
+    run: list[tuple[Shard, RowGroup]] = []
+    weight = 0
+    for shard in shards:
+        for group in shard.row_groups(table):
+            if run and weight + group.weight > PIECE_BYTES:
+                yield Piece(run, budget)
+                run, weight = [], 0
+            run.append((shard, group))
+            weight += group.weight
+    if run:
+        yield Piece(run, budget)
+
+
+class PickedRows(dict[str, Any]):
+    """Some rows of a piece, by column."""
+
+    def __init__(self, piece: Piece, pick: Callable[[Any], Any], budget: Budget, is_device_log: bool) -> None:
+        self.piece = piece
+        self.pick = pick
+        self._budget = budget
+        self._is_device_log = is_device_log
+
+    def __missing__(self, name: str) -> list[Any]:
+        values = self._read(name)
+        self._budget.charge(self, len(values))
+        self[name] = values
+        return values
+
+    def _read(self, name: str) -> list[Any]:
+        if self._is_device_log and name == "text":
+            return self.piece.device_lines(self.pick)
+        return self.piece.values(name, self.pick)
+
+    def containing(self, column: str, needle: str, among: range) -> list[int]:
+        """Positions in `among` of at least every row whose text holds the needle, found by one search of them all."""
+        key = f"joined {column} {among.start}"
+        if (joined := self.get(key)) is None:
+            texts = [text or "" for text in self[column][among.start : among.stop]]
+            joined = self[key] = "".join(texts), list(accumulate(map(len, texts)))
+        text, ends = joined
+        found, start = [], 0
+        while (start := text.find(needle, start)) >= 0:
+            row = bisect_right(ends, start)
+            found.append(among.start + row)
+            start = ends[row]
+        return found

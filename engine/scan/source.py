@@ -1,0 +1,198 @@
+"""The records of one session at a time, out of shards."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from operator import methodcaller
+from typing import Any, NamedTuple
+
+import msgspec
+
+from trailsift.engine.scan.narrowing import NARROWER, Narrowing, Plan
+from trailsift.engine.scan.pieces import Budget, PickedRows, Piece, pieces_of
+from trailsift.engine.scan.verdicts import heavy_columns, sql_verdicts
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.readers.problems import Gap
+from trailsift.snapshot.redaction import QUOTED_MARKER
+from trailsift.snapshot.shard import Shard
+from trailsift.surveys.queries import Query
+from trailsift.surveys.source import SQL_VERDICT, Rows
+from trailsift.surveys.summary import Summary
+
+_ARROW_BYTES = 160 << 20
+_PYTHON_VALUES = 600_000
+# A session's rows are converted this many at a time. A session with more is worth a pass of DuckDB for any query.
+_WINDOW_ROWS = 16_384
+# Rows that a condition selects are converted for all sessions at once if they are at most this share of the piece.
+_SPARSE_SHARE = 1 / 4
+_decode_gaps = msgspec.json.Decoder(list[Gap]).decode
+
+
+class _Span(NamedTuple):
+    piece: Piece
+    start: int
+    end: int
+
+
+class _Selection(NamedTuple):
+    """The rows of a piece that passed a condition."""
+
+    positions: Sequence[int]
+    # Those rows alone, or None if they are most of the piece.
+    rows: PickedRows | None
+
+
+class Scan:
+    """Shards that are worked on as one. Nothing is read from a table until a query asks for it."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._shards = shards
+        self._arrow = Budget(_ARROW_BYTES)
+        self.values = Budget(_PYTHON_VALUES)
+        self._spans: dict[str, dict[tuple[Shard, str], list[_Span]]] = {}
+        self._selections: dict[tuple[Piece, str | None], _Selection] = {}
+
+    @contextmanager
+    def session(self, shard: Shard, row: Mapping[str, Any], summary: Summary) -> Iterator["ShardSource"]:
+        NARROWER.session_count += 1
+        source = ShardSource(self, shard, row, summary)
+        try:
+            yield source
+        finally:
+            source.release()
+
+    def spans(self, table: str, shard: Shard, session_id: str) -> Sequence[_Span]:
+        if table not in self._spans:
+            spans: dict[tuple[Shard, str], list[_Span]] = {}
+            for piece in pieces_of(self._shards, table, self._arrow):
+                for home, each, start, end in piece.spans():
+                    spans.setdefault((home, each), []).append(_Span(piece, start, end))
+            self._spans[table] = spans
+        return self._spans[table].get((shard, session_id), ())
+
+    def selection(self, piece: Piece, table: str, narrowing: Narrowing) -> _Selection:
+        if (selection := self._selections.get((piece, narrowing.condition))) is None:
+            passed = NARROWER.passing_rows(piece, table, narrowing)
+            positions = memoryview(passed.buffers()[1]).cast("Q")[: len(passed)] if len(passed) else ()
+            sparse = len(passed) <= min(piece.length * _SPARSE_SHARE, 4 * _WINDOW_ROWS)
+            rows = PickedRows(piece, methodcaller("take", passed), self.values, table == "device_log")
+            selection = self._selections[piece, narrowing.condition] = _Selection(positions, rows if sparse else None)
+        return selection
+
+
+class _Window(PickedRows):
+    """Consecutive rows of one session."""
+
+    def __init__(self, source: "ShardSource", collection: str, span: _Span, budget: Budget) -> None:
+        pick = methodcaller("slice", span.start, span.end - span.start)
+        super().__init__(span.piece, pick, budget, collection == "device_log")
+        self._source = source
+        self._collection = collection
+        self._span = span
+
+    def _read(self, name: str) -> list[Any]:
+        if not name.startswith(SQL_VERDICT):
+            return super()._read(name)
+        condition, (piece, start, end) = name.removeprefix(SQL_VERDICT), self._span
+        judge = partial(sql_verdicts, self._collection, condition, payload=self._source.payload)
+        key = f"{self._collection} {condition}"
+        if key not in piece.verdicts and NARROWER.is_steady(key) and not heavy_columns(self._collection, condition):
+            try:
+                piece.verdicts[key] = judge(piece.column)
+            except UsageError:
+                # One session's rows must not fail another's query.
+                piece.verdicts[key] = None
+        if verdicts := piece.verdicts.get(key):
+            return verdicts[start:end]  # type: ignore[no-any-return]
+        return judge(lambda column: self.pick(piece.column(column)))
+
+
+class ShardSource:
+    final = True
+
+    def __init__(self, scan: Scan, shard: Shard, row: Mapping[str, Any], summary: Summary) -> None:
+        self.id: str = row["session_id"]
+        self.redacted: bool = row["redacted"]
+        self.gaps: Sequence[Gap] = () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
+        self.summary = summary
+        self.captured_streams: Sequence[str] = row["captured_streams"]
+        self.has_screen_text: bool = row["has_screen_text"]
+        self._scan = scan
+        self._shard = shard
+        self._windows: dict[tuple[str, Piece, int], _Window] = {}
+        # Set by a profile, to hear of each query and how it was narrowed.
+        self.observer: Any = None
+
+    @property
+    def directory(self) -> str | None:
+        return self._shard.directory(self.id)
+
+    def payload(self, part: str, ref: Any) -> str:
+        return self._shard.payload(part, ref)  # type: ignore[no-any-return]
+
+    def file_names(self) -> Sequence[str]:
+        return self._shard.file_names(self.id)
+
+    def read_file(self, name: str) -> bytes | None:
+        return self._shard.read_file(self.id, name)
+
+    def release(self) -> None:
+        for window in self._windows.values():
+            self._scan.values.release(window)
+        self._windows.clear()
+
+    def candidates(self, query: Query, backwards: bool = False) -> Iterator[tuple[Rows, Sequence[int]]]:
+        if (plan := query.plan) is None:
+            plan = query.plan = Plan(query)
+        narrowing = NARROWER.narrowing(plan)
+        if self.observer:
+            self.observer(query, plan)
+        spans = self._scan.spans(plan.table, self._shard, self.id)
+        for span in reversed(spans) if backwards else spans:
+            used = plan.whole if span.end - span.start > _WINDOW_ROWS else narrowing
+            selection = self._scan.selection(span.piece, plan.table, used) if used.condition else None
+            if selection and selection.rows is not None and not plan.has_sql:
+                passed = selection.positions
+                if among := range(bisect_left(passed, span.start), bisect_left(passed, span.end)):
+                    yield selection.rows, self._searched(selection.rows, among, used) if used.searches else among
+            else:
+                yield from self._in_windows(query.collection, span, selection, used, backwards)
+
+    def _in_windows(
+        self, collection: str, span: _Span, selection: _Selection | None, narrowing: Narrowing, backwards: bool
+    ) -> Iterator[tuple[Rows, Sequence[int]]]:
+        starts = range(span.start, span.end, _WINDOW_ROWS)
+        for start in reversed(starts) if backwards else starts:
+            end = min(start + _WINDOW_ROWS, span.end)
+            if (window := self._windows.get(key := (collection, span.piece, start))) is None:
+                window = self._windows[key] = _Window(
+                    self, collection, _Span(span.piece, start, end), self._scan.values
+                )
+            every = range(end - start)
+            positions = self._searched(window, every, narrowing) if narrowing.searches else every
+            if selection:
+                passed = selection.positions[bisect_left(selection.positions, start) :]
+                passed = passed[: bisect_left(passed, end)]
+                if len(passed) < len(every) and positions is every:
+                    positions = [at - start for at in passed]
+                elif len(passed) < len(every):
+                    positions = [at for at in positions if _is_among(passed, at + start)]
+            if positions:
+                yield window, positions
+
+    def _searched(self, rows: PickedRows, among: range, narrowing: Narrowing) -> Sequence[int]:
+        """Narrows by a value that differs from session to session, such as the id in a join."""
+        atom = max(narrowing.searches, key=lambda atom: len(atom.needle or ""))
+        found = rows.containing(atom.columns[0], atom.needle or "", among)
+        if not self.redacted:
+            return found
+        key = f"markers {atom.columns[0]} {among.start}"
+        if (markers := rows.get(key)) is None:
+            markers = rows[key] = rows.containing(atom.columns[0], QUOTED_MARKER, among)
+        return sorted({*found, *markers}) if markers else found
+
+
+def _is_among(ordered: Sequence[int], value: int) -> bool:
+    at = bisect_left(ordered, value)
+    return at < len(ordered) and ordered[at] == value

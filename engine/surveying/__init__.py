@@ -1,0 +1,1 @@
+"""Runs surveys over a batch, and reports and stores what they find."""

@@ -1,0 +1,93 @@
+"""Why each survey did or did not find something in one session."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from trailsift.engine.inputs import Lot, find_session, name_of, open_lot
+from trailsift.engine.loading import SurveySet
+from trailsift.engine.scan.source import Scan, ShardSource
+from trailsift.engine.surveying.finding import AUTHOR_ERRORS, applies, describe, run_handler
+from trailsift.engine.surveying.selection import order_streams, select
+from trailsift.snapshot.discovery import Batch, Unreadable, discover
+from trailsift.snapshot.errors import UnreadableError, UsageError
+from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.text import one_line, plural
+from trailsift.surveys import Session, Survey
+from trailsift.surveys.queries import Query
+from trailsift.surveys.session import Shared
+from trailsift.surveys.summary import summary_of
+
+_QUERIES_SHOWN = 50
+
+
+def explain_session(loaded: SurveySet, inputs: Sequence[str], wanted: str) -> Iterator[str]:
+    with discover(inputs) as batch:
+        lot, name = _lot_with(batch, wanted)
+        for shards in open_lot(lot, batch.facts, None, _fail, lambda session_id, path: None):
+            rows = [row for row in shards[0].sessions if lot.sources or row["session_id"] == name]
+            summary = summary_of(rows[0], name)
+            with Scan(shards).session(shards[0], rows[0], summary) as source:
+                yield one_line(f"{summary.id}: {summary.outcome}")
+                yield from map(one_line, _explain(loaded, source))
+
+
+def _fail(unreadable: Unreadable) -> None:
+    raise UnreadableError(f"{unreadable.path}: {unreadable.message}")
+
+
+def _lot_with(batch: Batch, wanted: str) -> tuple[Lot, str]:
+    lots = {name_of(source): Lot(sources=[source]) for source in batch.sources}
+    for shard in (shard for location in batch.stores for shard in StoreState(location).live_shards()):
+        lots |= dict.fromkeys(shard.session_ids, Lot(shards=[shard]))
+    if (name := find_session(wanted, lots)) is None:
+        raise UsageError(f"No session's id starts with {wanted!r}. `--format summary` lists the ids.")
+    return lots[name], name
+
+
+def _explain(loaded: SurveySet, source: ShardSource) -> Iterator[str]:
+    shared = Shared(source)
+    for stream in order_streams(loaded.streams):
+        try:
+            stream.derive_into(shared)
+        except AUTHOR_ERRORS as error:
+            stream.fail_in(shared)
+            yield f"stream:{stream.name} failed: {describe(error)}"
+    for name, survey, _ in select(loaded.surveys):
+        yield ""
+        if not applies(survey, source.summary, loaded.targets):
+            scope = {"platforms": survey.platforms, "app_ids": survey.app_ids, "targets": survey.targets}
+            wanted = ", ".join(f"{field}={list(values)}" for field, values in scope.items() if values is not None)
+            facts = (source.summary.platform, source.summary.app_id, source.summary.target)
+            yield f"{name}: skipped. It is for {wanted}, and this is {', '.join(filter(None, facts)) or 'unknown'}."
+        elif survey._handler is None:
+            yield f"{name}: has no queries to explain. It is {'a SQL survey' if survey._sql else 'a label phase'}."
+        else:
+            yield from _explain_handler(name, survey, shared, source)
+
+
+def _explain_handler(name: str, survey: Survey[Any], shared: Shared, source: ShardSource) -> Iterator[str]:
+    session, asked, logged = Session(shared, survey._phases), dict[str, Query](), list[str]()
+    if survey._phases is not None:
+        # Working the phases out asks queries of its own, which are not the survey's.
+        shared.phases  # noqa: B018
+    source.observer = lambda query, plan: asked.setdefault(str(query), query)
+    findings, errors, raised = run_handler(survey, session, logged.append, name)
+    source.observer = None
+    yield f"{name}: {plural(len(findings), 'finding') if findings else 'failed' if raised else 'no finding'}"
+    try:
+        if survey._rule:
+            told = survey._rule.explain(session)
+            for verdict, queries in (("matched", told.matched), ("missed", told.missed), ("vetoed by", told.vetoed_by)):
+                yield from (f"  {verdict:12} {query}" for query in queries)
+        else:
+            for text, query in list(asked.items())[:_QUERIES_SHOWN]:
+                count = sum(1 for _ in session._run(query))
+                yield f"  {'matched' if count else 'missed':12} {text}{f': {count:,}' if count else ''}"
+            if len(asked) > _QUERIES_SHOWN:
+                yield f"  {'':12} and {len(asked) - _QUERIES_SHOWN:,} more queries"
+    except AUTHOR_ERRORS as error:
+        raised = raised or error
+    yield from (f"  {'found':12} {each.summary} ({each.evidence[0].location})" for each in findings)
+    yield from (f"  {'inconclusive':12} {reason}" for reason in session._doubts)
+    yield from (f"  {'logged':12} {line}" for line in logged)
+    yield from (f"  {'error':12} {error}" for error in [*errors, *([describe(raised)] if raised else [])])

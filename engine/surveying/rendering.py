@@ -1,0 +1,164 @@
+"""A survey report as Markdown, and as a line for each session."""
+
+from collections.abc import Collection, Iterator
+
+from trailsift.engine.surveying.report import LabelName, ReportedLabel, SessionResult, SurveyReport, SurveyRow
+from trailsift.snapshot.jsonio import dumps
+from trailsift.snapshot.text import markdown, markdown_code, one_line, plural
+from trailsift.surveys import Summary
+
+_PROBLEMS_SHOWN = 5
+
+
+def as_markdown(report: SurveyReport, *, evidence: bool = True) -> str:
+    counts = f"{plural(len(report.sessions), 'session')}, {plural(len(report.surveys), 'survey')}"
+    lines = ["# Session survey report", "", f"{counts}, generated {report.generated_at}", "", *_survey_table(report)]
+    if report.labels or report.label_errors:
+        lines += ["", "## Labels", *_labels(report)]
+    lines += ["", "## Sessions"]
+    for result in report.sessions:
+        lines += _session(result, evidence)
+    if report.unreadable:
+        lines += ["", "## Unreadable", ""]
+        lines += [f"- {markdown(each.path)}: {markdown(each.message)}" for each in report.unreadable]
+    return "\n".join(lines)
+
+
+def _survey_table(report: SurveyReport) -> Iterator[str]:
+    has_labels = bool(report.labels or report.label_errors)
+    headers = ["Survey", "Scope", "Sessions", "Findings", *["Labels"] * has_labels, "Description"]
+    yield from ("## Surveys", "", f"| {' | '.join(headers)} |", "|---" * len(headers) + "|")
+    for row in sorted(report.surveys, key=lambda row: (-row.sessions_matched, row.id)):
+        matched = f"{row.sessions_matched}/{len(report.sessions)}"
+        cells = [markdown(row.id), row.scope, matched, row.findings, *[row.labels] * has_labels, _description(row)]
+        yield f"| {' | '.join(map(str, cells))} |"
+
+
+def _description(row: SurveyRow) -> str:
+    needed = (
+        f" (needed by {', '.join(row.needed_by)}; {plural(row.reused or 0, 'session')} reused)" if row.needed_by else ""
+    )
+    return markdown(f"{'Warning: ' * row.warning}{row.description or ''}{needed}".strip())
+
+
+def _label_name(label: LabelName | ReportedLabel) -> str:
+    return f"{label.type}: {label.name}" if label.type else label.name
+
+
+def _heading(session: Summary) -> str:
+    return markdown(f"{session.id} — {session.title}" if session.title else session.id)
+
+
+def _labels(report: SurveyReport) -> Iterator[str]:
+    headings = {result.session.id: _heading(result.session) for result in report.sessions}
+    for label in report.labels:
+        source = f"From **{markdown(label.survey)}**, {plural(len(label.runs), 'run')}."
+        yield from (
+            "",
+            f"### {markdown(_label_name(label))}",
+            "",
+            f"{source} {markdown(label.reasoning or '')}".strip(),
+            "",
+        )
+        by_run: dict[str, list[str]] = {run: [] for run in label.runs}
+        for cited in label.findings:
+            by_run[cited.session].append(f"  - **{markdown(cited.survey)}** — {markdown(cited.summary)}")
+        for run, findings in by_run.items():
+            yield from (f"- {headings[run]}", *findings)
+    if report.label_errors:
+        yield ""
+    yield from (f"- ⚠️ **{markdown(error.survey)}** {markdown(error.message)}" for error in report.label_errors)
+
+
+def _session(result: SessionResult, evidence: bool) -> Iterator[str]:
+    session = result.session
+    facts = [
+        session.outcome,
+        session.platform,
+        " ".join(filter(None, (session.app_id, session.app_version))),
+        session.has_network_capture and "network",
+        plural(len(session.event_streams), "stream"),
+    ]
+    yield from ("", f"### {_heading(session)}", "", markdown(" · ".join(fact for fact in facts if fact)), "")
+    if not result.findings:
+        yield "_No findings._"
+    for finding in result.findings:
+        data = f" {markdown_code(dumps(finding.data))}" if finding.data else ""
+        yield f"- **{markdown(finding.survey)}** — {markdown(finding.summary)}{data}"
+        for item in finding.evidence if evidence else ():
+            yield f"  - {markdown(item.kind)}: {markdown(item.summary)} {markdown_code(item.location)}"
+    yield from (f"- ⚠️ {markdown(error.survey)} threw: {markdown(error.message)}" for error in result.errors)
+    yield from (
+        f"- ❔ {markdown(each.survey)} is inconclusive: {markdown(each.reason)}" for each in result.inconclusive
+    )
+    for problem in result.problems[:_PROBLEMS_SHOWN]:
+        place = problem.file if problem.line is None else f"{problem.file}:{problem.line}"
+        yield f"- Problem in {markdown_code(place)}: {markdown(problem.message)}"
+    if len(result.problems) > _PROBLEMS_SHOWN:
+        yield f"- {plural(len(result.problems) - _PROBLEMS_SHOWN, 'more problem')}, listed in the JSON report"
+    if result.labels:
+        yield from ("", f"Labels: {markdown(', '.join(map(_label_name, result.labels)))}")
+
+
+def as_summary(report: SurveyReport) -> str:
+    lines = [f"SURVEYS   {', '.join(f'{row.id} ({row.scope})' for row in report.surveys)}"]
+    for result in report.sessions:
+        line = f"{result.session.outcome:9} {result.session.id} → "
+        line += ", ".join(dict.fromkeys(finding.survey for finding in result.findings)) or "-"
+        if result.labels:
+            line += f" [{', '.join(map(_label_name, result.labels))}]"
+        if result.errors:
+            line += f" ({plural(len(result.errors), 'error')})"
+        if result.inconclusive:
+            line += f" (inconclusive: {', '.join(dict.fromkeys(each.survey for each in result.inconclusive))})"
+        lines.append(line)
+    lines += [f"LABELS    {error.survey}: {error.message}" for error in report.label_errors]
+    return "\n".join(map(one_line, lines))
+
+
+def failures(report: SurveyReport) -> Iterator[str]:
+    """A line for each distinct thing that went wrong, however many sessions it went wrong in."""
+    sessions: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for result in report.sessions:
+        for error in result.errors:
+            # Errors raised at one place are one failure, even if their messages differ.
+            place = error.message.rpartition(" (")[2] if error.message.endswith(")") else error.message
+            key = error.survey, place.replace(result.session.id, "")
+            sessions.setdefault(key, []).append((result.session.id, error.message))
+    for (survey, _), ((first, message), *others) in sessions.items():
+        more = f" and {plural(len(others), 'other session')}" if others else ""
+        yield one_line(f"{survey} failed in {first}{more}: {message}")
+    yield from (one_line(f"{error.survey}: {error.message}") for error in report.label_errors)
+    yield from (one_line(f"Results of {each.session} were not stored: {each.message}") for each in report.store_errors)
+    yield from (one_line(f"Unreadable: {each.path}: {each.message}") for each in report.unreadable)
+
+
+def totals(report: SurveyReport) -> str:
+    line = f"Surveyed {plural(len(report.sessions), 'session')}: {plural(len(report.findings), 'finding')}"
+    line += f", {plural(len(report.labels), 'label')}" if report.labels else ""
+    if doubtful := sum(bool(result.inconclusive) for result in report.sessions):
+        line += f", {plural(doubtful, 'session')} inconclusive"
+    if damaged := sum(bool(result.problems) for result in report.sessions):
+        line += f", {plural(damaged, 'session')} with problems"
+    return f"{line}."
+
+
+def gate_lines(report: SurveyReport, gates: Collection[str]) -> Iterator[tuple[int, str]]:
+    """The exit code and the reason for each way in which the named surveys fail a build."""
+    for row in (row for row in report.surveys if row.id in gates):
+        if row.findings:
+            yield 1, one_line(f"{row.id} has {plural(row.findings, 'finding')}, first in {row.session_ids[0]}.")
+        elif row.labels:
+            yield 1, one_line(f"{row.id} has {plural(row.labels, 'label')}.")
+        doubts = {
+            result.session.id: each.reason
+            for result in report.sessions
+            for each in result.inconclusive
+            if each.survey == row.id
+        }
+        if doubts:
+            first, reason = next(iter(doubts.items()))
+            yield (
+                2,
+                one_line(f"{row.id} is inconclusive in {plural(len(doubts), 'session')}, first in {first}: {reason}"),
+            )

@@ -1,0 +1,59 @@
+"""Which surveys and streams a run needs, under which names, and in which order."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from trailsift.snapshot.errors import UsageError
+from trailsift.surveys import EventStream, Survey
+
+Dependant = TypeVar("Dependant", Survey[Any], EventStream)
+
+
+class Selected(NamedTuple):
+    name: str
+    survey: Survey[Any]
+    # The surveys that pulled it in. Empty if it was asked for.
+    needed_by: tuple[str, ...] = ()
+
+
+def dependencies_first(roots: Iterable[Dependant]) -> list[Dependant]:
+    """The roots and all that they depend on. A cycle is an error that spells the loop out."""
+    done: dict[Dependant, None] = {}
+
+    def visit(each: Dependant, path: list[Dependant]) -> None:
+        if each in path:
+            loop = " → ".join(step.name for step in [*path[path.index(each) :], each])
+            raise UsageError(f"depends_on goes round in a cycle: {loop}. Remove one of those dependencies.")
+        if each not in done:
+            for dependency in each.depends_on:
+                visit(dependency, [*path, each])
+            done[each] = None
+
+    for root in roots:
+        visit(root, [])
+    return list(done)
+
+
+def select(asked: Sequence[Survey[Any]]) -> list[Selected]:
+    """The surveys asked for, then those that they depend on."""
+    surveys = list(dict.fromkeys([*asked, *dependencies_first(asked)]))
+    counts, seen = Counter(survey.name for survey in surveys), Counter[str]()
+    names = {}
+    for survey in surveys:
+        seen[survey.name] += 1
+        names[survey] = f"{survey.name}#{seen[survey.name]}" if counts[survey.name] > 1 else survey.name
+    return [
+        Selected(name, survey)
+        if survey in asked
+        else Selected(name, survey, tuple(names[other] for other in surveys if survey in other.depends_on))
+        for survey, name in names.items()
+    ]
+
+
+def order_streams(streams: Iterable[EventStream]) -> list[EventStream]:
+    ordered = dependencies_first(streams)
+    for name, count in Counter(stream.name for stream in ordered).items():
+        if count > 1:
+            raise UsageError(f"{count} derived streams are called {name!r}. Rename all but one.")
+    return ordered

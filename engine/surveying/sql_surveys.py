@@ -1,0 +1,156 @@
+"""SQL surveys. The query runs once over the batch. Each session then turns its own rows into findings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from trailsift.engine.surveying.finding import Targets, applies, describe
+from trailsift.engine.surveying.selection import Selected
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.errors import DroppedDataError, UsageError
+from trailsift.snapshot.schema import PARTS
+from trailsift.surveys import Finding, Record, Session, Summary, doubts
+from trailsift.surveys.plain_data import plain
+from trailsift.surveys.queries import COLLECTIONS, query_for
+
+if TYPE_CHECKING:
+    from trailsift.engine.sql import Database
+
+_REQUIRED = ("session_id", "summary", "file")
+# The collection whose records stand for a table's rows. Several can cite one place, and the most telling comes first.
+_COLLECTION_OF = {
+    **{name: name for name in ("network", "analytics", "events", "tools", "objectives", "device_log", "trace")},
+    "screen_text": "screen_text",
+    "trailblaze_logs": "trailblaze_logs",
+    "llm_calls": "trailblaze_logs",
+}
+
+
+class Answer(NamedTuple):
+    """What a SQL survey's query gave for one session."""
+
+    rows: Sequence[dict[str, Any]] = ()
+    error: str | None = None
+
+
+def parts_read(selected: Sequence[Selected]) -> set[str]:
+    """The heavy parts that the queries read. One that does not parse reads none, and fails when it is run."""
+    from trailsift.engine.duck import connect
+    from trailsift.engine.sql.failures import our_errors
+    from trailsift.engine.sql.opening import _parts_read
+
+    parts: set[str] = set()
+    with connect(threads=1) as connection:
+        for each in selected:
+            with suppress(UsageError), our_errors():
+                parts.update(_parts_read(connection, str(each.survey._sql)))
+    return parts
+
+
+def check_query(sql: str) -> None:
+    """Raises UsageError if the query cannot run, even on no sessions."""
+    from trailsift.engine.duck import connect
+    from trailsift.engine.sql import Database
+    from trailsift.engine.sql.contents import merge_stores
+
+    with connect(threads=1) as connection:
+        _rows(Database(connection, merge_stores([])[0]), sql)
+
+
+def answer(database: "Database", selected: Sequence[Selected], targets: Targets) -> dict[str, dict[str, Answer]]:
+    """The answers by session, then by survey. A session that has no rows is left out."""
+    sessions = database.rows("SELECT session_id, platform, app_id, target, kept FROM sessions")
+    answers: dict[str, dict[str, Answer]] = {}
+    for each in selected:
+        kept = {row["session_id"]: row["kept"] for row in sessions if applies(each.survey, _scope_of(row), targets)}
+        for session_id, given in _run(database, str(each.survey._sql), kept).items():
+            answers.setdefault(session_id, {})[each.name] = given
+    return answers
+
+
+def _scope_of(row: dict[str, Any]) -> Summary:
+    blank: dict[str, Any] = dict.fromkeys(Summary.__struct_fields__)
+    return Summary(**blank | {name: row[name] for name in ("platform", "app_id", "target")})
+
+
+def _run(database: "Database", sql: str, kept: dict[str, list[str]]) -> dict[str, Answer]:
+    try:
+        by_session: dict[str, list[dict[str, Any]]] = {}
+        for row in _rows(database.only(kept), sql):
+            by_session.setdefault(row.pop("session_id"), []).append(row)
+        if strangers := by_session.keys() - kept.keys():
+            raise UsageError(f"The query gave the session_id {min(strangers, key=str)!r}, which is not in the batch.")
+        return {session_id: Answer(rows) for session_id, rows in by_session.items()}
+    except UsageError as error:
+        return dict.fromkeys(kept, Answer(error=describe(error)))
+    except DroppedDataError as error:
+        # The sessions that keep the part can still be answered.
+        part = next(part for part in PARTS if f"--keep {part}" in str(error))
+        able = {
+            session_id: parts for session_id, parts in kept.items() if part in parts and session_id != error.session_id
+        }
+        refused = {
+            session_id: Answer(error=f"DroppedDataError: {error}".replace(str(error.session_id), session_id))
+            for session_id in kept.keys() - able.keys()
+        }
+        return refused | (_run(database, sql, able) if able and refused else {})
+
+
+def _rows(database: "Database", sql: str) -> list[dict[str, Any]]:
+    with database.result(sql) as result:
+        columns = [] if result is None else result.columns
+        if result is None or (missing := [name for name in _REQUIRED if name not in columns]):
+            missing = missing if result is not None else list(_REQUIRED)
+            raise UsageError(f"A SQL survey's query must give {', '.join(_REQUIRED)}. It lacks {', '.join(missing)}.")
+        is_json = [str(kind) == "JSON" for kind in result.types]
+        rows = [
+            {
+                name: jsonio.loads(value) if as_json and value is not None else value
+                for name, as_json, value in zip(columns, is_json, row, strict=True)
+            }
+            for row in result.fetchall()
+        ]
+    # SQL promises no order, and a report does.
+    return sorted(plain([_with_numbers(row) for row in rows]), key=_order)
+
+
+def _with_numbers(row: dict[str, Any]) -> dict[str, Any]:
+    return {name: float(value) if type(value).__name__ == "Decimal" else value for name, value in row.items()}
+
+
+def _order(row: dict[str, Any]) -> tuple[str, int, str]:
+    return str(row["file"]), jsonio.whole(row.get("line")) or 0, jsonio.dumps(row)
+
+
+def findings_from(session: Session, sql: str, rows: Sequence[dict[str, Any]]) -> Iterator[Finding[Any]]:
+    """Cites the record at each row's place, so that evidence, run phases and lost data count as for a handler."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    collections = list(dict.fromkeys(collection for table, collection in _COLLECTION_OF.items() if table in words))
+    for collection in collections if session._source.gaps else ():
+        session._doubt(doubts.losses(session._source, query_for(collection, {})))
+    records = _records_at(session, collections, {(str(row["file"]), jsonio.whole(row.get("line"))) for row in rows})
+    for row in rows:
+        if not isinstance(row["file"], str):
+            raise UsageError(f"The row {row['summary']!r} has no file to cite.")
+        line = jsonio.whole(row.get("line"))
+        record = records.get((row["file"], line))
+        if record is None or session._phases is None or session.phase_of(record) in (None, *session._phases):
+            data = {name: value for name, value in row.items() if name not in ("summary", "file", "line")}
+            yield Finding(row["summary"], [record or session.evidence(row["summary"], row["file"], line=line)], data)
+
+
+_Place = tuple[str, int | None]
+
+
+def _records_at(session: Session, collections: list[str], places: set[_Place]) -> dict[_Place, Record]:
+    found: dict[_Place, Record] = {}
+    for collection in collections:
+        if len(found) == len(places):
+            break
+        for rows, positions in session._source.candidates(query_for(collection, {})):
+            files, lines = rows["file"], rows["line"]
+            for at in positions:
+                if (place := (files[at], lines[at])) in places and place not in found:
+                    found[place] = COLLECTIONS[collection].record(session._source, rows, at)
+    return found
