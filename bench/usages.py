@@ -5,14 +5,13 @@ Each figure is for the whole command, from starting Python to the last byte of J
 
 import argparse
 import json
-import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from measure import TRAILSIFT, measure, print_table
 
 SCRIPTED_TOOLS = [f"library_task{number}" for number in range(200)]
 DEVICE_SETS = [["android"], ["web"], ["all", "ios-iphone"], ["android-phone", "android-tablet", "ios"]]
@@ -67,18 +66,6 @@ def write_tools(workspace: Path) -> None:
     (tools / "helper0.ts").write_text("export const label = (input) => String(input.text).trim();\n")
 
 
-def measure(arguments: list[str], output: Path) -> tuple[float, float]:
-    """Runs the command once, and returns its seconds and its peak memory in MB."""
-    with output.open("wb") as stdout:
-        started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "trailsift.cli", "usages", *arguments], stdout=stdout)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-    if status:
-        sys.exit("trailsift usages failed")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trails", type=int, default=5000)
@@ -95,21 +82,17 @@ def main() -> None:
         calls = [write_trail(path, chance) for path in paths]
         write_tools(workspace)
         print(f"{len(paths):,} trails, {sum(path.stat().st_size for path in paths) / 1e6:.1f} MB of YAML")
-        # Reports are read only after the last run, because a child's peak memory starts from its parent's.
-        outputs = {label: Path(scratch, f"{number}.json") for number, label in enumerate(queries)}
-        common = ["--json", "--trails", str(workspace / "trails")]
-        results = {
-            label: [measure([*query, *common], outputs[label]) for _ in range(options.runs)]
-            for label, query in queries.items()
-        }
-        for label, runs in results.items():
-            report = json.loads(outputs[label].read_bytes())
+        rows = []
+        for label, query in queries.items():
+            command = [*TRAILSIFT, "usages", *query, "--json", "--trails", str(workspace / "trails")]
+            report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
             found = sum(len(tool["usages"]) for tool in report["tools"])
             expected = sum(tool["tool"] in called for tool in report["tools"] for called in calls)
             if found != expected or report["warnings"] or not report["tools"]:
                 sys.exit(f"{label}: {found} usages instead of {expected}, with warnings {report['warnings']}")
-            seconds, memory = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
-            print(f"{label:<40} {seconds:5.2f} s  {memory:4.0f} MB peak  {found:6,} usages")
+            measured = measure(command, runs=options.runs)
+            rows.append((label, measured.seconds, round(measured.peak_mb), found))
+        print_table(("Query", "Seconds", "Peak MB", "Usages"), rows)
 
 
 if __name__ == "__main__":

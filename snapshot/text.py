@@ -1,6 +1,7 @@
 """Session text made safe and short for people to read."""
 
 import re
+from datetime import UTC, datetime
 
 # Controls (but not tab or newline), and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -47,3 +48,10 @@ def size(byte_count: float) -> str:
             break
         byte_count /= 1000
     return f"{byte_count:,.{0 if unit == 'bytes' else 1}f} {unit}"
+
+
+def utc_minute(time_ms: int | None) -> str:
+    try:
+        return "?" if time_ms is None else f"{datetime.fromtimestamp(time_ms / 1000, UTC):%Y-%m-%d %H:%M}"
+    except (OverflowError, ValueError, OSError):
+        return f"{time_ms} ms"

@@ -57,7 +57,7 @@ def run(
         for note in database.notes:
             output.note(note)
         for unreadable in database.unreadable:
-            say(f"Unreadable, and in no table: {unreadable.path}: {unreadable.message}")
+            say(f"Left out {unreadable.path}: {unreadable.message}")
         if filter and not database.session_ids:
             output.note("No session passes the filters.")
         if query is None:

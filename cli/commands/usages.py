@@ -5,12 +5,16 @@ from typing import Annotated
 
 import typer
 
+from trailsift.cli.filters import with_filters
 from trailsift.cli.output import say, show, show_json
+from trailsift.snapshot.filters import SessionFilter
 
 PANEL = "Trails"
 
 
+@with_filters
 def run(
+    filter: SessionFilter,
     tools: Annotated[
         list[str] | None, typer.Argument(metavar="TOOL", help="Tool names, matched exactly.", show_default=False)
     ] = None,
@@ -21,6 +25,9 @@ def run(
     trails: Annotated[
         list[str] | None,
         typer.Option(metavar="DIR", help="A folder to search instead of the configured ones. Repeatable."),
+    ] = None,
+    store: Annotated[
+        str | None, typer.Option("--store", metavar="STORE", help="Add what the runs in this store really called.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     schema: Annotated[bool, typer.Option("--schema", help="Print the report's JSON Schema and stop.")] = False,
@@ -36,7 +43,9 @@ def run(
     if schema:
         show_json(json.dumps(json_schema(), indent=2).encode())
         return
-    report = find_usages(tools or (), trails=trails or (), changed_since=changed_since, notify=say)
+    report = find_usages(
+        tools or (), trails=trails or (), changed_since=changed_since, store=store, filter=filter, notify=say
+    )
     if as_json:
         show_json(report.model_dump_json(indent=2).encode())
     else:

@@ -1,6 +1,6 @@
 """What a database shows: one copy of each session of some stores, and the files that hold them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -64,22 +64,23 @@ class Contents:
         )
 
 
-def merge_stores(states: Sequence[StoreState], files: CheckedFiles) -> tuple[Contents, list[Unreadable]]:
-    """The stores as one. A session in several counts once, and one that differs between them is a conflict."""
-    homes: dict[str, StoreState] = {}
+def merge_stores(stores: Mapping[str, StoreState], files: CheckedFiles) -> tuple[Contents, list[Unreadable]]:
+    """The stores, by name, as one. A session in several counts once, and one that differs is a conflict."""
+    homes: dict[str, str] = {}
     conflicts = []
-    for state in states:
+    for name, state in stores.items():
         for session_id, copy in state.sessions.items():
-            home = homes.setdefault(session_id, state)
-            if copy.fingerprint != home.sessions[session_id].fingerprint:
-                conflicts.append(Unreadable.conflict(session_id, state.storage.location, home.storage.location))
-            elif len(copy.kept) > len(home.sessions[session_id].kept):
-                homes[session_id] = state
+            first = stores[homes.setdefault(session_id, name)].sessions[session_id]
+            if copy.fingerprint != first.fingerprint:
+                conflicts.append(Unreadable.conflict(session_id, name, homes[session_id]))
+            elif len(copy.kept) > len(first.kept):
+                homes[session_id] = name
+    states = stores.values()
     shards = [
         shard._replace(session_ids=ids)
-        for state in states
+        for name, state in stores.items()
         for shard in state.live_shards()
-        if (ids := frozenset(each for each in shard.session_ids if homes[each] is state))
+        if (ids := frozenset(each for each in shard.session_ids if homes[each] == name))
     ]
     skips = {key: skip for state in states for key, skip in state.skips.items()}
     results = {entry.id: (state.storage, entry) for state in states for entry in state.results.values()}

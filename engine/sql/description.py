@@ -1,7 +1,6 @@
 """What a store holds, and what its tables and columns mean, for people and as JSON."""
 
 from collections import Counter
-from datetime import timedelta
 from html import escape
 
 import msgspec
@@ -11,7 +10,6 @@ from trailsift.engine.sql.macros import MACROS
 from trailsift.engine.sql.tables import FLAG_ENDING, TABLES, columns_of, heavy_columns
 from trailsift.engine.sql.views import guarded_columns
 from trailsift.snapshot import text
-from trailsift.snapshot.ci import EPOCH
 from trailsift.snapshot.keep import lists_files
 from trailsift.snapshot.schema import PARTS, Table
 
@@ -123,20 +121,13 @@ def facts(info: StoreInfo) -> list[tuple[str, str]]:
             "Sessions",
             f"{info.sessions:,}, of {text.plural(info.trails, 'trail')} in {text.plural(info.builds, 'build')}",
         ),
-        ("Started", f"{_time(info.first_started_at_ms)} to {_time(info.last_started_at_ms)} UTC"),
+        ("Started", f"{text.utc_minute(info.first_started_at_ms)} to {text.utc_minute(info.last_started_at_ms)} UTC"),
         ("Outcomes", counts(info.outcomes)),
         ("Platforms", counts(info.platforms)),
         ("Size", f"{text.size(info.bytes)} in {text.plural(info.shards, 'shard')}"),
         ("Kept", kept or f"none of {', '.join(PARTS)}"),
         ("Redacted", share(info.redacted) if info.redacted else "no sessions"),
     ]
-
-
-def _time(time_ms: int | None) -> str:
-    try:
-        return "?" if time_ms is None else f"{EPOCH + timedelta(milliseconds=time_ms):%Y-%m-%d %H:%M}"
-    except OverflowError:
-        return f"{time_ms} ms"
 
 
 TABLE_HEADERS = ("Table", "Rows", "Size", "Dropped cells")

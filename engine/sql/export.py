@@ -21,6 +21,7 @@ _COPY_OPTIONS = {
 # What a spreadsheet would run as a formula, unless it is only a number.
 _FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
 _NUMBER = r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
+_UP_TO_NAN = r"""((?:"(?:[^"\\]|\\.)*"|[^"NI-]|-\d)*)(?:NaN|-?Infinity)"""
 _NUMERIC_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal")
 _CHUNK_BYTES = 1 << 20
 
@@ -61,9 +62,12 @@ def _inert(text: str) -> str:
 
 
 def _cell(column: str, column_type: Any, format: FileFormat) -> str:
+    # JSON has no NaN or infinity, but DuckDB would write them.
     if format == "json" and column_type.id in ("float", "double"):
-        # JSON has no NaN or infinity.
         return f"CASE WHEN isfinite({column}) THEN {column} END"
+    if format == "json" and re.search("FLOAT|DOUBLE", str(column_type)):
+        # With one more at the end, each match starts where the last one ended, and so never inside a string.
+        return f"regexp_replace(to_json({column}) || 'NaN', {literal(_UP_TO_NAN)}, '\\1null', 'g')[:-5]::JSON"
     if format == "csv" and column_type.id in ("varchar", "enum", "blob", "union", "variant"):
         text = f"{column}::VARCHAR"
         runs = f"regexp_matches({text}, {literal(_FORMULA)}) AND NOT regexp_full_match({text}, {literal(_NUMBER)})"

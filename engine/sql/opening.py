@@ -35,12 +35,13 @@ def open_database(
     *,
     query: str = "",
     keep: Iterable[str] = (),
+    redact: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Database]:
     """The tables of the sessions in `inputs` that pass `filter`, until the block ends.
 
-    Directories and archives are packed into a temporary store, unredacted.
+    Directories and archives are packed into a temporary store, unredacted unless `redact` is set.
 
     Args:
         query: The SQL that will be run, so that the temporary store keeps the heavy parts it reads.
@@ -53,15 +54,15 @@ def open_database(
         spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
         connection.execute(f"SET temp_directory = {literal(spill)}; SET TimeZone = 'UTC'")
         with discover(inputs) as batch:
-            states = [StoreState(location) for location in batch.stores]
+            stores = {location: StoreState(location) for location in batch.stores}
             if batch.sources or batch.skips:
                 with our_errors():
                     parts = {*keep, *(_parts_read(connection, query) if query else ())}
                 if filter and filter.where:
                     parts.update(_parts_read(connection, _where_sql(connection, filter.where)))
-                batch = _pack(batch, f"{scratch()}/store", frozenset(parts), filter, jobs, progress)
-                states.insert(0, StoreState(f"{scratch()}/store"))
-        contents, conflicts = merge_stores(states, CheckedFiles(scratch))
+                batch = _pack(batch, f"{scratch()}/store", frozenset(parts), redact, filter, jobs, progress)
+                stores = {"a directory or archive among the inputs": StoreState(f"{scratch()}/store"), **stores}
+        contents, conflicts = merge_stores(stores, CheckedFiles(scratch))
         database = Database(connection, contents, [*batch.unreadable, *conflicts], batch.notes)
         yield filtered(database, filter)
 
@@ -146,6 +147,7 @@ def _pack(
     batch: Batch,
     scratch: str,
     parts: frozenset[str],
+    redact: bool,
     filter: SessionFilter | None,
     jobs: int | None,
     progress: Progress | None,
@@ -153,7 +155,9 @@ def _pack(
     """Packs the batch's directories and archives, and returns it with what turned out unreadable."""
     from trailsift.snapshot.pack_task import PackOptions
     from trailsift.snapshot.packer import pack_batch
+    from trailsift.snapshot.redaction import STANDARD
 
     options = PackOptions(open_storage(scratch), parts, filter=replace(filter, where=None) if filter else None, level=1)
+    options.redaction = STANDARD if redact else None
     result = pack_batch(msgspec.structs.replace(batch, stores=[]), options, jobs, progress)
     return msgspec.structs.replace(batch, unreadable=result.unreadable, notes=result.notes)

@@ -77,7 +77,10 @@ class Statement:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        return list(_walk(self.tree))
+        nodes = list(_walk(self.tree))
+        # ORDER BY ALL parses as a star, but reads nothing beyond the select list.
+        sort_keys = {id(order["expression"]) for node in nodes for order in node.get("orders", ())}
+        return [node for node in nodes if not (id(node) in sort_keys and node["class"] == "STAR" and not node["expr"])]
 
     def heavy_columns_read(self, table: Table) -> frozenset[str]:
         """The table's heavy columns that the statement may read. Too many costs only time."""

@@ -2,8 +2,16 @@
 
 from collections.abc import Iterator
 
-from trailsift.engine.usages.document import HINT, ChangedSince, ToolUsages, TrailUsage, UsagesReport
-from trailsift.snapshot.text import one_line, plural
+from trailsift.engine.usages.document import (
+    HINT,
+    ChangedSince,
+    Observed,
+    ObservedTrail,
+    ToolUsages,
+    TrailUsage,
+    UsagesReport,
+)
+from trailsift.snapshot.text import one_line, plural, utc_minute
 
 _KINDS = {"impactedViaCallers": "calls a changed tool"}
 
@@ -14,6 +22,10 @@ def as_text(report: UsagesReport) -> str:
 
 def _lines(report: UsagesReport) -> Iterator[str]:
     yield from (f"Searched {root}" for root in report.scanned_roots)
+    if report.store:
+        yield f"Searched {plural(report.store.sessions, 'run')} in {report.store.location}"
+        if incomplete := report.store.incomplete_sessions:
+            yield f"  calls may be missing from {plural(len(incomplete), 'run')} with an unreadable log"
     if report.changed_since:
         yield _change_counts(report.changed_since)
     for tool in report.tools:
@@ -40,6 +52,23 @@ def _tool_lines(tool: ToolUsages, with_roots: bool) -> Iterator[str]:
     yield from (f"  source: {path}" for path in tool.source_paths)
     for usage in tool.usages:
         yield from _usage_lines(usage, with_roots)
+    if tool.observed:
+        yield from _observed_lines(tool.observed)
+
+
+def _observed_lines(observed: Observed) -> Iterator[str]:
+    if not (last := observed.last_seen):
+        yield "  No stored run called it."
+        return
+    yield f"  Called in {_calls(observed)}, last at {utc_minute(last.time_ms)} UTC in {last.session}"
+    for trail in observed.trails:
+        hidden = ", not in its trail file" if trail.in_trail_file is False else ""
+        yield f"    {trail.trail or '(no trail)'} [{', '.join(trail.devices)}]: {_calls(trail)}{hidden}"
+
+
+def _calls(counts: Observed | ObservedTrail) -> str:
+    failures = f"{counts.failed_calls:,} of {plural(counts.calls, 'call')} failed"
+    return f"{plural(counts.runs, 'run')} ({failures})"
 
 
 def _usage_lines(usage: TrailUsage, with_root: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 INCOMPLETENESS = "incompleteness"
@@ -81,6 +81,65 @@ class TrailUsage(_Part):
     """The `devices` that would run the tool. Choose CI lanes by these."""
 
 
+class Sighting(_Part):
+    """One call in a stored run."""
+
+    session: str
+    """The run's session id."""
+    file: str
+    """The call's log, relative to the session."""
+    time_ms: int | None
+    """When, in epoch milliseconds."""
+
+
+class _Calls(_Part):
+    runs: int
+    """How many runs called the tool."""
+    calls: int
+    """How many times."""
+    failed_calls: int
+    """How many of those calls did not succeed."""
+    failure_rate: float | None
+    """`failedCalls` over `calls`. Null if there were none."""
+    devices: list[str]
+    """The devices of those runs, sorted."""
+    last_seen: Sighting | None
+    """The latest call."""
+
+
+class ObservedTrail(_Calls):
+    """The stored runs of one trail that called the tool."""
+
+    trail: str | None
+    """Its test key, else its id, else its title."""
+    in_trail_file: bool | None
+    """Whether one of `usages` has these runs' trail id, or without one their title. Null if they have neither."""
+    sessions: list[str]
+    """The runs' session ids, sorted."""
+
+
+class Observed(_Calls):
+    """What stored runs did with the tool."""
+
+    trails: list[ObservedTrail]
+    """By trail, most runs first."""
+
+
+class SearchedStore(_Part):
+    """The stored runs that were searched."""
+
+    location: SystemText
+    """The store."""
+    sessions: int
+    """How many of its sessions passed the filters. This is what a zero result covers."""
+    incomplete_sessions: list[str]
+    """Those with a log that could not be read, which may have been a call."""
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class ToolUsages(_Part):
     """One tool and the trails that call it."""
 
@@ -92,6 +151,8 @@ class ToolUsages(_Part):
     """`named`, `added`, `removed`, `modified` or `impactedViaCallers`. An open set."""
     source_paths: list[SystemText]
     """The scripts that declare it. Empty for built-in, class-backed and removed tools."""
+    observed: Observed | None = Field(default=None, exclude_if=_is_none)
+    """Present only with `--store`."""
 
 
 class WorkingTree(_Part):
@@ -141,6 +202,8 @@ class UsagesReport(_Part):
     """Null unless the tools were chosen by `--changed-since`."""
     generated_by: str | None
     """The version of the program that wrote this."""
+    store: SearchedStore | None = Field(default=None, exclude_if=_is_none)
+    """Present only with `--store`."""
 
 
 def json_schema() -> dict[str, Any]:

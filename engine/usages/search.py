@@ -2,18 +2,29 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from importlib.metadata import version
 from pathlib import Path
 
-from trailsift.engine.usages.document import HINT, INCOMPLETENESS, Diagnostic, ToolUsages, TrailUsage, UsagesReport
+from trailsift.engine.usages.document import (
+    HINT,
+    INCOMPLETENESS,
+    Diagnostic,
+    Observed,
+    ToolUsages,
+    TrailUsage,
+    UsagesReport,
+)
 from trailsift.engine.usages.files import DISK, reason
 from trailsift.engine.usages.inventory import Inventory
 from trailsift.engine.usages.roots import Notify, Roots, configured_roots, given_roots
+from trailsift.engine.usages.trail import Trail
 from trailsift.engine.usages.trail_files import TrailWalk, unreadable_trail
 from trailsift.engine.usages.trail_formats import read_trail
 from trailsift.engine.usages.yaml_nodes import Invalid
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.filters import SessionFilter
 
 _Location = str | os.PathLike[str]
 
@@ -23,15 +34,20 @@ def find_usages(
     *,
     trails: _Location | Sequence[_Location] = (),
     changed_since: str | None = None,
+    store: _Location | None = None,
+    filter: SessionFilter | None = None,
     notify: Notify = lambda notice: None,
 ) -> UsagesReport:
     """The trails that call the named `tools`, or the scripted tools that differ from the git ref `changed_since`.
 
-    `trails` replaces the configured roots. `notify` is told of any setting that had to be ignored.
+    `trails` replaces the configured roots. `store` adds what its runs called, of those that pass `filter`.
+    `notify` is told of any setting that had to be ignored.
     """
     names = [name for name in dict.fromkeys(map(str.strip, [tools] if isinstance(tools, str) else tools)) if name]
     if bool(names) == (changed_since is not None):
         raise UsageError(f"Name the tools to look for, or give --changed-since REF{', not both' if names else ''}.")
+    if filter and store is None:
+        raise UsageError("Session filters choose among stored runs, so they need --store. Did you mean --trails DIR?")
     folders = [trails] if isinstance(trails, str | os.PathLike) else trails
     roots = given_roots(folders) if folders else configured_roots(notify)
     inventory = Inventory(DISK, roots.trailmaps)
@@ -60,6 +76,11 @@ def find_usages(
     if roots.trailmaps and not inventory.problems:
         known = scan.called | inventory.tools.keys()
         diagnostics += [_unknown_tool(name, known) for name in names if name not in known]
+    searched, observed = None, dict[str, Observed]()
+    if store is not None:
+        from trailsift.engine.usages.observed import observe
+
+        searched, observed = observe(os.fspath(store), filter, scan.calling_trails)
     return UsagesReport(
         schema_version=1,
         trails_root=str(roots.folders[0]),
@@ -70,6 +91,7 @@ def find_usages(
                 usages=scan.usages[name],
                 change_kind=kind,
                 source_paths=[] if kind == "removed" else inventory.source_paths(name),
+                observed=observed.get(name),
             )
             for name, kind in kinds.items()
         ],
@@ -77,6 +99,7 @@ def find_usages(
         diagnostics=diagnostics,
         changed_since=changes,
         generated_by=version("trailsift"),
+        store=searched,
     )
 
 
@@ -85,6 +108,7 @@ class _Scan:
 
     def __init__(self, roots: Roots, tools: Iterable[str]) -> None:
         self.usages: dict[str, list[TrailUsage]] = {tool: [] for tool in tools}
+        self.calling_trails: dict[str, list[Trail]] = {tool: [] for tool in self.usages}
         self.called: set[str] = set()
         self.scanned_roots: list[str] = []
         self.root_diagnostics = list(roots.diagnostics)
@@ -115,6 +139,7 @@ class _Scan:
         self.called |= called
         for tool in called & self.usages.keys():
             self.usages[tool].append(trail.usage(tool, root, path))
+            self.calling_trails[tool].append(replace(trail, steps=[]))
 
 
 def _unknown_tool(name: str, known: set[str]) -> Diagnostic:

@@ -29,6 +29,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Trail:
+    id: str | None
     title: str | None
     skip: dict[str, str] | None
     configured_devices: list[str]

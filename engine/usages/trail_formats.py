@@ -49,7 +49,9 @@ def _unified_trail(root: Node) -> Trail:
     if "skip" in config and not is_null(config["skip"]):
         skip = {key: text(reason, "a reason") or "" for key, reason in mapping(config["skip"], "`skip`").items()}
     devices, configurations = _configured_devices(config.get("devices"))
-    return Trail(text(config.get("title"), "`title`"), skip, devices, configurations, steps)
+    return Trail(
+        text(config.get("id"), "`id`"), text(config.get("title"), "`title`"), skip, devices, configurations, steps
+    )
 
 
 def _unified_step(node: Node, index: int | None) -> Step:
@@ -126,7 +128,9 @@ def _legacy_trail(root: Node, path: str) -> Trail:
                 steps.append(_legacy_prompt(prompt, len(steps), device))
     reason = text(config.get("skip"), "`skip`")
     skip = None if reason is None else {device: reason}
-    return Trail(text(config.get("title"), "`title`"), skip, [device], {}, trailheads + steps)
+    return Trail(
+        text(config.get("id"), "`id`"), text(config.get("title"), "`title`"), skip, [device], {}, trailheads + steps
+    )
 
 
 def _legacy_device(path: str, platform: str | None) -> str:
