@@ -20,10 +20,11 @@ CHUNK_BYTES = 1 << 20
 DERIVED_MANIFEST = "events/derived.json"
 OUTSIDE = "it is a link that leads out of the session"
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-# Files that tools add after the run. They are no part of what was captured.
+# Files that tools and file managers add after the run. They are no part of what was captured.
 _ADDED_LATER = re.compile(
     r"surveys\.json(\.lock.*|\..*\.tmp)?|events/derived\.json(\.lock.*)?|events/[^/]*\.tmp"
-    r"|report-events-[0-9a-f]{16}\.js(\.\d+\.tmp)?|trace\.json\.raw|\.trailsift[^/]*(/.*)?|(.*/)?\.DS_Store"
+    r"|report-events-[0-9a-f]{16}\.js(\.\d+\.tmp)?|trace\.json\.raw|\.trailsift[^/]*(/.*)?"
+    r"|(.*/)?(\.DS_Store|\._[^/]*|Thumbs\.db|desktop\.ini)"
 )
 
 

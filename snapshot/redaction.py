@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 import msgspec
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.errors import UsageError
 
 MARKER = "[redacted]"
 QUOTED_MARKER = f'"{MARKER}"'
@@ -32,6 +33,14 @@ def _letters(key: str) -> str:
     return _NOT_LETTERS.sub("", key.lower())
 
 
+def _key_list(keys: Iterable[str]) -> tuple[str, ...]:
+    names = [name for key in ([keys] if isinstance(keys, str) else keys) for name in key.split(",")]
+    for name in names:
+        if not _letters(name):
+            raise UsageError(f"Keys are matched by their letters from a to z, and {name!r} has none.")
+    return tuple(sorted(set(map(_letters, names))))
+
+
 class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rename="camel"):
     """The redaction rules: the standard secret keys, plus `redact_keys`, less `allow_keys`."""
 
@@ -40,7 +49,7 @@ class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rena
 
     @classmethod
     def of(cls, redact_keys: Iterable[str], allow_keys: Iterable[str]) -> "Redaction":
-        return cls(tuple(sorted(set(map(_letters, redact_keys)))), tuple(sorted(set(map(_letters, allow_keys)))))
+        return cls(_key_list(redact_keys), _key_list(allow_keys))
 
     @cached_property
     def _words(self) -> tuple[str, ...]:
@@ -81,7 +90,12 @@ class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rena
         if _is_json(text):
             return self.json(text)
         if text.startswith(("http://", "https://")) and text.split() == [text]:
-            return self.url(text)
+            # The rule for assignments would take every later parameter for part of the secret.
+            address, query = _split_url(text)
+            return self._prose(address) + self.query(query)
+        return self._prose(text)
+
+    def _prose(self, text: str) -> str:
         for pattern, quotes in self._text_rules:
             text = pattern.sub(lambda found: self._hide(found, quotes), text)  # noqa: B023
         return _USERINFO.sub(f"{MARKER}@", text)
@@ -103,9 +117,8 @@ class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rena
         return "\n".join(map(self.text, text.split("\n")))
 
     def url(self, url: str) -> str:
-        url = _USERINFO.sub(f"{MARKER}@", url)
-        start = min((at for at in (url.find("?"), url.find("#")) if at >= 0), default=len(url))
-        return url[:start] + self.query(url[start:])
+        address, query = _split_url(_USERINFO.sub(f"{MARKER}@", url))
+        return address + self.query(query)
 
     def query(self, query: str) -> str:
         def hide(found: re.Match[str]) -> str:
@@ -149,6 +162,11 @@ class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rena
             if isinstance(name, str) and self.is_secret(name):
                 return _hide_value(document, starts["value"])
         return []
+
+
+def _split_url(url: str) -> tuple[str, str]:
+    start = min((at for at in (url.find("?"), url.find("#")) if at >= 0), default=len(url))
+    return url[:start], url[start:]
 
 
 def _is_json(text: str) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from trailsift.snapshot import jsonio, parquet, stamps
-from trailsift.snapshot.ci import build_of
+from trailsift.snapshot import parquet, stamps
+from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
 from trailsift.snapshot.payloads import Payloads
 from trailsift.snapshot.readers.session import Records, SessionRecords
@@ -23,12 +23,6 @@ from trailsift.snapshot.workers import SHARD_BYTES
 _HEAVY_COLUMNS = {
     name: {column.name: column.part for column in table.stored if column.part} for name, table in SHARD_TABLES.items()
 }
-
-
-def tagged(summary: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
-    """The `sessions` row with its tags, and the build that follows from them."""
-    build = build_of(tags, summary["ci_job_id"], summary["started_at_ms"])
-    return {**summary, "tags": jsonio.dumps(dict(sorted(tags.items()))), "build": build}
 
 
 @cache

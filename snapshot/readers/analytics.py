@@ -50,7 +50,7 @@ def _other_shape(payload: dict[str, Any], cut_out: bool) -> tuple[str | None, st
     name_keys, source_keys, property_keys = _TABLE_KEYS if in_table else _PLAIN_KEYS
     if not (name := text(*map(holder.get, name_keys))):
         return None, None, None
-    key = next((key for key in property_keys if holder.get(key) is not None), None)
+    key = next((key for key in property_keys if holder.get(key) is not None), property_keys[0])
     found = holder.get(key)
     if type(found) is str:
         found = parse_or_none(found)

@@ -1,7 +1,7 @@
 """Device time to host time, from what the logs imply and from what the host measured."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import chain
@@ -49,8 +49,9 @@ class LogOffsets:
             device, ended, received = self._device(log), _end_ms(log), _received_ms(log)
             if trace := text(log.get("traceId")):
                 self._devices_by_trace.setdefault(trace, set()).add(device)
-            if log.get("clock") == "device" and ended is not None and received is not None:
-                self.by_device[device] = min(received - ended, self.by_device.get(device, received - ended))
+            delay = None if ended is None or received is None else whole(received - ended)
+            if log.get("clock") == "device" and delay is not None:
+                self.by_device[device] = min(delay, self.by_device.get(device, delay))
 
     @property
     def session_wide(self) -> int | None:
@@ -58,8 +59,8 @@ class LogOffsets:
 
     def _device(self, log: dict[str, Any]) -> str | None:
         received = _received_ms(log)
-        earlier = [name for at, name in self._handovers if received is not None and at <= received]
-        return text(log.get("deviceName")) or (earlier[-1] if earlier else None)
+        earlier = 0 if received is None else bisect_right(self._handovers, received, key=lambda handover: handover[0])
+        return text(log.get("deviceName")) or (self._handovers[earlier - 1][1] if earlier else None)
 
     def of(self, log: dict[str, Any], *, is_tool: bool) -> int | None:
         devices = set() if is_tool else self._devices_by_trace.get(text(log.get("traceId")) or "", set())

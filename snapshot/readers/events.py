@@ -15,7 +15,8 @@ from trailsift.snapshot.readers.lines import CaptureFile, decode_all, split_line
 from trailsift.snapshot.readers.problems import Problems
 
 Columns = dict[str, list[Any]]
-_STREAM_FILE = re.compile(r"events/([^/]+?)(?:\.json)?\.ndjson", re.IGNORECASE)
+# macOS keeps a file's attributes in a twin whose name starts with `._`.
+_STREAM_FILE = re.compile(r"events/(?!\._)([^/]+?)(?:\.json)?\.ndjson", re.IGNORECASE)
 
 
 class _Envelope(msgspec.Struct, rename="camel", gc=False):

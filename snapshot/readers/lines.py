@@ -139,9 +139,9 @@ class CaptureFile:
         try:
             return msgspec.convert(value, shape)
         except msgspec.ValidationError:
-            usable = {}
+            usable: dict[str, Any] = {}
         for key, member in value.items():
-            member = jsonio.whole(member) if type(member) is float else member
+            member = int(member) if type(member) is float else member
             try:
                 msgspec.convert({key: member}, shape)
                 usable[key] = member

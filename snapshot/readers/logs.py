@@ -18,6 +18,8 @@ from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 
 TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}
 _ORDINAL = re.compile(r"([0-9]+)_")
+# Trailblaze compares names by locale, in which these come before digits.
+_PUNCTUATION_FIRST = str.maketrans("_-.", "\1\2\3")
 _top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 # A smaller log is quicker to parse whole than in two steps.
 _SMALL_BYTES = 2048
@@ -46,14 +48,13 @@ class Log(msgspec.Struct, gc=False):
 
 def read_logs(files: SessionFiles, problems: Problems) -> tuple[list[Log], LogOffsets]:
     logs = []
-    for name in files.sizes:
+    for name in sorted(files.sizes):
         if LOG_FILE.fullmatch(name):
             file = CaptureFile(name, problems, "logs")
             try:
                 logs.append(_read_log(file, without_bom(files.read(name))))
             except (UnreadableError, jsonio.BadJson) as error:
                 file.lost(None, str(error))
-    logs.sort(key=lambda log: (log.file.lower(), log.file))
     offsets = LogOffsets([log.fields for log in logs if log.type == "TrailblazeToolLog"])
     for log in logs:
         if log.fields.get("clock") == "device":
@@ -61,7 +62,7 @@ def read_logs(files: SessionFiles, problems: Problems) -> tuple[list[Log], LogOf
             if offset is None:
                 log.clock = "device"
             elif log.time_ms is not None:
-                log.time_ms += offset
+                log.time_ms = jsonio.whole(log.time_ms + offset)
     _sort(logs)
     for index, log in enumerate(logs):
         log.index = index
@@ -127,6 +128,7 @@ def _sort(logs: list[Log]) -> None:
     if len(set(ordinals.values())) == len(logs):
         logs.sort(key=lambda log: ordinals[log.file])
     else:
+        logs.sort(key=lambda log: (log.file.lower().translate(_PUNCTUATION_FIRST), log.file))
         logs.sort(key=lambda log: (log.time_ms is None, log.time_ms or 0))
 
 

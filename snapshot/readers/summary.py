@@ -51,7 +51,8 @@ def summary_row(logs: list[Log], ci_result: Any, ci_context: Any) -> dict[str, A
     statuses = [(log, members(log.fields["sessionStatus"])) for log in logs if "sessionStatus" in log.fields]
     start = next((status for _, status in statuses if (text(status.get("class")) or "").endswith("Started")), {})
     # A run that passed can still fail while its captures are finalised, so the last ending counts.
-    end_log, end = next(((log, status) for log, status in reversed(statuses) if _ending(status)), (None, {}))
+    end_log = next((log for log, status in reversed(statuses) if _ending(status)), None)
+    end = members(end_log and end_log.fields["sessionStatus"])
     config, app = members(start.get("trailConfig")), members(start.get("targetAppInfo"))
     device = members(start.get("trailblazeDeviceInfo"))
     classifiers = [name for name in items(device.get("classifiers")) if isinstance(name, str)]

@@ -10,7 +10,7 @@ def tool_rows(logs: list[Log]) -> list[dict[str, Any]]:
     return [
         {
             **log.place,
-            "name": text(log.fields.get("toolName")) or "",
+            "name": tool_name(log.fields),
             "args": dumps(_arguments(log.fields)),
             "successful": log.fields.get("successful") is True,
             "duration_ms": log.duration_ms or 0,
@@ -23,8 +23,19 @@ def tool_rows(logs: list[Log]) -> list[dict[str, Any]]:
     ]
 
 
+def _tool(fields: dict[str, Any]) -> dict[str, Any]:
+    return members(fields.get("trailblazeTool") or fields.get("command"))
+
+
+def tool_name(fields: dict[str, Any]) -> str:
+    """The earliest logs name a tool only by its class."""
+    if (name := text(fields.get("toolName"))) is not None:
+        return name
+    return text(_tool(fields).get("toolName")) or (text(_tool(fields).get("class")) or "").rpartition(".")[2]
+
+
 def _arguments(fields: dict[str, Any]) -> dict[str, Any]:
-    tool = members(fields.get("trailblazeTool") or fields.get("command"))
+    tool = _tool(fields)
     if "raw" in tool or "class" not in tool:
         return members(tool.get("raw"))
     # Older logs hold the arguments inline, beside the tool's class.
