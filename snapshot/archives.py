@@ -3,18 +3,20 @@
 import os
 import shutil
 import stat
+import struct
 import tempfile
 import zipfile
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from trailsift.snapshot import limits
-from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.files import CHUNK_BYTES, SessionFiles, inside
+from trailsift.snapshot.input_file import InputFile, check_whole
 from trailsift.snapshot.text import size
 
 _DEFLATE64 = 9
@@ -24,7 +26,7 @@ _ENCRYPTED = 1
 class Zip:
     """An open zip, with its files listed by plain name."""
 
-    def __init__(self, file: str | IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         with _naming_damage("it is not a whole zip; it may have been cut off, so download it again"):
             self._zip = zipfile.ZipFile(file)
         self.entries: dict[str, zipfile.ZipInfo] = {}
@@ -37,8 +39,7 @@ class Zip:
             else:
                 self.entries[name] = entry
         self.names = sorted(self.entries)
-        packed = self._zip.start_dir
-        check_expansion(sum(entry.file_size for entry in self.entries.values()), packed)
+        self.unpacked_bytes = sum(entry.file_size for entry in self.entries.values())
 
     def under(self, prefix: str) -> list[str]:
         """The names that start with a folder's name and its slash."""
@@ -75,34 +76,45 @@ def check_expansion(unpacked: int, packed: int) -> None:
 def _naming_damage(cause: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        ValueError,
+        NotImplementedError,
+        struct.error,
+        OverflowError,
+    ) as error:
         raise UnreadableError(f"{cause} ({error})") from None
+    except StoreError as error:
+        raise UnreadableError(str(error)) from None
     except OSError as error:
         raise UnreadableError(f"it cannot be read ({error.strerror or error})") from None
 
 
 class ZipLocation(NamedTuple):
-    file: str
-    # Size and time, so that a zip that was replaced is not served from the cache.
-    identity: tuple[int, int]
+    file: InputFile
     # The zips within it that lead to this one.
     nested: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, file: str) -> "ZipLocation":
-        status = os.stat(file)
-        return cls(file, (status.st_size, status.st_ctime_ns))
 
 
 @lru_cache(maxsize=2 * limits.ARCHIVE_NESTING)
 def open_zip(location: ZipLocation, process: int) -> Zip:
     """`process` is the caller's id: processes must not share a file position."""
     if not location.nested:
-        return Zip(location.file)
+        with _naming_damage("it cannot be opened"):
+            return Zip(location.file.open())
     outer = open_zip(location._replace(nested=location.nested[:-1]), process)
     copy = tempfile.SpooledTemporaryFile(16 * limits.MB)  # noqa: SIM115 (it lives as long as the Zip)
-    copy.writelines(outer.chunks(location.nested[-1]))
+    with _naming_damage("it cannot be unpacked"):
+        copy.writelines(outer.chunks(location.nested[-1]))
     return Zip(copy)
+
+
+def read_entry(location: ZipLocation, name: str) -> bytes:
+    archive = open_zip(location, os.getpid())
+    check_whole(archive.entries[name].file_size if name in archive.entries else 0)
+    return b"".join(archive.chunks(name)) if name in archive.entries else b""
 
 
 class ZipFiles(SessionFiles):
@@ -137,18 +149,33 @@ class ZipSource(NamedTuple):
         return ZipFiles(self)
 
 
-def unpack_tar(archive: str, into: str) -> list[str]:
+class _Counted:
+    """A stream that reports how much is read from it."""
+
+    def __init__(self, stream: Any, count: Callable[[int], None]) -> None:
+        self._stream = stream
+        self._count = count
+
+    def read(self, size: int) -> bytes:
+        data: bytes = self._stream.read(size)
+        self._count(len(data))
+        return data
+
+
+def unpack_tar(archive: InputFile, into: str, count: Callable[[int], None]) -> list[str]:
     """Unpacks the regular files of a `.tar.zst`, and returns the names of the entries it left out."""
     import tarfile
 
     import zstandard
 
-    left_out, unpacked, packed = [], 0, os.path.getsize(archive)
+    left_out = []
     try:
         with (
-            open(archive, "rb") as file,
-            zstandard.ZstdDecompressor(max_window_size=2**31).stream_reader(file, read_across_frames=True) as stream,
-            tarfile.open(fileobj=stream, mode="r|") as tar,
+            archive.open() as file,
+            zstandard.ZstdDecompressor(max_window_size=limits.ZSTD_WINDOW_BYTES).stream_reader(
+                file, read_across_frames=True
+            ) as stream,
+            tarfile.open(fileobj=_Counted(stream, count), mode="r|") as tar,  # type: ignore[call-overload]
         ):
             for entry in tar:
                 name = inside(entry.name)
@@ -161,10 +188,10 @@ def unpack_tar(archive: str, into: str) -> list[str]:
                 if entry.islnk():
                     os.link(os.path.join(into, source), target)
                     continue
-                unpacked += entry.size
-                check_expansion(unpacked, packed)
+                # The holes of a sparse file are not in the stream.
+                count(entry.size if entry.issparse() else 0)
                 with open(target, "wb") as out:
-                    shutil.copyfileobj(tar.extractfile(entry), out)  # type: ignore[misc]
+                    shutil.copyfileobj(tar.extractfile(entry), out)
             # A tar that stops between two entries looks finished, but for the blank blocks that should end it.
             if not tar.fileobj.read(1):
                 raise EOFError("it has no end mark")

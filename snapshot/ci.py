@@ -22,6 +22,12 @@ def build_of(tags: Mapping[str, str], job_id: str | None, time_ms: int | None) -
     return tags.get("build") or tags.get("ci_build_number") or job_id or day
 
 
+def tagged(summary: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
+    """The `sessions` row with its tags, and the build that follows from them."""
+    build = build_of(tags, summary["ci_job_id"], summary["started_at_ms"])
+    return {**summary, "tags": dumps(dict(sorted(tags.items()))), "build": build}
+
+
 class Skip(msgspec.Struct, rename="camel", omit_defaults=True):
     """A row of the `skipped` table."""
 

@@ -24,9 +24,17 @@ HOUR_MS = 3_600_000
 ABANDONED_AFTER_MS = 24 * HOUR_MS
 WRITER_DEADLINE_MS = ABANDONED_AFTER_MS // 2
 _LISTINGS = 20
-_ADVICE = "Restore it from a copy, or run `trailsift verify` to see what is affected."
+_ADVICE = "restore it from a copy, or run `trailsift verify` to see what is affected."
 # Names in a commit become paths, so they are held to a plain alphabet.
 Name = Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9_]+\Z")]
+
+
+class BadFileError(StoreError):
+    """A committed file is missing or damaged."""
+
+    def __init__(self, message: str, fault: str = "damaged") -> None:
+        super().__init__(message)
+        self.fault = fault
 
 
 def now_ms() -> int:
@@ -143,7 +151,7 @@ def write_commit(storage: Storage, commit: Commit) -> int:
             "abandoned, so they were not committed. Run it again, on less at a time."
         )
     data = msgspec.json.encode(commit)
-    storage.publish(f"{COMMITS}/{now_ms()}-{random_name()}.json", data)
+    storage.publish(f"{COMMITS}/{now_ms()}-{random_name()}-{crc32(data):08x}.json", data)
     return len(data)
 
 
@@ -182,6 +190,9 @@ def _read_commit(storage: Storage, name: str) -> Commit | None:
             f"{storage.path(name)} has store format {found}, and this trailsift reads up to format {FORMAT}. "
             "Upgrade trailsift."
         )
+    checksum = name.removesuffix(".json").split("-")[2:]
+    if checksum and checksum != [f"{crc32(data):08x}"]:
+        raise StoreError(f"{storage.path(name)} is damaged (it does not match its name). Restore it from a copy.")
     return commit
 
 
@@ -232,11 +243,12 @@ def _committed(storage: Storage, name: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise StoreError(
-            f"{storage.path(name)} is missing. If the store was compacted or pruned since it was opened, try again. "
-            f"Otherwise: {_ADVICE}"
+        raise BadFileError(
+            f"{storage.path(name)} is missing. If the store was compacted or pruned while it was being read, try "
+            f"again. If not, {_ADVICE}",
+            "missing",
         ) from None
 
 
 def _damaged(storage: Storage, name: str) -> StoreError:
-    return StoreError(f"{storage.path(name)} is damaged: it does not match its commit. {_ADVICE}")
+    return BadFileError(f"{storage.path(name)} is damaged: it does not match its commit. To mend it, {_ADVICE}")

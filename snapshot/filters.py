@@ -78,6 +78,9 @@ class SessionFilter:
             values = [given] if isinstance(given, str) else map(str, given)
             folds = name in ("platform", "device", "outcome")
             setattr(self, name, frozenset(value.lower() if folds else value for value in values))
+        # An unset shell variable must not turn into a filter that matches everything.
+        if self.where is not None and not self.where.strip():
+            raise UsageError("--where is empty. Give a SQL condition on the sessions table.")
         self.after = None if self.after is None else moment_ms(self.after)
         self.before = None if self.before is None else moment_ms(self.before)
         self.session_ids = None if self.session_ids is None else frozenset(self.session_ids)

@@ -13,3 +13,5 @@ ARCHIVE_NESTING = 4
 # Past the allowance, an archive or one of its entries may not grow by more than the ratio when it is unpacked.
 EXPANSION_ALLOWANCE_BYTES = 64 * MB
 EXPANSION_RATIO = 500
+# The memory that unpacking a `.tar.zst` may take. `zstd --long` needs half of it.
+ZSTD_WINDOW_BYTES = 256 << 20

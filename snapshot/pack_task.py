@@ -8,7 +8,8 @@ from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.commits import SessionEntry, ShardEntry
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.keep import covers
+from trailsift.snapshot.redaction import STANDARD, Redaction
 from trailsift.snapshot.storage import Storage
 
 
@@ -20,30 +21,48 @@ class PackOptions(msgspec.Struct):
     redaction: Redaction | None = None
     filter: SessionFilter | None = None
     level: int = 9
+    repack: bool = False
 
     def parts(self, *, failed: bool) -> frozenset[str]:
         return self.keep | self.keep_failed if failed else self.keep
 
+    def tags_for(self, session_id: str, *earlier: SessionEntry | None) -> dict[str, str]:
+        inherited = {name: value for copy in earlier if copy for name, value in copy.tags.items()}
+        return inherited | self.facts.tags_for(session_id)
+
+    def redaction_after(self, earlier: SessionEntry | None) -> Redaction | None:
+        """A session keeps its own rules until others are asked for."""
+        return earlier.redaction or STANDARD if earlier and self.redaction == STANDARD else self.redaction
+
+    def wants_more_than(self, entry: SessionEntry) -> bool:
+        return (
+            not covers(entry.kept, self.parts(failed=entry.failed))
+            or self.tags_for(entry.id, entry) != entry.tags
+            or self.redaction not in (STANDARD, entry.redaction)
+        )
+
 
 class PackItem(msgspec.Struct):
-    """A session to pack, with what an earlier copy of it already had."""
+    """A session to pack, and the copy it takes the place of, where that is known."""
 
     source: Source
-    kept: frozenset[str] = frozenset()
-    tags: dict[str, str] = {}
+    earlier: SessionEntry | None = None
 
 
 class PackTask(msgspec.Struct):
     options: PackOptions
     items: Sequence[PackItem]
+    redaction: Redaction | None
 
 
 class Packed(msgspec.Struct):
-    source: Source
+    item: PackItem
     # The same object as in its shard's entry.
     entry: SessionEntry
     input_bytes: int
     problems: int
+    # Screenshots and other files of which the store has not even a list, by part.
+    unlisted: dict[str, int]
 
 
 class TaskResult(msgspec.Struct):

@@ -1,16 +1,22 @@
 """The part of `pack` that runs in a worker: a run of sessions in, shard files out."""
 
+from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.discovery import Unreadable
+from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.keep import lists_files
 from trailsift.snapshot.pack_task import Packed, PackTask, TaskResult
+from trailsift.snapshot.readers.screen_text import IMAGE
 from trailsift.snapshot.readers.session import read_session
-from trailsift.snapshot.shard_builder import StoredShardBuilder, tagged
+from trailsift.snapshot.shard_builder import StoredShardBuilder
+from trailsift.snapshot.upstream import SnapshotSource
+from trailsift.snapshot.upstream_reader import read_snapshot
 from trailsift.snapshot.workers import rare_collections
 
 
 @rare_collections()
 def pack_run(task: PackTask) -> TaskResult:
     options, result = task.options, TaskResult()
-    builder = StoredShardBuilder(options.storage, options.redaction, options.level)
+    builder = StoredShardBuilder(options.storage, task.redaction, options.level)
 
     def finish_shard() -> None:
         if builder.sessions:
@@ -18,19 +24,31 @@ def pack_run(task: PackTask) -> TaskResult:
             result.redacted_values += builder.redacted_values
 
     for item in task.items:
-        records = read_session(item.source)
+        source = item.source
+        is_snapshot = isinstance(source, SnapshotSource)
+        records = read_snapshot(source) if isinstance(source, SnapshotSource) else read_session(source)
         if isinstance(records, Unreadable):
             result.unreadable.append(records)
             continue
-        tags = {**item.tags, **options.facts.tags_for(records.id)}
+        tags = options.tags_for(records.id, item.earlier)
         if options.filter and not options.filter.matches(tagged(records.summary, tags)):
             result.filtered += 1
             continue
         # A shard holds an id only once. Which copy counts is settled when all the results are in.
         if builder.is_full or any(entry.id == records.id for entry in builder.sessions):
             finish_shard()
-            builder = StoredShardBuilder(options.storage, options.redaction, options.level)
-        entry = builder.add(records, tags, item.kept | options.parts(failed=records.summary["failed"]))
-        result.packed.append(Packed(item.source, entry, sum(records.files.sizes.values()), len(records.problems.rows)))
+            builder = StoredShardBuilder(options.storage, task.redaction, options.level)
+        kept = options.parts(failed=records.summary["failed"]).union(item.earlier.kept if item.earlier else ())
+        entry = builder.add(records, tags, () if is_snapshot else kept)
+        entry.from_snapshot = is_snapshot
+        unlisted = {} if is_snapshot or lists_files(kept) else _file_counts(records.files)
+        result.packed.append(
+            Packed(item, entry, sum(records.files.sizes.values()), len(records.problems.rows), unlisted)
+        )
     finish_shard()
     return result
+
+
+def _file_counts(files: SessionFiles) -> dict[str, int]:
+    images = sum(1 for name in files.sizes if not name.endswith(".json") and IMAGE.search(name))
+    return {"screenshots": images, "files": len(files.sizes) - images}

@@ -1,47 +1,35 @@
 """`pack`: decides which sessions need packing, has workers write their shards, and commits them in one step."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 
 import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import Skip
-from trailsift.snapshot.commits import Commit, SessionEntry, ShardEntry, write_commit
-from trailsift.snapshot.discovery import Batch, Input, Source, Unreadable, discover
-from trailsift.snapshot.errors import UnreadableError, UsageError
+from trailsift.snapshot.commits import SessionEntry, write_commit
+from trailsift.snapshot.discovery import Batch, Input, Source, discover
+from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.keep import covers, parse_parts
+from trailsift.snapshot.pack_ledger import Ledger, PackResult
+from trailsift.snapshot.pack_stores import open_inputs, pack_stores
 from trailsift.snapshot.pack_task import Packed, PackItem, PackOptions, PackTask, run_task
 from trailsift.snapshot.redaction import STANDARD, Redaction
+from trailsift.snapshot.schema import PARTS, SHARD_TABLES
 from trailsift.snapshot.storage import open_storage
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.text import plural
+from trailsift.snapshot.upstream import SnapshotSource
 from trailsift.snapshot.workers import Progress, even_runs, job_count, map_in_order
 
+__all__ = ["PackResult", "pack", "pack_batch"]
 
-class PackResult(msgspec.Struct, rename="camel"):
-    """What a pack did. Every session it found is in one of the first five counts, or in `unreadable`."""
-
-    schema_version: int = 1
-    packed: int = 0
-    unchanged: int = 0
-    duplicates: int = 0
-    pruned: int = 0
-    filtered: int = 0
-    unreadable: list[Unreadable] = []
-    # How many of those packed took the place of an earlier copy.
-    replaced: int = 0
-    skipped_trails: int = 0
-    problems: int = 0
-    # Cells, by `<table>.<column>`.
-    dropped: dict[str, int] = {}
-    redacted_values: int = 0
-    input_bytes: int = 0
-    stored_bytes: int = 0
-    notes: list[str] = []
+_PART_OF_COLUMN = {
+    f"{name}.{column.name}": column.part for name, table in SHARD_TABLES.items() for column in table.columns
+}
 
 
 def pack(
@@ -55,11 +43,14 @@ def pack(
     redact_keys: Iterable[str] = (),
     allow_keys: Iterable[str] = (),
     filter: SessionFilter | None = None,
+    repack: bool = False,
     jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress | None = None,
 ) -> PackResult:
     """Adds the sessions in `inputs` to the store at `out`, which is created if need be.
+
+    An input that cannot be read raises nothing: it is listed in the result's `unreadable`.
 
     Args:
         keep: Heavy parts to keep: `trees`, `bodies`, `llm`, `screenshots`, `files`, `files:GLOB` or `all`.
@@ -67,7 +58,9 @@ def pack(
         tags: Facts to record with each session, such as `{"branch": "main"}`.
         redact_keys: More keys whose values are secret.
         allow_keys: Keys that look secret but are not, such as `page_token`.
+        repack: Packs unchanged sessions too, which mends a store that has a damaged file.
         jobs: How many processes to use. All cores by default.
+        cluster: The address of a Dask scheduler, whose workers see the same inputs and store.
         progress: Called with the number of sessions done, and the total.
     """
     if filter and filter.where:
@@ -76,42 +69,52 @@ def pack(
     if redaction != STANDARD and not redact:
         raise UsageError("--redact-key and --allow-key adjust redaction, which --no-redact turns off. Choose one.")
     options = PackOptions(open_storage(os.fspath(out)), parse_parts(keep), parse_parts(keep_failed), filter=filter)
-    options.redaction = redaction if redact else None
-    with discover(inputs) as batch:
-        batch.facts.given = {name: jsonio.whole_characters(str(value)) for name, value in (tags or {}).items()}
-        return pack_batch(batch, options, jobs, progress)
+    options.redaction, options.repack = redaction if redact else None, repack
+    with discover(inputs, snapshots=True) as batch:
+        whole = jsonio.whole_characters
+        batch.facts.given = {whole(name): whole(str(value)) for name, value in (tags or {}).items()}
+        return pack_batch(batch, options, jobs, progress, cluster)
 
 
-def pack_batch(batch: Batch, options: PackOptions, jobs: int | None, progress: Progress | None = None) -> PackResult:
+def pack_batch(
+    batch: Batch,
+    options: PackOptions,
+    jobs: int | None,
+    progress: Progress | None = None,
+    cluster: str | None = None,
+    on_packed: Callable[[str, Source], None] | None = None,
+) -> PackResult:
+    """`on_packed` is told the id and source of each session that was packed from its own files."""
     job_count(jobs, 0)
     options.storage.create()
     options.facts = batch.facts
-    run = _Run(options, jobs, progress)
-    run.result.unreadable += batch.unreadable
-    run.result.notes += batch.notes
-    items = [item for source in batch.sources if (item := run.triage(source))]
-    # Only reading a changed session tells which one it replaces. If that had more kept, it is packed again.
-    while items:
-        items = run.pack(items)
-    run.commit(batch.skips)
-    return run.result
+    ledger = Ledger(StoreState(options.storage.location))
+    ledger.result.unreadable += batch.unreadable
+    ledger.result.notes += batch.notes
+    stores = open_inputs(batch.stores, options, ledger)
+    packer = _SourcePacker(options, ledger, on_packed)
+    # A snapshot holds less than a session's files, so it comes second.
+    for sources in (batch.sources, batch.snapshots):
+        items = [item for source in sources if (item := packer.triage(source))]
+        # Only reading a changed session tells which one it replaces. If that had more kept, it is packed again.
+        while items:
+            items = packer.pack(items, job_count(jobs, len(items)), cluster, progress)
+    if stores:
+        pack_stores(stores, options, ledger, jobs, cluster)
+    _add_skips([*batch.skips, *(skip for store in stores for skip in store.skips.values())], options, ledger)
+    return _commit(ledger)
 
 
-class _Run:
-    def __init__(self, options: PackOptions, jobs: int | None, progress: Progress | None) -> None:
-        self.result = PackResult()
+class _SourcePacker:
+    def __init__(self, options: PackOptions, ledger: Ledger, on_packed: Callable[[str, Source], None] | None) -> None:
         self._options = options
-        self._jobs = jobs
-        self._progress = progress
-        self._state = state = StoreState(options.storage.location)
+        self._on_packed = on_packed
+        self._ledger = ledger
+        self._state = state = ledger.state
         self._by_stamp = {entry.stamp: entry for entry in state.sessions.values() if entry.stamp}
         self._by_fingerprint = {entry.fingerprint: entry for entry in state.sessions.values()}
         known = self._by_fingerprint.keys() | state.pruned_fingerprints
         self._layouts = {fingerprint[: len(fingerprint) // 2] for fingerprint in known}
-        # The first fingerprint and path met for each id in this run.
-        self._claims: dict[str, tuple[str, str]] = {}
-        self._shards: list[ShardEntry] = []
-        self._still_unredacted = 0
 
     def triage(self, source: Source) -> PackItem | None:
         """What to pack for a source, or None if the store has it already."""
@@ -122,16 +125,13 @@ class _Run:
         except UnreadableError:
             return PackItem(source)
         if self._state.pruned_fingerprints.intersection(fingerprints):
-            self.result.pruned += 1
+            self._ledger.result.pruned += 1
             return None
         earlier = next((self._by_fingerprint[each] for each in fingerprints if each in self._by_fingerprint), None)
-        if earlier is None:
-            return PackItem(source)
-        if self._wants_more_than(earlier):
-            return PackItem(source, frozenset(earlier.kept), earlier.tags)
-        if self._claim(earlier, source):
-            self.result.unchanged += 1
-            self._still_unredacted += earlier.redaction is None and self._options.redaction is not None
+        if earlier is None or self._options.repack or self._options.wants_more_than(earlier):
+            return PackItem(source, earlier)
+        if self._ledger.unchanged(earlier, source.path) and earlier.redaction is None and self._options.redaction:
+            self._ledger.notes["The store has {} unredacted, as first packed. --repack redacts them."] += 1
         return None
 
     def _known_fingerprints(self, files: SessionFiles) -> list[str]:
@@ -142,74 +142,101 @@ class _Run:
             return [entry.fingerprint]
         return [files.fingerprint(), files.fingerprint(with_name=True)]
 
-    def _wants_more_than(self, entry: SessionEntry) -> bool:
-        options = self._options
-        return (
-            not covers(entry.kept, options.parts(failed=entry.failed))
-            or not options.facts.tags_for(entry.id).items() <= entry.tags.items()
-            or options.redaction not in (STANDARD, entry.redaction)
-        )
-
-    def _claim(self, entry: SessionEntry, source: Source) -> bool:
-        """Whether this is the first session of its id in the run. A later one is a duplicate or a conflict."""
-        if entry.id not in self._claims:
-            self._claims[entry.id] = entry.fingerprint, source.path
-            return True
-        fingerprint, first_path = self._claims[entry.id]
-        if fingerprint == entry.fingerprint:
-            self.result.duplicates += 1
-        else:
-            self.result.unreadable.append(Unreadable.conflict(entry.id, source.path, first_path))
-        return False
-
-    def pack(self, items: list[PackItem]) -> list[PackItem]:
+    def pack(self, items: list[PackItem], jobs: int, cluster: str | None, progress: Progress | None) -> list[PackItem]:
         """Writes shards for the items, and returns those that must be packed again."""
-        jobs, done, again = job_count(self._jobs, len(items)), 0, []
-        tasks = [PackTask(self._options, run) for run in even_runs(items, jobs)]
-        if self._progress:
-            self._progress(0, len(items))
-        for task, outcome in zip(tasks, map_in_order(run_task, tasks, jobs), strict=True):
-            self._shards += outcome.shards
-            self.result.unreadable += outcome.unreadable
-            self.result.filtered += outcome.filtered
-            self.result.redacted_values += outcome.redacted_values
-            again += [item for packed in outcome.packed if (item := self._settle(packed))]
+        by_rules: dict[Redaction | None, list[PackItem]] = {}
+        for item in items:
+            by_rules.setdefault(self._redaction_for(item), []).append(item)
+        tasks = [
+            PackTask(self._options, run, rules) for rules, alike in by_rules.items() for run in even_runs(alike, jobs)
+        ]
+        result, done, again = self._ledger.result, 0, list[PackItem]()
+        if progress:
+            progress(0, len(items))
+        for task, outcome in zip(tasks, map_in_order(run_task, tasks, jobs, cluster), strict=True):
+            self._ledger.commit.shards += outcome.shards
+            result.unreadable += outcome.unreadable
+            result.filtered += outcome.filtered
+            result.redacted_values += outcome.redacted_values
+            again += filter(None, map(self._settle, outcome.packed))
             done += len(task.items)
-            if self._progress:
-                self._progress(done, len(items))
+            if progress:
+                progress(done, len(items))
         return again
 
+    def _redaction_for(self, item: PackItem) -> Redaction | None:
+        rules = self._options.redaction_after(item.earlier)
+        # Trailblaze has redacted a snapshot. Doing it again turns its marks into ours, which queries refuse.
+        return rules or (STANDARD if isinstance(item.source, SnapshotSource) else None)
+
     def _settle(self, packed: Packed) -> PackItem | None:
-        entry, earlier = packed.entry, self._state.sessions.get(packed.entry.id)
-        if earlier and not (covers(entry.kept, earlier.kept) and earlier.tags.keys() <= entry.tags.keys()):
-            return PackItem(packed.source, frozenset(earlier.kept), earlier.tags)
-        if self._claim(entry, packed.source):
-            entry.version = self._state.highest_versions.get(entry.id, 0) + 1
-            self.result.packed += 1
-            self.result.replaced += earlier is not None
-            self.result.input_bytes += packed.input_bytes
-            self.result.problems += packed.problems
+        entry, source, ledger = packed.entry, packed.item.source, self._ledger
+        earlier = self._state.sessions.get(entry.id)
+        if entry.fingerprint in self._state.pruned_fingerprints:
+            ledger.result.pruned += 1
+        elif earlier and entry.from_snapshot and not earlier.from_snapshot:
+            ledger.unchanged(earlier, source.path)
+        elif earlier and packed.item.earlier is None and not self._inherits_all(packed, earlier):
+            return PackItem(source, earlier)
+        elif earlier and not self._options.repack and _is_same(entry, earlier):
+            ledger.unchanged(earlier, source.path)
+        elif ledger.accept(entry, source.path):
+            if self._on_packed and not entry.from_snapshot:
+                self._on_packed(entry.id, source)
+            ledger.result.input_bytes += packed.input_bytes
+            ledger.result.problems += packed.problems
+            ledger.dropped.update(packed.unlisted)
+            if entry.from_snapshot and self._options.parts(failed=entry.failed):
+                ledger.notes["Nothing more was kept of {} from snapshots, which have no heavy parts."] += 1
         return None
 
-    def commit(self, skips: list[Skip]) -> None:
-        commit = Commit.new()
-        commit.shards = [shard for shard in self._shards if any(entry.version for entry in shard.sessions)]
-        prepared = {skip.key: self._prepared(skip) for skip in skips}
-        commit.skipped = [skip for key, skip in prepared.items() if self._state.skips.get(key) != skip]
-        if commit.shards or commit.skipped:
-            self.result.stored_bytes = write_commit(self._options.storage, commit)
-        self.result.stored_bytes += sum(file.bytes for shard in commit.shards for file in shard.files.values())
-        self.result.skipped_trails = len(prepared)
-        if self._still_unredacted:
-            self.result.notes.append(
-                f"{plural(self._still_unredacted, 'unchanged session')} stay unredacted, as first packed. "
-                "Pack into a new store to redact them."
-            )
+    def _inherits_all(self, packed: Packed, earlier: SessionEntry) -> bool:
+        entry = packed.entry
+        return (
+            covers(entry.kept, earlier.kept)
+            and earlier.tags.keys() <= entry.tags.keys()
+            and entry.redaction == self._redaction_for(PackItem(packed.item.source, earlier))
+        )
 
-    def _prepared(self, skip: Skip) -> Skip:
-        earlier = self._state.skips.get(skip.key, skip)
-        skip = skip.tagged({**earlier.tags, **self._options.facts.tags_for(skip.session_id)})
-        if redaction := self._options.redaction:
+
+def _is_same(entry: SessionEntry, other: SessionEntry) -> bool:
+    """Reading can show that there was nothing to add, as when a zip is damaged in the same way as before."""
+    return all(getattr(entry, name) == getattr(other, name) for name in ("fingerprint", "kept", "tags", "redaction"))
+
+
+def _add_skips(skips: Iterable[Skip], options: PackOptions, ledger: Ledger) -> None:
+    state, wanted = ledger.state, {}
+    for skip in skips:
+        earlier = state.skips.get(skip.key)
+        tags = {**skip.tags, **(earlier.tags if earlier else {}), **options.facts.tags_for(skip.session_id)}
+        skip = skip.tagged(tags)
+        if skip.fingerprint in state.pruned_fingerprints or (
+            options.filter and not options.filter.matches(skip.as_session())
+        ):
+            continue
+        if redaction := options.redaction:
             skip.title, skip.reason = (each and redaction.text(each) for each in (skip.title, skip.reason))
             skip.metadata = jsonio.loads(redaction.json(jsonio.dumps(skip.metadata)))
-        return skip
+        skip.version = earlier.version if earlier else 0
+        wanted[skip.key] = None if skip == earlier else msgspec.structs.replace(skip, version=skip.version + 1)
+    ledger.commit.skipped = [skip for skip in wanted.values() if skip]
+    ledger.result.skipped_trails = len(wanted)
+
+
+def _commit(ledger: Ledger) -> PackResult:
+    commit, result = ledger.commit, ledger.result
+    needless = [shard for shard in commit.shards if not any(entry.version for entry in shard.sessions)]
+    commit.shards = [shard for shard in commit.shards if any(entry.version for entry in shard.sessions)]
+    storage = ledger.state.storage
+    if commit.shards or commit.skipped or commit.results:
+        result.stored_bytes = write_commit(storage, commit)
+    # A writer may have no right to delete. Clean-up removes what is left.
+    with suppress(StoreError):
+        storage.each(storage.delete, [shard.file_name(table) for shard in needless for table in shard.files])
+    result.stored_bytes += sum(shard.bytes for shard in commit.shards) + sum(each.file.bytes for each in commit.results)
+    for shard in commit.shards:
+        for column, count in shard.dropped.items():
+            ledger.dropped[str(_PART_OF_COLUMN[column])] += count
+    result.dropped = {part: ledger.dropped[part] for part in PARTS if ledger.dropped[part]}
+    result.notes += [note.format(plural(count, "session")) for note, count in ledger.notes.items()]
+    return result

@@ -106,7 +106,7 @@ def _share_out(function: Callable[[Any], Any], tasks: Sequence[Any], processes: 
                 idle.append(pipe)
             while idle and sent < min(len(tasks), given + 2 * len(processes)):
                 pipe = idle.pop()
-                pipe.send_bytes(cloudpickle.dumps((function, tasks[sent])))  # type: ignore[union-attr]
+                pipe.send_bytes(cloudpickle.dumps((function, tasks[sent])))
                 busy[pipe], sent = sent, sent + 1
         except (EOFError, OSError):
             raise _died(processes[pipe]) from None

@@ -14,7 +14,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 COMMITS = "commits"
-COMMIT_NAME = re.compile(r"\d+-[0-9a-f]+\.json")
+# A time, a random part, and the CRC-32 of the content.
+COMMIT_NAME = re.compile(r"\d+-[0-9a-f]+(-[0-9a-f]{8})?\.json")
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 

@@ -1,13 +1,15 @@
 """What a store holds now: its commits, folded in a way that does not depend on their order."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 
-from trailsift.snapshot.ci import Skip
+from trailsift.snapshot.ci import Facts, Skip, tagged
 from trailsift.snapshot.commits import Commit, SessionEntry, ShardEntry, Tombstone, now_ms, read_commits
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.storage import Storage, open_storage
 
 
@@ -21,6 +23,25 @@ class LiveShard(NamedTuple):
     @property
     def is_whole(self) -> bool:
         return len(self.session_ids) == len(self.entry.sessions)
+
+    @property
+    def entries(self) -> list[SessionEntry]:
+        return [copy for copy in self.entry.sessions if copy.id in self.session_ids]
+
+    def matching(self, filter: SessionFilter, facts: Facts | None = None) -> frozenset[str]:
+        """The sessions that pass, once they have the tags of `facts`. A filter of ids alone reads no file."""
+        if filter.where:
+            raise UsageError("A SQL condition cannot be judged here. Query the ids, and pass them as session_ids.")
+        ids = self.session_ids if filter.session_ids is None else self.session_ids.intersection(filter.session_ids)
+        if not ids or not replace(filter, session_ids=None):
+            return ids
+        from trailsift.snapshot.shard import StoredShard
+
+        rows = StoredShard(self).sessions
+        if facts:
+            tags = {copy.id: copy.tags | facts.tags_for(copy.id) for copy in self.entries}
+            rows = [tagged(row, tags[row["session_id"]]) for row in rows]
+        return frozenset(row["session_id"] for row in rows if filter.matches(row))
 
 
 class StoreState:

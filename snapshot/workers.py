@@ -1,4 +1,4 @@
-"""Runs a function over shards of work, in this process, on all cores or on a cluster, and gives the results in order."""
+"""Runs a function over shards of work, in this process, on all cores or on a cluster, with results in order."""
 
 import gc
 import math

@@ -1,13 +1,13 @@
 """`trailsift pack`: sessions in, a store out."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from trailsift.cli.arguments import STORE_VARIABLE, Cluster, Inputs, Jobs, Quiet
 from trailsift.cli.filters import with_filters
-from trailsift.cli.output import progress_bar, say, show, show_json
+from trailsift.cli.output import progress_bar, say, show
+from trailsift.cli.upkeep import TextOrJson, labelled, show_document
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.text import one_line, plural, size
@@ -43,7 +43,8 @@ def run(
     max_unreadable: Annotated[
         int, typer.Option(metavar="N", min=0, help="Exit 0 with up to this many unreadable inputs. They are listed.")
     ] = 0,
-    format: Annotated[Literal["text", "json"], typer.Option(help="How to print the account.")] = "text",
+    repack: Annotated[bool, typer.Option("--repack", help="Pack unchanged sessions again, to mend a store.")] = False,
+    format: TextOrJson = "text",
     jobs: Jobs = None,
     cluster: Cluster = None,
     quiet: Quiet = False,
@@ -69,6 +70,7 @@ def run(
             redact_keys=redact_key or (),
             allow_keys=allow_key or (),
             filter=filter,
+            repack=repack,
             jobs=jobs,
             cluster=cluster,
             progress=progress,
@@ -78,7 +80,7 @@ def run(
     for each in result.unreadable:
         say(one_line(f"Unreadable: {each.path}: {each.message}"))
     if format == "json":
-        show_json(msgspec.json.format(msgspec.json.encode(result)))
+        show_document(result)
     else:
         show(_account(result, out, redacting=not no_redact))
     if len(result.unreadable) > max_unreadable:
@@ -111,7 +113,7 @@ def _account(result: "PackResult", out: str, *, redacting: bool) -> str:
         lines["Size"] = f"{size(result.input_bytes)} read, {size(result.stored_bytes)} written"
         if result.input_bytes >= 2 * result.stored_bytes:
             lines["Size"] += f" ({result.input_bytes / result.stored_bytes:,.0f}x smaller)"
-    return "\n".join(f"{label:<9} {text}" for label, text in lines.items())
+    return labelled(lines)
 
 
 def _dropped(counts: dict[str, int]) -> str:
@@ -120,7 +122,7 @@ def _dropped(counts: dict[str, int]) -> str:
         "bodies": "bodies",
         "llm": "LLM payloads",
         "screenshots": "screenshots",
-        "files": "files",
+        "files": "original files",
     }
     said = [f"{count:,} {nouns[part]}" for part, count in counts.items()]
-    return f"{', '.join(said)} (--keep {','.join(counts)} keeps them)" if said else "nothing"
+    return f"{', '.join(said)} (see --keep)" if said else "nothing"

@@ -73,18 +73,10 @@ def _wait_until_ready(server, settings, master_port, log):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while True:
         try:
-            # Left to itself, the server makes its first volumes only after 15 seconds.
-            direct.open(f"http://127.0.0.1:{master_port}/vol/grow?collection={BUCKET}&count=1").close()
-            break
-        except OSError:
-            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.1)
-    while True:
-        try:
             s3 = client(settings, allow_bucket_creation=True)
             s3.create_dir(BUCKET)
-            with s3.open_output_stream(f"{BUCKET}/ready") as file:
-                file.write(b"yes")
+            # Left to itself, the server makes its first volumes only after 15 seconds.
+            direct.open(f"http://127.0.0.1:{master_port}/vol/grow?collection={BUCKET}&count=7").close()
             return
         except OSError:
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()

@@ -1,0 +1,26 @@
+"""`trailsift compact`: fewer, fuller files, and the same answers."""
+
+from trailsift.cli.arguments import Jobs, Quiet, StoreArgument
+from trailsift.cli.output import progress_bar, show
+from trailsift.cli.upkeep import DryRun, Grace, TextOrJson, account, show_document
+
+PANEL = "Stores"
+
+
+def run(
+    store: StoreArgument,
+    grace: Grace = "1h",
+    dry_run: DryRun = False,
+    format: TextOrJson = "text",
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+) -> None:
+    """Merge small shards, and clear out replaced sessions and abandoned files. Safe beside packs and readers.
+
+    For example: `trailsift compact store --dry-run`
+    """
+    from trailsift.snapshot import compact
+
+    with progress_bar("Compacting", quiet=quiet) as progress:
+        result = compact(store, grace=grace, dry_run=dry_run, jobs=jobs, progress=progress)
+    show_document(result) if format == "json" else show(account(result))

@@ -1,0 +1,39 @@
+"""`trailsift verify`: is every file as its commit says?"""
+
+from trailsift.cli.arguments import Quiet, StoreArgument
+from trailsift.cli.output import progress_bar, say, show
+from trailsift.cli.upkeep import TextOrJson, show_document
+from trailsift.snapshot.errors import StoreError
+from trailsift.snapshot.text import one_line, plural, size
+
+PANEL = "Stores"
+
+
+def run(store: StoreArgument, format: TextOrJson = "text", quiet: Quiet = False) -> None:
+    """Check every file of a store against its commit. Exits 2 if one is missing or damaged.
+
+    For example: `trailsift verify store`
+    """
+    from trailsift.snapshot import verify
+
+    with progress_bar("Verifying", quiet=quiet) as progress:
+        result = verify(store, progress=progress)
+    if result.uncommitted_files and not quiet:
+        say(
+            f"No commit names {plural(result.uncommitted_files, 'file')}. A writer is running or was interrupted, "
+            "or a commit was lost. `trailsift compact` deletes such files after a day."
+        )
+    if format == "json":
+        show_document(result)
+    else:
+        for file in result.bad_files:
+            affected = plural(len(file.session_ids), "session") if file.session_ids else "survey results"
+            show(one_line(f"{file.fault.capitalize()}: {file.path} ({affected})"))
+        verdict = f"{len(result.bad_files):,} bad" if result.bad_files else "all sound"
+        checked = f"{plural(result.files, 'file')} ({size(result.bytes)}) of {plural(result.sessions, 'session')}"
+        show(f"Checked {checked}: {verdict}.")
+    if result.bad_files:
+        raise StoreError(
+            "Restore the files from a copy, pack the sessions again with --repack, or give them up with "
+            "`trailsift prune --session ID`. `--format json` lists their ids."
+        )

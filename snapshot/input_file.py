@@ -1,0 +1,52 @@
+"""An input that is one file, on disk or on S3."""
+
+import os
+import stat
+from functools import partial
+from typing import IO, NamedTuple, cast
+
+from trailsift.snapshot import limits
+from trailsift.snapshot.blocks import BlockFile
+from trailsift.snapshot.errors import StoreError, UnreadableError
+from trailsift.snapshot.storage import is_url, open_storage
+from trailsift.snapshot.text import size
+
+_REMOTE_BLOCK_BYTES = 1 << 20
+
+
+def check_whole(byte_count: int) -> None:
+    if byte_count > limits.WHOLE_FILE_BYTES:
+        raise UnreadableError(f"it is {size(byte_count)}, over the limit of {size(limits.WHOLE_FILE_BYTES)}")
+
+
+class InputFile(NamedTuple):
+    location: str
+    # Known from the listing on S3. With the time, it keeps a file that was replaced from being served from a cache.
+    size: int = 0
+    changed_ns: int = 0
+
+    def identified(self) -> "InputFile":
+        if is_url(self.location):
+            return self
+        status = os.stat(self.location)
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableError("it is not a regular file")
+        return InputFile(self.location, status.st_size, status.st_ctime_ns)
+
+    def open(self) -> IO[bytes]:
+        if not is_url(self.location):
+            return open(self.location, "rb")
+        folder, _, name = self.location.rpartition("/")
+        return cast(
+            IO[bytes], BlockFile(self.size, _REMOTE_BLOCK_BYTES, partial(open_storage(folder).read_range, name))
+        )
+
+    def read(self) -> bytes:
+        try:
+            check_whole(self.identified().size)
+            with self.open() as file:
+                return file.read()
+        except StoreError as error:
+            raise UnreadableError(str(error)) from None
+        except OSError as error:
+            raise UnreadableError(f"it cannot be read ({error.strerror or 'it is gone'})") from None

@@ -1,0 +1,48 @@
+"""Which stored sessions are to go into which new shard. Nothing here loads PyArrow."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from trailsift.snapshot.commits import SessionEntry, ShardEntry
+from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS
+
+
+class Piece(NamedTuple):
+    """Some sessions of a shard, with the entries they are to have."""
+
+    shard: LiveShard
+    entries: list[SessionEntry]
+
+    @property
+    def share(self) -> float:
+        return len(self.entries) / len(self.shard.entry.sessions)
+
+    @property
+    def weight(self) -> int:
+        return round(self.shard.entry.weight * self.share)
+
+
+class RewriteTask(NamedTuple):
+    storage: Storage
+    pieces: list[Piece]
+
+
+def plan_rewrites(storage: Storage, pieces: Iterable[Piece]) -> list[RewriteTask]:
+    """Neighbours go together, as many as fit in a shard, so that a shard stays a stretch of time."""
+    tasks: list[RewriteTask] = []
+    sessions = weight = 0
+    for piece in pieces:
+        sessions, weight = sessions + len(piece.entries), weight + piece.weight
+        if not tasks or sessions > SHARD_SESSIONS or weight > SHARD_BYTES:
+            tasks.append(RewriteTask(storage, []))
+            sessions, weight = len(piece.entries), piece.weight
+        tasks[-1].pieces.append(piece)
+    return tasks
+
+
+def run_rewrite(task: RewriteTask) -> ShardEntry:
+    from trailsift.snapshot.rewrite import rewrite
+
+    return rewrite(task)

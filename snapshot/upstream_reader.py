@@ -1,0 +1,234 @@
+"""Reads a Trailblaze snapshot. What Trailblaze dropped is marked as dropped, so it refuses as in any store."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Annotated, Any
+
+import msgspec
+import pyarrow as pa
+
+from trailsift.snapshot import jsonio, limits
+from trailsift.snapshot.discovery import LOG_FILE, Unreadable
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.readers.events import stream_files
+from trailsift.snapshot.readers.session import SessionRecords
+from trailsift.snapshot.readers.summary import FAILED_OUTCOMES
+from trailsift.snapshot.schema import DROPPED
+from trailsift.snapshot.text import size
+from trailsift.snapshot.upstream import CONTENT, HeldFiles, SnapshotSource
+
+FORMAT = "trailblaze-session-snapshot/1"
+Whole = Annotated[int, msgspec.Meta(ge=-jsonio.LARGEST, le=jsonio.LARGEST)]
+
+
+class _Part(msgspec.Struct, rename="camel", kw_only=True):
+    pass
+
+
+class _Ci(_Part):
+    job_id: str | None = None
+    agent_name: str | None = None
+    zip_filename: str | None = None
+
+
+class _Summary(_Part):
+    id: Annotated[str, msgspec.Meta(min_length=1)]
+    outcome: str
+    title: str | None = None
+    trail_id: str | None = None
+    test_key: str | None = None
+    target: str | None = None
+    platform: str | None = None
+    app_id: str | None = None
+    app_version: str | None = None
+    driver: str | None = None
+    device_classifiers: list[str] = []
+    failure_reason: str | None = None
+    started_at_ms: Whole | None = None
+    ended_at_ms: Whole | None = None
+    duration_ms: Whole | None = None
+    event_streams: list[str] = []
+    has_network_capture: bool = False
+    has_device_log: bool = False
+    metadata: dict[str, str] = {}
+    ci: _Ci = msgspec.field(default_factory=_Ci)
+
+
+class _Record(_Part, kw_only=True):
+    file: str
+    line: Whole | None = None
+    time_ms: Whole | None = None
+    clock: str | None = None
+
+
+class _Log(_Record):
+    log: dict[str, Any]
+    dropped_keys: list[str] = []
+
+
+class _Event(_Record):
+    data: Any = None
+    data_dropped: bool = False
+
+
+class _Analytics(_Record):
+    name: str
+    source: str | None = None
+    properties: dict[str, Any] = {}
+
+
+class _Exchange(_Record):
+    id: str
+    method: str
+    url: str
+    host: str
+    path: str
+    source: str = ""
+    query: str | None = None
+    status: Whole | None = None
+    end_ms: Whole | None = None
+    duration_ms: Whole | None = None
+    device_name: str | None = None
+    trail_phase: str | None = None
+    response_line: Whole | None = None
+    response_file: str | None = None
+    body_files: list[str] | None = None
+    failed: bool = False
+    request_headers: dict[str, Any] | None = None
+    response_headers: dict[str, Any] | None = None
+    request_body: str | None = None
+    request_body_length: int | None = None
+    had_response_body: bool = False
+
+
+class _ScreenText(_Record):
+    text: str
+    source: str = "text"
+    capture_id: str | None = None
+    screenshot: str | None = None
+    step_index: Whole | None = None
+    visible: bool = True
+    bounds: tuple[Whole, Whole, Whole, Whole] | None = None
+
+
+class _DeviceLine(_Record):
+    text: str
+
+
+class _Span(_Record):
+    name: str
+    category: str
+    ts: Whole
+    duration_us: Whole
+    args: dict[str, Any] = {}
+
+
+class _Snapshot(_Part):
+    summary: _Summary
+    logs: list[_Log]
+    network: list[_Exchange]
+    analytics: list[_Analytics]
+    events: list[_Event]
+    screen_text: list[_ScreenText]
+    device_log: list[_DeviceLine]
+    trace: list[_Span]
+
+
+class _SnapshotRecords(SessionRecords):
+    """Logs and events go through the usual readers, as the files they came from. The rest is taken as it stands."""
+
+    def __init__(self, source: SnapshotSource) -> None:
+        packed = source.open()
+        snapshot = _parse(packed.read(CONTENT))
+        streams: dict[str, list[_Event]] = {}
+        for event in snapshot.events:
+            streams.setdefault(event.file, []).append(event)
+        if not all(LOG_FILE.fullmatch(log.file) for log in snapshot.logs) or len(stream_files(streams)) < len(streams):
+            raise UnreadableError("it names files that no session has")
+        named = {(each.file, each.line): each for each in snapshot.analytics}
+        files = {log.file: msgspec.json.encode(log.log | dict.fromkeys(log.dropped_keys, "")) for log in snapshot.logs}
+        files |= {name: b"".join(_event_line(event, named) for event in events) for name, events in streams.items()}
+        super().__init__(HeldFiles(source.path, files))
+        events: Any = self.tables["events"]
+        if events:
+            events["line"] = [
+                streams[file][at - 1].line for file, at in zip(events["file"], events["line"], strict=True)
+            ]
+        self.tables["network"] = _columns([_exchange_row(exchange) for exchange in snapshot.network])
+        self.tables["screen_text"] = _columns([msgspec.structs.asdict(each) for each in snapshot.screen_text])
+        spans = [msgspec.structs.asdict(span) | {"args": jsonio.dumps(span.args)} for span in snapshot.trace]
+        self.tables["trace"] = _columns(spans)
+        self.id, self.files, self._named_by_folder = snapshot.summary.id, packed, False
+        self.summary.update(_summary_row(snapshot.summary), has_screen_text=bool(snapshot.screen_text))
+        self._device_lines = snapshot.device_log
+
+    def device_log(self) -> Iterator[tuple[str, Any, Any]]:
+        for file, group in groupby(self._device_lines, lambda line: line.file):
+            lines = list(group)
+            yield (
+                file,
+                pa.array([each.line for each in lines], pa.int64()),
+                pa.array([each.text for each in lines], pa.string()),
+            )
+
+
+def _parse(packed: bytes) -> _Snapshot:
+    most = min(limits.WHOLE_FILE_BYTES, max(limits.EXPANSION_ALLOWANCE_BYTES, len(packed) * limits.EXPANSION_RATIO))
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            data = file.read(most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UnreadableError(f"it is not a whole gzip file; it may have been cut off ({error})") from None
+    if len(data) > most:
+        raise UnreadableError(f"it expands to more than the limit of {size(most)}")
+    try:
+        document = jsonio.members(jsonio.parse(data)[0])
+        if document.get("format") != FORMAT:
+            raise UnreadableError(f"it is not a snapshot of the format {FORMAT}")
+        return msgspec.convert(document, _Snapshot)
+    except (jsonio.BadJson, msgspec.ValidationError) as error:
+        raise UnreadableError(f"it is not a valid snapshot: {error}") from None
+
+
+def _event_line(event: _Event, named: dict[tuple[str, int | None], _Analytics]) -> bytes:
+    data = event.data
+    if event.data_dropped:
+        found = named.get((event.file, event.line))
+        data = {"name": found.name, "source": found.source, "properties": found.properties} if found else {}
+    return msgspec.json.encode({"timeMs": event.time_ms, "clock": event.clock, "data": data}) + b"\n"
+
+
+def _exchange_row(exchange: _Exchange) -> dict[str, Any]:
+    row = msgspec.structs.asdict(exchange)
+    row["aborted"] = row.pop("failed") and exchange.response_line is not None
+    row["request_text"] = row.pop("request_body")
+    row["request_body_ref"] = None if row.pop("request_body_length") is None else DROPPED
+    row["response_body_ref"] = DROPPED if row.pop("had_response_body") else None
+    for name in ("request_headers", "response_headers"):
+        row[name] = None if row[name] is None else jsonio.dumps(row[name])
+    return row
+
+
+def _summary_row(summary: _Summary) -> dict[str, Any]:
+    row = msgspec.structs.asdict(summary)
+    row.update({f"ci_{name}": value for name, value in msgspec.structs.asdict(row.pop("ci")).items()})
+    row["session_id"] = row.pop("id")
+    return row | {
+        "metadata": jsonio.dumps(summary.metadata),
+        "failed": summary.outcome in FAILED_OUTCOMES,
+        "device": "-".join(summary.device_classifiers) or summary.platform,
+    }
+
+
+def _columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    return {name: [row[name] for row in rows] for name in rows[0]} if rows else {}
+
+
+def read_snapshot(source: SnapshotSource) -> SessionRecords | Unreadable:
+    try:
+        return _SnapshotRecords(source)
+    except UnreadableError as error:
+        return Unreadable(source.path, str(error))
