@@ -7,10 +7,11 @@ import msgspec
 
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
+from trailsift.engine.store import Store
 from trailsift.snapshot.discovery import Input, Unreadable
 from trailsift.snapshot.filters import SessionFilter
 
-Sessions = Database | Input | Iterable[Input]
+Sessions = Store | Database | Input | Iterable[Input]
 
 
 class Part(msgspec.Struct, rename="camel"):
@@ -58,8 +59,8 @@ def place_of(file: str | None, line: int | None) -> str:
 @contextmanager
 def opened(sessions: Sessions, filter: SessionFilter | None = None, keep: Iterable[str] = ()) -> Iterator[Database]:
     """Directories are redacted as a store would be, since answers get pasted into tickets and pull requests."""
-    if isinstance(sessions, Database):
-        yield filtered(sessions, filter)
+    if isinstance(sessions, Store | Database):
+        yield filtered(sessions._database if isinstance(sessions, Store) else sessions, filter)
     else:
         with open_database(sessions, filter, keep=keep, redact=True) as database:
             yield database

@@ -106,17 +106,19 @@ def compare_runs(
     """
     with opened(sessions, filter) as everything:
         notes = list(everything.notes)
-        runs = with_verdicts(read_runs(everything), notes)
+        runs = read_runs(everything)
         (base_name, base_runs), (head_name, head_runs) = pick_sides(runs, base, head)
-        database = everything.only([run.session_id for run in (*base_runs, *head_runs)])
-        failures = read_failures(database, [*base_runs, *head_runs])
+        earlier = by_pair(with_verdicts(runs[: runs.index(head_runs[0])], []))
+        compared = set(with_verdicts([*base_runs, *head_runs], notes))
+        base_runs, head_runs = ([run for run in side if run in compared] for side in (base_runs, head_runs))
+        database = everything.only([run.session_id for run in compared])
+        failures = read_failures(database, compared)
         sides = ((False, base_runs), (True, head_runs))
         runs_sql = rows_sql(_RUN_COLUMNS, ({**run._asdict(), "is_head": side} for side, its in sides for run in its))
         slower = find_slowdowns(database, runs_sql, notes)
         appeared, vanished = find_novelties(database, runs_sql, base_runs, head_runs, notes)
 
     before, after = by_pair(base_runs), by_pair(head_runs)
-    earlier = by_pair(runs[: runs.index(head_runs[0])])
 
     def changes(*verdicts: tuple[bool | None, bool | None]) -> list[PairChange]:
         return [

@@ -11,16 +11,21 @@ from trailsift.engine.sql import Database
 _ONE_SIDED = """
 WITH runs AS ({runs}),
 paths AS (SELECT path, route(path) AS route FROM (SELECT DISTINCT path FROM network)),
-records AS (
+records AS NOT MATERIALIZED (
     SELECT session_id, 'route' AS kind, 'network' AS capture, concat(method, ' ', route) AS name, file, line
     FROM network JOIN paths USING (path)
     UNION ALL SELECT session_id, 'event', 'stream:' || stream, name, file, line FROM analytics
     UNION ALL SELECT session_id, 'label', 'survey:' || survey, survey || ': ' || name, NULL, NULL FROM labels
 ),
-firsts AS (SELECT session_id, kind, capture, name, min((file, line)) AS place FROM records GROUP BY ALL)
-SELECT kind, capture, name, bool_or(is_head) AS is_head, list((session_id, place[1], place[2])) AS sightings
-FROM firsts JOIN runs USING (session_id)
-GROUP BY kind, capture, name HAVING bool_or(is_head) = bool_and(is_head)
+one_sided AS (
+    SELECT kind, name, bool_or(is_head) AS is_head FROM records JOIN runs USING (session_id)
+    GROUP BY kind, name HAVING bool_or(runs.is_head) = bool_and(runs.is_head)
+),
+firsts AS (
+    SELECT session_id, kind, capture, name, is_head, min((file, line)) AS place
+    FROM records JOIN one_sided USING (kind, name) GROUP BY ALL
+)
+SELECT kind, capture, name, is_head, list((session_id, place[1], place[2])) AS sightings FROM firsts GROUP BY ALL
 """
 _SURVEYED = "SELECT survey, list(session_id) AS ids FROM surveyed WHERE errors IS NULL GROUP BY survey ORDER BY survey"
 

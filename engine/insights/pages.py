@@ -85,7 +85,7 @@ def as_markdown(blocks: Sequence[Block]) -> str:
 
 def _markdown_block(block: Block) -> str:
     if isinstance(block, Heading):
-        return f"### {markdown(block.text)}"
+        return f"### {_inline(block.text)}"
     if isinstance(block, Items):
         return "\n".join("- " + "".join(map(_inline, pieces)) for pieces in block.lines)
     if isinstance(block, Verbatim):
@@ -93,14 +93,17 @@ def _markdown_block(block: Block) -> str:
     if isinstance(block, Table):
         rows = [list(block.headers), ["---"] * len(block.headers), *(map(_cell, row) for row in block.rows)]
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return markdown(block)
+    return _inline(block)
 
 
 def _inline(text: str) -> str:
-    return markdown_code(text) if isinstance(text, Code) and text else markdown(text)
+    if isinstance(text, Code) and text:
+        return markdown_code(text)
+    # With a zero-width space, a name in a pull request comment notifies nobody.
+    return markdown(text).replace("@", "@&#8203;")
 
 
 def _cell(cell: Cell) -> str:
     if isinstance(cell, Code) and cell:
         return markdown_code(cut(cell, _MARKDOWN_CELL)).replace("|", r"\|")
-    return "" if cell is None else markdown(cut(str(cell), _MARKDOWN_CELL))
+    return "" if cell is None else _inline(cut(str(cell), _MARKDOWN_CELL))

@@ -1,5 +1,6 @@
 """The record that a piece of evidence cites, with its neighbours."""
 
+import glob
 import re
 from typing import Any
 
@@ -8,7 +9,7 @@ from msgspec import field
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened, place_of
 from trailsift.engine.insights.timeline import NOT_ANALYTICS, SUMMARIES, Entry, find_session
 from trailsift.engine.sql import Database
-from trailsift.engine.sql.tables import FLAG_ENDING, TABLES, sources_of
+from trailsift.engine.sql.tables import FLAG_ENDING, TABLES
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -54,7 +55,7 @@ def show_record(
         raise UsageError("The context is a number of records, and cannot be negative.")
     found = _PLACE.fullmatch(place)
     file, line = (found[1], int(found[2])) if found else (place, None)
-    with opened(sessions, filter, keep=["bodies"]) as whole:
+    with opened(sessions, filter, keep=["bodies", f"files:{glob.escape(file)}"]) as whole:
         session_id = find_session(whole, session)
         database = whole.only([session_id])
         if database.rows(f"SELECT 1 FROM trailblaze_logs WHERE file = {literal(file)}"):
@@ -90,31 +91,26 @@ def _records(database: Database, tables: tuple[str, ...], file: str, line: int |
     here = f"file = {literal(file)} AND line IS NOT DISTINCT FROM {'NULL' if line is None else line}"
     records = []
     for name in tables:
-        table = TABLES[name]
-        columns = [column for column in table.columns if column.shown and column.name not in _NOT_FIELDS]
-        heavy = [column.name for column in columns if sources_of(table, column)]
-        # A view tree or a prompt would bury the rest. SQL reads them where they are kept.
-        columns = [column for column in columns if column.part in (None, "bodies")]
-        values = [
-            f"CASE WHEN NOT {each.name}{FLAG_ENDING} THEN {each.name} END AS {each.name}"
-            if each.part
-            else identifier(each.name)
-            for each in columns
-        ]
-        condition = f"{here} AND {NOT_ANALYTICS}" if name == "events" else here
-        flags = [each + FLAG_ENDING for each in heavy]
-        rows = database.rows(f"SELECT {', '.join([*values, *flags])} FROM {name} WHERE {condition}")
+        columns = [column for column in TABLES[name].columns if column.shown and column.name not in _NOT_FIELDS]
+        light, heavy = ([each for each in columns if bool(each.part) == wanted] for wanted in (False, True))
+        source = f"FROM {name} WHERE {here}" + (f" AND {NOT_ANALYTICS}" if name == "events" else "")
+        selected = [*(identifier(each.name) for each in light), *(each.name + FLAG_ENDING for each in heavy)]
+        rows = database.rows(f"SELECT {', '.join(selected)} {source}")
         if name == "screen_text" and rows:
             fields = {"capture_id": rows[0]["capture_id"], "strings": [row["text"] for row in rows]}
             records.append(CitedRecord(name, fields))
             continue
         for row in rows:
+            dropped = [each.name for each in heavy if row[each.name + FLAG_ENDING]]
+            # A view tree or a prompt would bury the rest. SQL reads them where they are kept.
+            for body in (each.name for each in heavy if each.part == "bodies" and each.name not in dropped):
+                row |= database.rows(f"SELECT {body} {source} AND NOT {body}{FLAG_ENDING}")[0]
             fields = {
                 each.name: jsonio.loads(value) if each.type == "JSON" else value
                 for each in columns
-                if (value := row[each.name]) is not None
+                if (value := row.get(each.name)) is not None
             }
-            records.append(CitedRecord(name, fields, [each for each in heavy if row[each + FLAG_ENDING]]))
+            records.append(CitedRecord(name, fields, dropped))
     return records
 
 
@@ -141,10 +137,7 @@ def _logs_around(database: Database, file: str, context: int) -> list[Entry]:
 
 def _lines_around(database: Database, file: str, line: int | None, context: int) -> list[Entry]:
     here = f"file = {literal(file)} AND line IS NOT NULL"
-    selects = " UNION ALL ".join(
-        SUMMARIES[table].select(table, f"{here} AND {NOT_ANALYTICS}" if table == "events" else here)
-        for table in _LINE_TABLES
-    )
+    selects = " UNION ALL ".join(SUMMARIES[table].select(table, here) for table in _LINE_TABLES)
     sql = f"""
         WITH lines AS MATERIALIZED (SELECT DISTINCT ON (line) * FROM ({selects}) ORDER BY line, kind DESC, summary)
         (FROM lines WHERE line < {line or 0} ORDER BY line DESC LIMIT {context})
@@ -158,8 +151,8 @@ def _kept_text(
     database: Database, file: str, line: int | None, context: int, neighbours: list[Entry]
 ) -> tuple[list[CitedRecord], list[Entry]]:
     """A survey may cite any file of a session. A store has those that `pack --keep files` kept."""
-    sql = "SELECT CASE WHEN NOT text_dropped THEN text END AS content FROM session_files WHERE file = $file"
-    texts = [row["content"] for row in database.rows(sql, {"file": file}) if row["content"] is not None]
+    sql = "SELECT text FROM session_files WHERE file = $file AND NOT text_dropped"
+    texts = [row["text"] for row in database.rows(sql, {"file": file}) if row["text"] is not None]
     if not texts:
         return [], neighbours
     if line is None:
@@ -169,7 +162,7 @@ def _kept_text(
     return [CitedRecord("session_files", {"text": each.text}) for each in near if each.line == line], near
 
 
-def _nothing_at(session_id: str, file: str, line: int | None, neighbours: list[Entry]) -> Exception:
+def _nothing_at(session_id: str, file: str, line: int | None, neighbours: list[Entry]) -> UsageError:
     if neighbours:
         nearest = min(neighbours, key=lambda entry: abs((entry.line or 0) - (line or 0)))
         problem = f"has no record at {place_of(file, line)}" if line is not None else f"has many records in {file}"

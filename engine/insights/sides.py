@@ -15,10 +15,11 @@ _FORMS = "Give a build, an app version, a tag (NAME=VALUE) or a period (FROM..TO
 def pick_sides(runs: Sequence[Run], base: str | None, head: str | None) -> list[tuple[str, list[Run]]]:
     """Each side's name and runs. The head is by default the latest build, and the base the build before the head."""
     if not runs:
-        raise UsageError("No selected session passed or failed, so there is nothing to compare.")
+        raise UsageError("No session is selected, so there is nothing to compare.")
     head_name, head_runs = _side(runs, f"build:{runs[-1].build}" if head is None else head, "head")
     if base is None:
-        earlier = [run for run in runs[: runs.index(head_runs[0])] if run.build != head_runs[0].build]
+        first = head_runs[0]
+        earlier = [run for run in runs[: runs.index(first)] if run.build != first.build and (run.failed or run.passed)]
         if not earlier:
             raise UsageError(f"No build comes before {head_name}. Say what to compare it with, using --base.")
         base = f"build:{earlier[-1].build}"
@@ -37,9 +38,11 @@ def _side(runs: Sequence[Run], written: str, role: str) -> tuple[str, list[Run]]
         readings = [(kind, written) for kind, fits in guesses.items() if fits]
     for kind, value in readings:
         if members := list(filter(_test(kind, value), runs)):
+            if not any(run.failed or run.passed for run in members):
+                raise UsageError(f"No run of {kind} {value} passed or failed, so there is nothing to compare.")
             return f"{kind} {value}", members
     latest = ", ".join(list(dict.fromkeys(run.build for run in runs))[-5:])
-    raise UsageError(f"No run that passed or failed fits the {role} {written!r}. {_FORMS} Latest builds: {latest}.")
+    raise UsageError(f"No selected session fits the {role} {written!r}. {_FORMS} Latest builds: {latest}.")
 
 
 def _test(kind: str, value: str) -> Callable[[Run], bool]:

@@ -8,6 +8,9 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.text import plural
 
+# An analytics event is a row of `events` too.
+NOT_ANALYTICS = "(file, line) NOT IN (SELECT (file, line) FROM analytics)"
+_EVENT = "file, line, time_ms, host_time_ms, stream"
 _TEXT_LENGTH = 300
 
 
@@ -18,12 +21,13 @@ class Summary(NamedTuple):
     text: str
     failed: str = "false"
     time_ms: str = "coalesce(host_time_ms, time_ms)"
+    source: str | None = None
 
     def select(self, table: str, condition: str = "true") -> str:
         return (
             f"SELECT '{self.kind}' AS kind, ({self.time_ms})::BIGINT AS at_ms, file, line, "
             f"left({self.text}, {_TEXT_LENGTH}) AS summary, coalesce({self.failed}, false) AS is_failure "
-            f"FROM {table} WHERE {condition}"
+            f"FROM {self.source or table} WHERE {condition}"
         )
 
 
@@ -48,8 +52,12 @@ SUMMARIES = {
     ),
     "events": Summary(
         "event",
-        "concat(stream, ': ', CASE WHEN data_dropped THEN '(payload dropped)' ELSE data::VARCHAR END)",
+        "concat(stream, ': ', payload)",
         "stream = 'crash'",
+        source=f"""(
+            SELECT {_EVENT}, data::VARCHAR AS payload FROM events WHERE NOT data_dropped AND {NOT_ANALYTICS}
+            UNION ALL SELECT {_EVENT}, '(payload dropped)' FROM events WHERE data_dropped AND {NOT_ANALYTICS}
+        )""",
     ),
     "analytics": Summary("analytics", "concat(name, ' ', properties)"),
     "trailblaze_logs": Summary("log", "concat_ws(' ', type, fields ->> 'toolName')"),
@@ -58,8 +66,6 @@ SUMMARIES = {
     "trace": Summary("span", "concat(category, ': ', name, ', ', duration_us // 1000, ' ms')"),
     "problems": Summary("problem", "concat(problems.kind, ': ', message)", "true", "NULL"),
 }
-# An analytics event is a row of `events` too.
-NOT_ANALYTICS = "(file, line) NOT IN (SELECT (file, line) FROM analytics)"
 _SESSION = """
 SELECT session_id AS session, coalesce(test_key, title) AS trail, device, build, app_version, outcome, failure_reason,
     started_at_ms, duration_ms
@@ -104,11 +110,9 @@ def show_session(
     """
     with opened(sessions, filter) as whole:
         database = whole.only([find_session(whole, session)])
-        conditions = {"events": NOT_ANALYTICS}
         tables = ("objectives", "llm_calls", "tools", "network", "analytics", "events", "problems")
         selects = [
-            f"SELECT *, {rank} AS rank FROM ({SUMMARIES[table].select(table, conditions.get(table, 'true'))})"
-            for rank, table in enumerate(tables)
+            f"SELECT *, {rank} AS rank FROM ({SUMMARIES[table].select(table)})" for rank, table in enumerate(tables)
         ]
         rows = database.rows(f"{' UNION ALL '.join(selects)} ORDER BY at_ms NULLS LAST, rank, file, line")
         entries = [Entry(*list(row.values())[:-1]) for row in rows]

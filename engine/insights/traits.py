@@ -27,21 +27,22 @@ _ZONE_STEP_MS = 900_000
 
 _TRAITS = rf"""
 WITH runs AS ({{runs}}), windows AS ({{windows}}),
-stamped AS MATERIALIZED (
-    SELECT position, file, line, ended_at_ms,
+stamped AS (
+    SELECT position, file, line,
         ltrim(regexp_replace(left(text, 1000), $variable, '#', 'g'), '#.:+- ') AS name,
         CASE WHEN text LIKE '____-__-__ __:__:__.___%' THEN epoch_ms(try_cast(left(text, 23) AS TIMESTAMP))
             WHEN ltrim(text) LIKE '__________.___%' THEN try_cast(replace(left(ltrim(text), 14), '.', '') AS BIGINT)
         END AS stamp
     FROM device_log JOIN runs USING (session_id)
 ),
-log_clocks AS (
-    SELECT position, file, any_value(ended_at_ms) - max(stamp) AS gap,
-        round(gap / {_ZONE_STEP_MS})::BIGINT * {_ZONE_STEP_MS} AS zone
-    FROM stamped GROUP BY position, file HAVING abs(gap - zone) <= {_LOG_SLACK_MS}
-),
 log_patterns AS (
-    SELECT position, file, name, min(line) AS line, arg_min_null(stamp, line) AS stamp FROM stamped GROUP BY ALL
+    SELECT position, file, name, min(line) AS line, arg_min_null(stamp, line) AS stamp, max(stamp) AS last_stamp
+    FROM stamped GROUP BY ALL
+),
+log_clocks AS (
+    SELECT position, file, any_value(ended_at_ms) - max(last_stamp) AS gap,
+        round(gap / {_ZONE_STEP_MS})::BIGINT * {_ZONE_STEP_MS} AS zone
+    FROM log_patterns JOIN runs USING (position) GROUP BY position, file HAVING abs(gap - zone) <= {_LOG_SLACK_MS}
 ),
 paths AS (SELECT path, route(path) AS route FROM (SELECT DISTINCT path FROM network)),
 strings AS (
@@ -135,7 +136,10 @@ def read_traits(database: Database, runs: Sequence[Run], windows: Sequence[Windo
     )
     return [
         Trait(
-            *(row[name] for name in ("cohort", "kind", "capture", "trait")),
+            cohort=row["cohort"],
+            kind=row["kind"],
+            capture=row["capture"],
+            name=row["trait"],
             present=_run_set(row["present"]),
             reached=_run_set(row["reached"]),
             failing_example=row["failing_example"] and Citation(*row["failing_example"]),

@@ -131,7 +131,7 @@ def _remarks(number: int, association: Association, limit: int) -> Iterator[Sequ
 
 def diff_page(answer: Comparison, limit: int) -> Iterator[Block]:
     base, head = answer.base, answer.head
-    sections = [
+    sections: list[tuple[str, Sequence[object], Iterator[Block]]] = [
         ("newly failing", answer.newly_failing, _pairs_table(answer.newly_failing, limit)),
         ("fixed", answer.fixed, _pairs_table(answer.fixed, limit)),
         (
