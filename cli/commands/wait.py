@@ -1,5 +1,7 @@
 """`trailsift wait`: has it happened yet, in a session that is still running?"""
 
+import atexit
+import gc
 import json
 import sys
 from contextlib import redirect_stdout
@@ -13,6 +15,16 @@ from trailsift.cli.output import say, show_json
 from trailsift.snapshot.errors import UsageError
 
 PANEL = "Surveys"
+
+
+def _leave_to_the_system(held: object) -> None:
+    """The caller waits for this process to exit, and freeing records one by one would take longer than the answer did.
+
+    A cycle is freed only by the collector, and the last collection skips what is frozen.
+    """
+    cycle = [held]
+    cycle.append(cycle)
+    atexit.register(gc.freeze)
 
 
 def run(
@@ -47,4 +59,5 @@ def run(
     with redirect_stdout(sys.stderr):
         result = session._check(survey, wait_ms, since, partial)
     show_json(msgspec.json.format(msgspec.json.encode(result)))
+    _leave_to_the_system(session)
     raise typer.Exit(0 if result.passed else 1)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from trailsift.engine.live.capture import Capture
@@ -119,7 +120,7 @@ class Check:
         loss.note_refused_files(self._files, self._markers)
 
     def _new_evaluation(self) -> Evaluation:
-        return Evaluation(self._source, self._streams, lambda: phases_so_far(self._logs, self._capture))
+        return Evaluation(self._source, self._streams, partial(phases_so_far, self._logs, self._capture))
 
     def _attempt(self) -> Attempt:
         self._logs.refresh(self._files)

@@ -1,6 +1,6 @@
 """A growing session as the source of a survey's records."""
 
-import os
+import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -76,7 +76,9 @@ class LiveSource:
         self._rows = {
             name: _Rows(capture.requests if name == "network" else capture.events) for name in LIVE_COLLECTIONS
         }
-        self._narrowings = {name: Narrowing(name, rows.table, rows, self, cutoff) for name, rows in self._rows.items()}
+        # With no cycle, the records are freed when the check is done with them, not by a collection during the next.
+        this = weakref.proxy(self)
+        self._narrowings = {name: Narrowing(name, rows.table, rows, this, cutoff) for name, rows in self._rows.items()}
         self.update([])
 
     def update(self, gaps: Sequence[Gap]) -> None:
@@ -89,7 +91,7 @@ class LiveSource:
 
     @property
     def directory(self) -> str:
-        return os.fspath(self._files.path)
+        return self._files.path
 
     def candidates(self, query: Query, backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
         if (rows := self._rows.get(query.collection)) is None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from zlib import crc32
 
 import msgspec
@@ -100,6 +100,13 @@ class Tail:
         return block
 
 
+class _Identified(msgspec.Struct, gc=False):
+    id: Any = None
+
+
+_ids_of = msgspec.json.Decoder(_Identified).decode_lines
+
+
 class EarlierIds:
     """The request ids before a position. It reads backwards on demand, since a request in flight is near the end."""
 
@@ -121,7 +128,11 @@ class EarlierIds:
         with open(self._path, "rb") as file:
             file.seek(self._unread)
             block = file.read(end - self._unread) + (file.readline(limits.LINE_BYTES) if self._mid_line else self._rest)
-        lines, self._mid_line = block.split(b"\n"), False
-        self._rest = lines.pop(0) if self._unread else b""
-        ids = (jsonio.members(jsonio.parse_or_none(line)).get("id") for line in lines)
+        self._mid_line = False
+        if self._unread:
+            self._rest, _, block = block.partition(b"\n")
+        try:
+            ids = [row.id for row in _ids_of(block)]
+        except jsonio.REFUSED:
+            ids = [jsonio.members(jsonio.parse_or_none(line)).get("id") for line in block.split(b"\n")]
         self._ids.update(key for key in ids if type(key) is str)

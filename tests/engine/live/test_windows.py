@@ -61,10 +61,10 @@ def test_a_name_used_again_moves_that_mark_alone(run, live):
 
 
 def test_a_request_begun_before_the_mark_stays_out(run, live):
-    run.add(NETWORK, request("old", "/old"), *(exchange(f"r{n}", path="/filler") for n in range(600)))
+    run.add(NETWORK, request("old", "/old"), "{broken\n", *(exchange(f"r{n}", path="/filler") for n in range(600)))
     run.add(IN_APP, event({"request": {"id": "app", "url": "/app"}}))
     live.mark("act")
-    run.add(NETWORK, response("old", path="/old"))
+    run.add(NETWORK, response("r599"), response("r300"), response("old", path="/old"))
     run.add(
         IN_APP, event({"request": {"id": "old", "url": "/old"}}), event({"response": {"id": "app", "statusCode": 200}})
     )
