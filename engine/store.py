@@ -5,12 +5,12 @@ import warnings
 import weakref
 from collections.abc import Iterable
 from contextlib import ExitStack
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from trailsift.engine.sql.database import Parameters
-from trailsift.engine.sql.description import StoreInfo, as_html, describe
-from trailsift.engine.sql.opening import filtered, open_database, require_store
+from trailsift.engine.sql.description import as_html, describe
+from trailsift.engine.sql.opening import open_database, require_store
 from trailsift.snapshot.discovery import Input
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.text import plural
@@ -26,8 +26,12 @@ class Store:
 
     def __init__(self, path: Input, filter: SessionFilter | None = None) -> None:
         self.location = require_store(os.fspath(path))
+        self._filter = filter
+        self._open()
+
+    def _open(self) -> None:
         stack = ExitStack()
-        opened = stack.enter_context(open_database(self.location, filter))
+        opened = stack.enter_context(open_database(self.location, self._filter))
         # Lazy frames hold this database and may outlive the store, so clean-up waits for it.
         self._database = opened.showing(opened.contents)
         weakref.finalize(self._database, stack.close)
@@ -59,21 +63,26 @@ class Store:
         return lazy_frame(self._database, name, names)
 
     def survey(self, surveys: Any, **options: Any) -> "SurveyReport":
-        """Runs surveys over these sessions. It takes the options of `run_surveys`."""
+        """Runs surveys over these sessions. It takes the options of `run_surveys`.
+
+        With `write=True` the store is then opened afresh, so that its tables have the results.
+        """
         from trailsift.engine import run_surveys
 
-        session_ids = filtered(self._database, options.pop("filter", None)).session_ids
-        return run_surveys(surveys, self.location, filter=SessionFilter(session_ids=session_ids), **options)
+        filter, ids = options.pop("filter", None) or SessionFilter(), self._database.session_ids
+        filter = replace(
+            filter, session_ids=ids if filter.session_ids is None else ids.intersection(filter.session_ids)
+        )
+        report = run_surveys(surveys, self.location, filter=filter, **options)
+        if options.get("write"):
+            self._open()
+        return report
 
     def __repr__(self) -> str:
         return f"<Store {self.location}: {plural(len(self._database.session_ids), 'session')}>"
 
     def _repr_html_(self) -> str:
-        return as_html(self._info)
-
-    @cached_property
-    def _info(self) -> StoreInfo:
-        return describe(self._database, self.location)
+        return as_html(describe(self._database, self.location))
 
 
 def open_store(path: Input, filter: SessionFilter | None = None) -> Store:

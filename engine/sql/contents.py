@@ -1,41 +1,15 @@
 """What a database shows: one copy of each session of some stores, and the files that hold them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
-from operator import itemgetter
 
 from trailsift.snapshot.ci import Skip
-from trailsift.snapshot.commits import FileEntry, ResultsEntry, SessionEntry, read_file
+from trailsift.snapshot.commits import ResultsEntry, SessionEntry
 from trailsift.snapshot.discovery import Unreadable
+from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.schema import Column
-from trailsift.snapshot.storage import Storage, random_name
+from trailsift.snapshot.storage import Storage
 from trailsift.snapshot.store import LiveShard, StoreState
-
-
-class CheckedFiles:
-    """Gives DuckDB only local files that match their commit. It would read a damaged page without noticing."""
-
-    def __init__(self, scratch: Callable[[], str]) -> None:
-        self.scratch = scratch
-        self._local: dict[str, str] = {}
-
-    def paths(self, files: Sequence[tuple[Storage, str, FileEntry]]) -> list[str]:
-        new = [file for file in files if file[0].path(file[1]) not in self._local]
-        for storage, group in groupby(new, key=itemgetter(0)):
-            downloads = self.scratch() if storage.is_remote else None
-            self._local.update(storage.each(partial(_checked, downloads), list(group)))
-        return [self._local[storage.path(name)] for storage, name, _ in files]
-
-
-def _checked(downloads: str | None, file: tuple[Storage, str, FileEntry]) -> tuple[str, str]:
-    storage, name, entry = file
-    data, local = read_file(storage, name, entry), storage.path(name)
-    if downloads:
-        with open(local := f"{downloads}/{random_name()}.parquet", "wb") as copy:
-            copy.write(data)
-    return storage.path(name), local
 
 
 @dataclass(frozen=True)
@@ -59,9 +33,7 @@ class Contents:
         return any(shard.entry.dropped.get(key) for shard in self.shards)
 
     def paths(self, shards: Iterable[LiveShard], table: str) -> list[str]:
-        return self.files.paths(
-            [(each.storage, each.entry.file_name(table), each.entry.files[table]) for each in shards]
-        )
+        return [self.files.path(each.storage, each.entry.file_name(table), each.entry.files[table]) for each in shards]
 
 
 def merge_stores(stores: Mapping[str, StoreState], files: CheckedFiles) -> tuple[Contents, list[Unreadable]]:

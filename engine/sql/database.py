@@ -78,7 +78,7 @@ class Database:
         Args:
             notify: Told which guarded columns a `*` left out.
         """
-        with our_errors():
+        with our_errors(self.contents.files):
             *earlier, last = split(self.connection, sql)
             for statement in earlier:
                 if (unused := self._run(statement, (), None)) is not None:

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from duckdb import DuckDBPyRelation
 
 from trailsift.snapshot.sqltext import identifier, literal
-from trailsift.snapshot.storage import random_name
 from trailsift.snapshot.text import one_line
 
 FileFormat = Literal["csv", "json", "parquet"]
@@ -41,20 +41,16 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return list(unique.values())
 
 
-def export(result: DuckDBPyRelation, format: FileFormat, scratch: str) -> Iterator[bytes]:
+def export(result: DuckDBPyRelation, format: FileFormat) -> Iterator[bytes]:
     """The file's content. The query ends before the first byte is given, so a refusal leaves no partial output."""
     names = unique_names([_inert(name) for name in result.columns] if format == "csv" else result.columns)
     cells = [_cell(f"#{position}", column_type, format) for position, column_type in enumerate(result.types, 1)]
     columns = ", ".join(f"{cell} AS {identifier(name or '_')}" for cell, name in zip(cells, names, strict=True))
-    path = os.path.join(scratch, random_name())
-    result.query("_result", f"COPY (SELECT {columns} FROM _result) TO {literal(path)} ({_COPY_OPTIONS[format]})")
-    return _drained(path)
-
-
-def _drained(path: str) -> Iterator[bytes]:
-    with open(path, "rb") as file:
-        yield from iter(partial(file.read, _CHUNK_BYTES), b"")
-    os.unlink(path)
+    with TemporaryDirectory(prefix="trailsift-") as scratch:
+        path = os.path.join(scratch, "rows")
+        result.query("_result", f"COPY (SELECT {columns} FROM _result) TO {literal(path)} ({_COPY_OPTIONS[format]})")
+        with open(path, "rb") as file:
+            yield from iter(partial(file.read, _CHUNK_BYTES), b"")
 
 
 def _inert(text: str) -> str:

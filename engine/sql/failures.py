@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import duckdb
 
+from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.errors import DroppedDataError, StoreError, TrailsiftError, UsageError
 from trailsift.snapshot.sqltext import literal
 
@@ -24,15 +25,15 @@ def refusal(table: str, column: str, part: str, session_id: str, way_past: str) 
 
 
 @contextmanager
-def our_errors() -> Iterator[None]:
+def our_errors(files: CheckedFiles | None = None) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        raise _translated(error) from None
+        raise (files and files.failure(error)) or _translated(error) from None
     except OSError as error:
         # An error met while streaming comes through Arrow, as text.
-        if _REFUSAL.search(str(error)):
-            raise _translated(error) from None
+        if _REFUSAL.search(str(error)) or _STORE_FILE.search(str(error)):
+            raise (files and files.failure(error)) or _translated(error) from None
         raise
 
 
@@ -42,7 +43,7 @@ def _translated(error: Exception) -> TrailsiftError:
         table, column, part, session_id = found.groups()
         # Where the list of a session's files is missing, so is their text.
         return refusal(table, column, part, session_id, f"WHERE NOT {'text' if column == 'file' else column}_dropped")
-    if isinstance(error, duckdb.IOException) and _STORE_FILE.search(message):
+    if isinstance(error, duckdb.IOException | OSError) and _STORE_FILE.search(message):
         return StoreError(f"{message}\nThe store changed while it was open. Open it again, or run `trailsift verify`.")
     if isinstance(error, duckdb.InterruptException):
         return TrailsiftError("The query was stopped.")

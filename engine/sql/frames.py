@@ -73,7 +73,7 @@ def _batches(
     batch_rows: int | None,
 ) -> Iterator[pl.DataFrame]:
     names = [column.name for column in columns_of(table)] if columns is None else columns
-    with our_errors(), database.connection.cursor() as connection:
+    with our_errors(database.contents.files), database.connection.cursor() as connection:
         select = select_sql(table, database.contents, names, guard=False)
         rows = connection.sql(f"SELECT {', '.join(map(identifier, names)) or 'session_id'} FROM ({select})")
         for batch in (rows if limit is None else rows.limit(limit)).to_arrow_reader(_BATCH_ROWS):

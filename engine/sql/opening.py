@@ -2,23 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
 
-import duckdb
 import msgspec
 
 from trailsift.engine import duck
-from trailsift.engine.sql.contents import CheckedFiles, merge_stores
+from trailsift.engine.sql.contents import merge_stores
 from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import split
-from trailsift.engine.sql.tables import heavy_columns, sources_of
-from trailsift.snapshot import jsonio
-from trailsift.snapshot.ci import Skip
+from trailsift.engine.sql.tables import sources_of
 from trailsift.snapshot.discovery import Batch, Input, discover
+from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter
 from trailsift.snapshot.schema import SESSION_FILES
@@ -48,28 +45,32 @@ def open_database(
         keep: More parts for it to keep.
     """
     with ExitStack() as stack:
-        scratch = _scratch_folder(stack)
-        connection = stack.enter_context(duck.connect())
-        # DuckDB makes this folder only if a query outgrows memory. By default it would use the working directory.
-        spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
-        connection.execute(f"SET temp_directory = {literal(spill)}; SET TimeZone = 'UTC'")
         with discover(inputs) as batch:
             stores = {location: StoreState(location) for location in batch.stores}
             if batch.sources or batch.skips:
-                with our_errors():
-                    parts = {*keep, *(_parts_read(connection, query) if query else ())}
+                parts = {*keep, *(parts_read(query) if query else ())}
                 if filter and filter.where:
-                    parts.update(_parts_read(connection, _where_sql(connection, filter.where)))
-                batch = _pack(batch, f"{scratch()}/store", frozenset(parts), redact, filter, jobs, progress)
-                stores = {"a directory or archive among the inputs": StoreState(f"{scratch()}/store"), **stores}
-        contents, conflicts = merge_stores(stores, CheckedFiles(scratch))
-        database = Database(connection, contents, [*batch.unreadable, *conflicts], batch.notes)
+                    with _explaining_where():
+                        parts |= parts_read(_where_sql(filter.where))
+                scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="trailsift-"))
+                batch = _pack(batch, scratch, frozenset(parts), redact, filter, jobs, progress)
+                stores = {"a directory or archive among the inputs": StoreState(scratch), **stores}
+        # Only now, because workers start sooner from a process that has no threads.
+        database = stack.enter_context(database_of(stores))
+        database.unreadable[:0] = batch.unreadable
+        database.notes += batch.notes
         yield filtered(database, filter)
 
 
-def _scratch_folder(stack: ExitStack) -> Callable[[], str]:
-    """A folder that is made on first use, and removed with the stack."""
-    return cache(lambda: stack.enter_context(tempfile.TemporaryDirectory(prefix="trailsift-")))
+@contextmanager
+def database_of(stores: Mapping[str, StoreState]) -> Iterator[Database]:
+    """The tables of some stores, given by name. With none, every table is empty."""
+    with duck.connect() as connection:
+        # DuckDB makes this folder only if a query outgrows memory. By default it would use the working directory.
+        spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
+        connection.execute(f"SET temp_directory = {literal(spill)}; SET GLOBAL TimeZone = 'UTC'")
+        files = CheckedFiles(connection, [state.storage for state in stores.values()])
+        yield Database(connection, *merge_stores(stores, files))
 
 
 def require_store(location: str) -> str:
@@ -94,11 +95,12 @@ def filtered(database: Database, filter: SessionFilter | None) -> Database:
     contents = database.contents
     if replace(filter, where=None):
         rows = database.rows(f"SELECT {', '.join(FILTER_COLUMNS)} FROM sessions")
-        skips = [skip for skip in contents.skips if filter.matches(_as_session(skip))]
+        skips = [skip for skip in contents.skips if filter.matches(skip.as_session())]
         database = database.showing(contents.only([row["session_id"] for row in rows if filter.matches(row)], skips))
     if filter.where:
-        sql = _where_sql(database.connection, filter.where)
         with _explaining_where():
+            if len(split(database.connection, sql := _where_sql(filter.where))) > 1:
+                raise UsageError("This has several statements.")
             database = database.only([row["session_id"] for row in database.rows(sql)])
     return database
 
@@ -112,35 +114,22 @@ def _explaining_where() -> Iterator[None]:
         raise UsageError(f"--where takes one SQL condition on the sessions table. {error}") from None
 
 
-def _where_sql(connection: duckdb.DuckDBPyConnection, condition: str) -> str:
-    sql = f"SELECT session_id FROM sessions WHERE (\n{condition}\n)"
-    with _explaining_where():
-        if len(split(connection, sql)) > 1:
-            raise UsageError("This has several statements.")
-    return sql
+def _where_sql(condition: str) -> str:
+    return f"SELECT session_id FROM sessions WHERE (\n{condition}\n)"
 
 
-def _as_session(skip: Skip) -> dict[str, object]:
-    return {
-        **dict.fromkeys(FILTER_COLUMNS),
-        **msgspec.structs.asdict(skip),
-        "outcome": "SKIPPED",
-        "device_classifiers": (skip.device or "").split("-"),
-        "started_at_ms": skip.recorded_at_ms,
-        "tags": jsonio.dumps(skip.tags),
-    }
-
-
-def _parts_read(connection: duckdb.DuckDBPyConnection, sql: str) -> Iterator[str]:
-    for statement in split(connection, sql):
-        for table in statement.tables:
-            read = statement.heavy_columns_read(table)
-            for column in heavy_columns(table):
-                if column.name in read:
-                    yield from (str(source.part) for source in sources_of(table, column))
-            if table is SESSION_FILES and table.name in statement.names:
+def parts_read(sql: str) -> set[str]:
+    """The heavy parts that a store must keep for the SQL not to refuse."""
+    parts: set[str] = set()
+    with our_errors(), duck.connect(threads=1) as connection:
+        for statement in split(connection, sql):
+            for table in statement.tables:
+                read = [column for column in table.columns if column.name in statement.heavy_columns_read(table)]
+                parts.update(str(source.part) for column in read for source in sources_of(table, column))
+            if SESSION_FILES in statement.tables:
                 # A pattern that no file has: the files are listed, and none is kept.
-                yield "files:/"
+                parts.add("files:/")
+    return parts
 
 
 def _pack(

@@ -36,11 +36,8 @@ class Sandbox:
 
     def __init__(self, database: Database, memory_limit: str = "2GB") -> None:
         self._database = database
-        contents = database.contents
-        storages = [*(shard.storage for shard in contents.shards), *(storage for storage, _ in contents.results)]
-        folders = {contents.files.scratch() if storage.is_remote else storage.location for storage in storages}
         with our_errors():
-            database.connection.execute("SET allowed_directories = ?::VARCHAR[]", [sorted(folders)])
+            database.connection.execute("SET allowed_directories = ?::VARCHAR[]", [database.contents.files.roots])
             database.connection.execute("SET memory_limit = ?", [memory_limit])
             database.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 

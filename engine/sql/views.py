@@ -105,7 +105,7 @@ def _current_results(contents: Contents) -> str:
     """Each survey's latest result for each session, unless the session has changed since."""
     if not contents.results:
         return rows_sql(RESULTS.stored, ())
-    paths = contents.files.paths([(storage, entry.file_name, entry.file) for storage, entry in contents.results])
+    paths = [contents.files.path(storage, entry.file_name, entry.file) for storage, entry in contents.results]
     live = rows_sql(
         RESULTS.columns[:2], ({"session_id": copy.id, "fingerprint": copy.fingerprint} for copy in contents.sessions())
     )

@@ -1,6 +1,5 @@
 """SQL surveys. The query runs once over the batch. Each session then turns its own rows into findings."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,6 +9,7 @@ from trailsift.engine.surveying.selection import Selected
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import DroppedDataError, UsageError
 from trailsift.snapshot.schema import PARTS
+from trailsift.snapshot.sqltext import words_in
 from trailsift.surveys import Finding, Record, Session, Summary, doubts
 from trailsift.surveys.plain_data import plain
 from trailsift.surveys.queries import COLLECTIONS, query_for
@@ -36,26 +36,21 @@ class Answer(NamedTuple):
 
 def parts_read(selected: Sequence[Selected]) -> set[str]:
     """The heavy parts that the queries read. One that does not parse reads none, and fails when it is run."""
-    from trailsift.engine.duck import connect
-    from trailsift.engine.sql.failures import our_errors
-    from trailsift.engine.sql.opening import _parts_read
+    from trailsift.engine.sql import opening
 
     parts: set[str] = set()
-    with connect(threads=1) as connection:
-        for each in selected:
-            with suppress(UsageError), our_errors():
-                parts.update(_parts_read(connection, str(each.survey._sql)))
+    for each in selected:
+        with suppress(UsageError):
+            parts |= opening.parts_read(str(each.survey._sql))
     return parts
 
 
 def check_query(sql: str) -> None:
     """Raises UsageError if the query cannot run, even on no sessions."""
-    from trailsift.engine.duck import connect
-    from trailsift.engine.sql import Database
-    from trailsift.engine.sql.contents import merge_stores
+    from trailsift.engine.sql.opening import database_of
 
-    with connect(threads=1) as connection:
-        _rows(Database(connection, merge_stores([])[0]), sql)
+    with database_of({}) as database:
+        _rows(database, sql)
 
 
 def answer(database: "Database", selected: Sequence[Selected], targets: Targets) -> dict[str, dict[str, Answer]]:
@@ -125,7 +120,7 @@ def _order(row: dict[str, Any]) -> tuple[str, int, str]:
 
 def findings_from(session: Session, sql: str, rows: Sequence[dict[str, Any]]) -> Iterator[Finding[Any]]:
     """Cites the record at each row's place, so that evidence, run phases and lost data count as for a handler."""
-    words = set(re.findall(r"\w+", sql.lower()))
+    words = words_in(sql)
     collections = list(dict.fromkeys(collection for table, collection in _COLLECTION_OF.items() if table in words))
     for collection in collections if session._source.gaps else ():
         session._doubt(doubts.losses(session._source, query_for(collection, {})))

@@ -11,6 +11,7 @@ from trailsift.engine import open_store
 from trailsift.engine.sql import open_database, resolve_where
 from trailsift.engine.sql.tables import TABLES
 from trailsift.snapshot import SessionFilter, StoreError, UsageError, pack
+from trailsift.surveys import Finding, Label, survey
 
 
 def value(database, sql, *parameters):
@@ -178,3 +179,51 @@ def test_a_store_in_a_notebook(runs):
     assert frame["a"].dtype.is_integer()
     with pytest.raises(UsageError, match="is not a store"):
         open_store(runs.sessions[0])
+
+
+def test_stored_results_are_the_latest_for_each_unchanged_session(runs, tmp_path):
+    sessions = [shutil.copytree(each, tmp_path / each.name) for each in runs.sessions[:2]]
+    pack(sessions, location := tmp_path / "store", jobs=1)
+
+    def write(summary):
+        @survey
+        def logins(session):
+            request = session.network.filter(path="/v2/login")[0]
+            return [Finding(f"{summary} {n}", [request, session.tools.all()[n]], {"n": n}) for n in range(2)]
+
+        @logins.label
+        def signed_in(batch):
+            return Label("signed in", findings=batch.findings)
+
+        store = open_store(location)
+        assert store.survey([logins], write=True, jobs=1).ok
+        assert store.sql("SELECT min(summary) FROM findings").item() == f"{summary} 0"
+
+    write("first")
+    write("second")
+    with open_database(location) as database:
+        assert (
+            value(database, "SELECT list(summary ORDER BY summary) FROM findings")
+            == ["second 0"] * 2 + ["second 1"] * 2
+        )
+        assert value(database, "SELECT count(*) FROM findings WHERE finding_index = (data ->> 'n')::INT") == 4
+        cited = "SELECT list(path) FROM evidence JOIN network USING (session_id, file, line) WHERE evidence_index = 0"
+        assert value(database, cited) == ["/v2/login"] * 4
+        assert value(database, "SELECT list(name) FROM labels") == ["signed in"] * 2
+        assert value(database, "SELECT count(*) FROM surveyed WHERE NOT skipped AND errors IS NULL") == 2
+    (sessions[0] / "device.log").write_text("changed\n")
+    pack(sessions, location, jobs=1)
+    with open_database(location) as database:
+        for table in ("surveyed", "findings", "evidence", "labels"):
+            assert value(database, f"SELECT list(DISTINCT session_id) FROM {table}") == [runs.ids[1]]
+
+
+def test_a_store_surveys_only_its_own_sessions(runs):
+    @survey
+    def started(session):
+        return Finding("started", [session.tools.all()[0]])
+
+    store = open_store(runs.light, SessionFilter(session_ids=runs.ids[:3]))
+    assert [finding.session for finding in store.survey([started], jobs=1).findings] == runs.ids[:3]
+    narrower = SessionFilter(where=f"session_id >= '{runs.ids[2]}'")
+    assert [finding.session for finding in store.survey([started], filter=narrower, jobs=1).findings] == [runs.ids[2]]
