@@ -16,9 +16,9 @@ from trailsift.engine.report.batch import Problem
 from trailsift.engine.report.budget import Budget
 from trailsift.engine.report.files import write_file
 from trailsift.engine.report.images import folder_name, for_embedding
-from trailsift.engine.report.page import packed
+from trailsift.engine.report.page import block_size, packed
 from trailsift.engine.report.run_parts import MOST_LOG_LINES, RunParts
-from trailsift.engine.report.session_rows import Home, OpenShard, SessionRows
+from trailsift.engine.report.session_rows import Home, SessionRows, open_homes
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.redaction import Redaction
 from trailsift.snapshot.store import LiveShard
@@ -37,8 +37,10 @@ WEIGHTS = {
     "video": 60 + math.sqrt(13),
 }
 _NUDGE = 1e-7
-_FIRST_CEILING = 300.0
+_FIRST_CEILING = 150.0
+_MOST_IN_ONE_ROUND = 300
 _LEAST_LOG_LINES = 2000
+_DIRECTORIES_AT_ONCE = 8
 
 
 class Wanted(NamedTuple):
@@ -77,7 +79,7 @@ class _Made(NamedTuple):
 def _in_tasks(runs: Sequence[Wanted], jobs: int | None) -> tuple[list[Sequence[Wanted]], int]:
     """A store's shard is one task, and directories are shared out evenly."""
     by_shard: dict[str, list[Wanted]] = {}
-    loose = []
+    loose: list[Wanted] = []
     for run in runs:
         (by_shard.setdefault(run.home.entry.id, []) if isinstance(run.home, LiveShard) else loose).append(run)
     count = job_count(jobs, len(loose) + (len(runs) - len(loose)) // 4)
@@ -85,16 +87,17 @@ def _in_tasks(runs: Sequence[Wanted], jobs: int | None) -> tuple[list[Sequence[W
 
 
 def _opened(task: _Task, problems: list[Problem]) -> Iterator[tuple[Wanted, RunParts]]:
-    shard = None
-    for run in task.runs:
-        try:
-            if shard is None or not isinstance(run.home, LiveShard):
-                shard = OpenShard(run.home)
-            rows = SessionRows(shard, run.session_id, task.options.redaction)
-        except UnreadableError as error:
-            problems.append(Problem(run.session_id, str(error)))
-        else:
-            yield run, RunParts(rows, run.cited, task.most_log_lines)
+    at_once = len(task.runs) if isinstance(task.runs[0].home, LiveShard) else _DIRECTORIES_AT_ONCE
+    for start in range(0, len(task.runs), at_once):
+        runs = task.runs[start : start + at_once]
+        shard = open_homes([run.home for run in runs])
+        for run in runs:
+            try:
+                rows = SessionRows(shard, run.session_id, task.options.redaction)
+            except UnreadableError as error:
+                problems.append(Problem(run.session_id, str(error)))
+            else:
+                yield run, RunParts(rows, run.cited, task.most_log_lines)
 
 
 def _link(run: Wanted, name: str) -> str:
@@ -164,15 +167,34 @@ class Detail:
         self._options = options
         self._budget = Budget(options.size)
         self._keys: dict[int, dict[str, list[str]]] = {}
-        # How much room a run takes is known only once it is made, so the ranks are made in rounds until it is full.
-        floor, ceiling, last = 0.0, _FIRST_CEILING, len(runs) * max(WEIGHTS.values())
         for block in others:
             self._budget.offer(*block)
-        taken = self._budget.used
-        while floor <= last and self._budget.wants(floor):
+        # How much room a run takes is known only once it is made, so the ranks are made in rounds until it is full.
+        self._last_rank = len(runs) * max(WEIGHTS.values())
+        floor, ceiling = 0.0, _FIRST_CEILING if len(runs) > _MOST_IN_ONE_ROUND else math.inf
+        while floor <= self._last_rank and self._budget.wants(floor):
             self._make_round(floor, min(ceiling, self._budget.cutoff))
-            growth = 1.15 * (options.size - taken) / max(1, self._budget.used - taken)
-            floor, ceiling = ceiling, ceiling * max(1.3, growth)
+            floor, ceiling = ceiling, self._next_ceiling(min(ceiling, self._last_rank))
+
+    def _next_ceiling(self, reached: float) -> float:
+        """A little past the rank at which the report will be full, if the runs to come are like those made so far."""
+        sizes = {}
+        for part in WEIGHTS:
+            keys = {key for parts in self._keys.values() for key in parts.get(part, ()) if key in self.blocks}
+            sizes[part] = sum(block_size(key, self.blocks[key]) for key in keys)
+
+        def added(ceiling: float) -> float:
+            def runs_below(rank: float, part: str) -> float:
+                return min(len(self._runs), rank / WEIGHTS[part])
+
+            return sum(
+                size * (runs_below(ceiling, part) / runs_below(reached, part) - 1) for part, size in sizes.items()
+            )
+
+        ceiling = reached * 1.2
+        while ceiling <= self._last_rank and added(ceiling) < self._options.size * 1.1 - self._budget.used:
+            ceiling *= 1.05
+        return ceiling
 
     def _make_round(self, floor: float, ceiling: float) -> None:
         runs = [run for run in self._runs if any(floor <= run.place * each < ceiling for each in WEIGHTS.values())]
@@ -195,7 +217,8 @@ class Detail:
     def left_out(self) -> dict[str, int]:
         """How many runs lost their steps, and of the others, how many lost each other part or some of it."""
         shown = self._shown()
-        counts = Counter({"steps": len(self._runs) - len(shown)})
+        unread = {problem.path for problem in self.problems} - {run.session_id for run in shown}
+        counts = Counter({"steps": len(self._runs) - len(shown) - len(unread)})
         for run in shown:
             parts = self._keys[run.position]
             counts.update(part for part, keys in parts.items() if any(key not in self.blocks for key in keys))

@@ -12,7 +12,7 @@ from trailsift.engine.report.media.export import MediaRequest
 from trailsift.engine.report.overview import in_order_of_interest, read_batch
 from trailsift.engine.report.page import block_size, packed, page, page_size
 from trailsift.engine.report.run_parts import RunParts
-from trailsift.engine.report.session_rows import Home, OpenShard, SessionRows
+from trailsift.engine.report.session_rows import Home, SessionRows, open_homes
 from trailsift.engine.report.sessions import open_sessions
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.snapshot.discovery import Input, as_paths
@@ -69,7 +69,7 @@ def write_report(
         files: dict[str, bytes] = {}
         if pictures.kinds:
             [run] = (run for run in batch.runs if not run.skipped)
-            parts = RunParts(SessionRows(OpenShard(sessions.homes[run.id]), run.id, redaction))
+            parts = RunParts(SessionRows(open_homes([sessions.homes[run.id]]), run.id, redaction))
             files |= pictures.draw(run, parts, problems, notes)
         make_folder(folder)
         surveyed = survey_batch(batch, list(surveys), paths, filter, redaction, jobs)

@@ -68,8 +68,8 @@ def write_index(
     shown = [_for_index(run, viewer_base_url) for run in runs]
     batch = Batch("index", "Run index", time.time_ns() // 1_000_000, shown, problems, _shared(builds))
     notes = [] if any(run.link for run in shown) or not viewer_base_url else ["No run has a logs_zip_url to link to."]
-    path = write_file(Path(output), page("index", [("batch", packed(batch))]))
-    return Written(path, [path], len(runs), list(map(str, problems)), notes)
+    written = write_file(Path(output), page("index", [("batch", packed(batch))]))
+    return Written(written, [written], len(runs), list(map(str, problems)), notes)
 
 
 def _is_web_address(address: str) -> bool:

@@ -19,7 +19,7 @@ from trailsift.engine.report.batch import Batch
 from trailsift.engine.report.overview import positions_of, read_batch
 from trailsift.engine.report.page import page
 from trailsift.engine.report.run_parts import PARTS, RunParts
-from trailsift.engine.report.session_rows import OpenShard, SessionRows
+from trailsift.engine.report.session_rows import OpenShard, SessionRows, open_homes
 from trailsift.engine.report.sessions import Sessions, open_sessions
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.engine.sql.description import schema
@@ -62,7 +62,7 @@ class _Runs:
     def _open(self, session_id: str) -> RunParts:
         cited, home = self._surveyed.cited_lines(self._position(session_id)), self._homes[session_id]
         key = home.entry.id if isinstance(home, LiveShard) else home.path
-        shard = self._shards[key] = self._shards.pop(key, None) or OpenShard(home)
+        shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_homes([home])
         if len(self._shards) > _SHARDS_HELD:
             del self._shards[next(iter(self._shards))]
         return RunParts(SessionRows(shard, session_id, self._redaction), cited)

@@ -1,6 +1,7 @@
 """One session's rows out of a shard, with secrets hidden if the shard still has them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -19,13 +20,15 @@ from trailsift.snapshot.store import LiveShard
 
 # Where a session can be opened with all that is left of it. It can be sent to a worker.
 Home = Source | LiveShard
+# Arrow finds suspect values far faster than Python does, but compiles its pattern again for each call.
+_WORTH_A_SCAN = 8000
 
 
 class OpenShard:
     """A shard whose columns are each fetched once, however many of its sessions are read."""
 
-    def __init__(self, home: Home) -> None:
-        self.shard: Shard = StoredShard(home) if isinstance(home, LiveShard) else _read(home)
+    def __init__(self, shard: Shard) -> None:
+        self.shard = shard
         self._columns: dict[tuple[str, int, str], Any] = {}
         self._spans: dict[str, dict[str, list[tuple[int, int, int]]]] = {}
 
@@ -52,12 +55,15 @@ class OpenShard:
         return pa.concat_arrays(pieces or [pa.array([], parquet.plain_schema(SHARD_TABLES[table]).field(name).type)])
 
 
-def _read(source: Source) -> MemoryShard:
-    if isinstance(records := read_session(source), Unreadable):
-        raise UnreadableError(f"{records.path} can no longer be read: {records.message}")
+def open_homes(homes: Sequence[Home]) -> OpenShard:
+    """One shard of a store, or a few sessions' own files. One of those that can no longer be read is left out."""
+    if isinstance(homes[0], LiveShard):
+        return OpenShard(StoredShard(homes[0]))
     builder = MemoryShardBuilder()
-    builder.add(records, {})
-    return builder.finish()
+    for home in homes:
+        if not isinstance(home, LiveShard) and not isinstance(records := read_session(home), Unreadable):
+            builder.add(records, {})
+    return OpenShard(builder.finish())
 
 
 class SessionRows:
@@ -66,7 +72,7 @@ class SessionRows:
         self.shard = shard = opened.shard
         summary = next((row for row in shard.sessions if row["session_id"] == session_id), None)
         if summary is None:
-            raise UnreadableError(f"Session {session_id} is no longer where it was read.")
+            raise UnreadableError(f"Session {session_id} can no longer be read where it was.")
         self.summary = summary
         self._opened = opened
         self._redaction = None if summary["redacted"] else redaction
@@ -83,13 +89,23 @@ class SessionRows:
     def hidden(self, values: Any, rules: str | None) -> list[Any]:
         """An Arrow array as a list, under the redaction rules of that name."""
         listed: list[Any] = values.to_pylist()
-        if self._redaction and rules and listed:
-            suspect = pc.match_substring_regex(values, self._redaction.trigger, ignore_case=True)
-            for position in pc.indices_nonzero(suspect).to_pylist():
-                listed[position] = getattr(self._redaction, rules)(listed[position])
-            if self._passwords:
-                listed = [value and self._passwords.hide(value) for value in listed]
-        return listed
+        if not (self._redaction and rules):
+            return listed
+        suspects = listed
+        if values.nbytes > _WORTH_A_SCAN:
+            suspects = values.filter(pc.match_substring_regex(values, self._redaction.trigger, ignore_case=True))
+            suspects = suspects.to_pylist()
+        changes = {value: getattr(self._redaction, rules)(value) for value in set(suspects) if value}
+        listed = [changes.get(value, value) for value in listed]
+        return [value and self._passwords.hide(value) for value in listed] if self._passwords else listed
 
     def hidden_text(self, content: str, rules: str) -> str:
-        return str(self.hidden(pa.array([content], pa.string()), rules)[0])
+        if self._redaction:
+            content = _redacted(self._redaction, rules, content)
+        return self._passwords.hide(content) if self._passwords else content
+
+
+@lru_cache(maxsize=64)
+def _redacted(redaction: Redaction, rules: str, content: str) -> str:
+    """Trees and bodies recur from run to run."""
+    return str(getattr(redaction, rules)(content))

@@ -145,7 +145,8 @@ def assert_agreement(tab, viewer, report, zipped, folder, tmp_path):
     objectives = store.sql("SELECT session_id, prompt, status FROM objectives ORDER BY step").rows()
     tab.open(viewer).drop(zipped(folder))
     for session_id, outcome, failed, healed in sessions:
-        assert what_is_shown(tab, session_id) == from_python[session_id]
+        for name, shown in what_is_shown(tab, session_id).items():
+            assert shown == from_python[session_id][name], session_id
         verdict = "failed" if failed else "other" if outcome != "PASSED" else "healed" if healed else "passed"
         assert tab.marks(".title") == [verdict]
         # A healed step that opens again is one step on the page, and the last attempt decides it.

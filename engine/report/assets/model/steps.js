@@ -71,25 +71,26 @@ function sameAction(...records) {
 }
 
 /** The row of the step that a record belongs to, or nothing if it begins a new one. */
-function rowToJoin(step, record) {
+function rowToJoin(step, record, toolTraces) {
   const { traceId } = record.log;
   const open = step.rows.at(-1);
   const traced = traceId && step.rows.findLast((row) => row.traceId === traceId && row.kind !== "snapshot");
-  if (traced || record.type !== "MaestroDriverLog" || !open) return traced;
+  // An action can be logged before the tool that took it, and then begins that tool's row.
+  if (traced || record.type !== "MaestroDriverLog" || !open || toolTraces.has(traceId)) return traced;
   const [tool] = open.tools;
   if (!tool) return open.actions.length > 0 && sameAction(open.actions.at(-1).record, record) && open;
   const running = tool.durationMs == null || record.timeMs <= tool.record.timeMs + tool.durationMs;
   return running && open;
 }
 
-function addToStep(step, record, llmCall) {
+function addToStep(step, record, llmCall, toolTraces) {
   const { log, type } = record;
   const isNote = ["SelfHealInvokedLog", "TrailblazeSnapshotLog"].includes(type);
   if (!(isNote || llmCall || log.toolName || type === "MaestroDriverLog")) {
     step.records.push(record);
     return;
   }
-  let row = !isNote && rowToJoin(step, record);
+  let row = !isNote && rowToJoin(step, record, toolTraces);
   if (!row) {
     row = { step, attempt: step.retries, traceId: log.traceId, timeMs: record.timeMs, file: record.file };
     step.rows.push(Object.assign(row, { records: [], tools: [], actions: [], llmCalls: [] }));
@@ -187,13 +188,14 @@ export function buildSteps(logs) {
     .sort((a, b) => a.timeMs - b.timeMs);
   const llmCalls = llmCallsOf(records);
   const callOf = new Map(llmCalls.map((call) => [call.record, call]));
+  const toolTraces = new Set(records.filter(({ log }) => log.toolName && log.traceId).map(({ log }) => log.traceId));
   const lead = newStep(records[0] ?? { file: "", timeMs }, { implicit: true });
   const steps = [lead];
   for (const record of records) {
     if (record.type === "ObjectiveStartLog") openStep(steps, record);
     if (record.type === "ObjectiveCompleteLog") closeStep(steps, record);
     if (record.type === "SelfHealInvokedLog") steps.at(-1).healed = true;
-    addToStep(steps.at(-1), record, callOf.get(record));
+    addToStep(steps.at(-1), record, callOf.get(record), toolTraces);
   }
   lead.prompt = steps.length > 1 ? "Before the first step" : "Run without steps";
   const rows = steps.flatMap((step) => step.rows);

@@ -39,7 +39,7 @@ export async function readEvents(folder) {
     const stream = file.match(EVENT_FILE)[1];
     for await (const [row, line] of rowsOf(folder, file)) {
       const data = isObject(row) && "data" in row ? row.data : row;
-      const name = /analytic/i.test(stream) ? analyticsName(data) : null;
+      const name = /analytic/i.test(stream) ? analyticsName(data) || null : null;
       events.push({
         file,
         line,
