@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from trailsift.engine.store import Store, open_store
     from trailsift.engine.surveying.report import SurveyReport
     from trailsift.engine.surveying.runner import run_surveys
+    from trailsift.engine.waypoints.survey import waypoint_survey
 else:
     __getattr__ = exports(
         __name__,
@@ -35,6 +36,7 @@ else:
             ".store": ["Store", "open_store"],
             ".surveying.report": ["SurveyReport"],
             ".surveying.runner": ["run_surveys"],
+            ".waypoints.survey": ["waypoint_survey"],
         },
     )
 
@@ -54,4 +56,5 @@ __all__ = [
     "run_surveys",
     "show_record",
     "show_session",
+    "waypoint_survey",
 ]

@@ -1,5 +1,6 @@
 """Hides what was typed into password fields. No key names it as a secret, so the redaction rules cannot find it."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -50,7 +51,7 @@ class Passwords:
     @cached_property
     def _spellings(self) -> list[str]:
         """Each password as it is, in JSON, and in JSON inside JSON."""
-        once = [jsonio.dumps(each)[1:-1] for each in self._long]
+        once = [dumps(each)[1:-1] for each in self._long for dumps in (jsonio.dumps, json.dumps)]
         return list(dict.fromkeys([*(jsonio.dumps(each)[1:-1] for each in once), *once, *self._long]))
 
     @cached_property

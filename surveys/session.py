@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.files import inside
+from trailsift.snapshot.readers.problems import Gap
 from trailsift.surveys import doubts, records
 from trailsift.surveys import query_types as types
 from trailsift.surveys.collection import collection, logs
@@ -134,6 +135,8 @@ class Session:
         self._phases = phases
         # Why what was read from this session may be incomplete, in the order it came up.
         self._doubts: dict[str, None] = {}
+        # What one of the engine's own surveys passes to the run beside its findings.
+        self._aside: bytes | None = None
         self.id: str = shared.source.id
         # False while the session is still being written.
         self.final: bool = shared.source.final
@@ -165,6 +168,11 @@ class Session:
     def trail_start_ms(self) -> float | None:
         """When the trail's own steps began: infinity if its setup failed, None if the run cannot be split."""
         return self._shared.phases.start_ms
+
+    @property
+    def gaps(self) -> list[Gap]:
+        """What is known to be missing from the captures: the first sign of each kind in each capture."""
+        return list(self._source.gaps)
 
     def has_file(self, path: str) -> bool:
         return self._name_of(path) in self._source.file_names()

@@ -37,6 +37,9 @@ def run(
     builtin: Annotated[
         bool, typer.Option("--builtin", help="Run the built-in surveys, in place of the workspace's.")
     ] = False,
+    waypoints: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Report which of these waypoints the sessions reached.")
+    ] = None,
     survey: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Run only this survey and its dependencies.")
     ] = None,
@@ -81,18 +84,28 @@ def run(
 
     For example: `trailsift survey store --surveys surveys --format summary`
     """
-    from trailsift.engine import load_surveys, run_surveys
+    from trailsift.engine import load_surveys, run_surveys, waypoint_survey
+    from trailsift.engine.loading import SurveySet
     from trailsift.engine.surveying.arguments import check_out_file, resolve_inputs
 
     note = (lambda message: None) if quiet and not profile else say
     # Whatever a survey prints must not end up among the results.
     with redirect_stdout(sys.stderr):
-        loaded = load_surveys(surveys or (), trailmaps=trailmaps or (), builtin=builtin)
-    for each in loaded.notes:
+        # Waypoints run alone unless surveys are asked for too. The workspace then only serves to look names up.
+        alone = waypoints and not (surveys or trailmaps or builtin or survey or warnings)
+        needs_workspace = not alone or filter.target or set(fail_on or ()) - {"waypoints"}
+        loaded = (
+            load_surveys(surveys or (), trailmaps=trailmaps or (), builtin=builtin)
+            if needs_workspace
+            else SurveySet([])
+        )
+    for each in () if alone else loaded.notes:
         note(each)
+    screens = [waypoint_survey(waypoints)] if waypoints else []
+    loaded = replace(loaded, surveys=[*loaded.surveys, *screens])
     gates = [loaded[name] for name in fail_on or ()]
     chosen = [each for each in (loaded.only(survey) if survey else loaded).surveys if each.warning or not warnings]
-    loaded = replace(loaded, surveys=list(dict.fromkeys([*chosen, *gates])))
+    loaded = replace(loaded, surveys=list(dict.fromkeys([*(() if alone else chosen), *screens, *gates])))
     if not loaded.surveys and allow_none:
         return 0
     paths, filter = resolve_inputs([*(inputs or ()), *(sessions or ())], logs_dir, filter)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from trailsift.engine.surveying.report import LabelName, ReportedLabel, SessionResult, SurveyReport, SurveyRow
+from trailsift.engine.waypoints.rendering import coverage_markdown, coverage_summary
 from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.text import markdown, markdown_code, one_line, plural
 from trailsift.surveys import Summary
@@ -15,6 +16,8 @@ def as_markdown(report: SurveyReport, *, evidence: bool = True) -> str:
     lines = ["# Session survey report", "", f"{counts}, generated {report.generated_at}", "", *_survey_table(report)]
     if report.labels or report.label_errors:
         lines += ["", "## Labels", *_labels(report)]
+    if report.waypoints:
+        lines += ["", *coverage_markdown(report.waypoints)]
     lines += ["", "## Sessions"]
     for result in report.sessions:
         lines += _session(result, evidence)
@@ -113,6 +116,8 @@ def as_summary(report: SurveyReport) -> str:
             line += f" (inconclusive: {', '.join(dict.fromkeys(each.survey for each in result.inconclusive))})"
         lines.append(line)
     lines += [f"LABELS    {error.survey}: {error.message}" for error in report.label_errors]
+    if report.waypoints:
+        lines += coverage_summary(report.waypoints)
     return "\n".join(map(one_line, lines))
 
 

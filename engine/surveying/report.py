@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from trailsift.engine.waypoints.coverage import WaypointCoverage
 from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.text import plural
@@ -117,6 +118,8 @@ class SurveyReport(_Published):
     labels: list[ReportedLabel]
     label_errors: list[SurveyError]
     store_errors: list[StoreFailure]
+    # Only if `waypoint_survey` ran.
+    waypoints: WaypointCoverage | None = None
 
     @property
     def findings(self) -> list[ReportedFinding[Any]]:

@@ -19,6 +19,8 @@ from trailsift.engine.surveying.selection import Selected, order_streams, select
 from trailsift.engine.surveying.shelves import ResultsGroup, groups_of, index_results
 from trailsift.engine.surveying.stored_labels import store_labels
 from trailsift.engine.surveying.worker import Code, Job, LotResult, Surveyed, Task, survey_lot
+from trailsift.engine.waypoints.coverage import WaypointCoverage
+from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.discovery import Batch, Input, Unreadable, as_paths, discover
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -76,6 +78,8 @@ def run_surveys(
     # A SQL survey's answer for one session can depend on the others.
     reusable = frozenset(each.name for each in selected if (reuse or each.needed_by) and each.survey._sql is None)
     job = Job(Code(selected, order_streams(loaded.streams)), loaded.targets, _now(), limit=limit, profile=profile)
+    # Nearest misses are not stored.
+    reusable -= {each.name for each in selected if isinstance(each.survey, WaypointSurvey)}
     job.reusable, job.write = reusable, write
     job.key = entries.sealing_key(create=write) if write or reusable else None
     with discover(paths) as batch:
@@ -194,7 +198,16 @@ class _Run:
             labels=labeller.labels,
             label_errors=labeller.errors,
             store_errors=whole.store_errors,
+            waypoints=self._waypoint_coverage(results),
         )
+
+    def _waypoint_coverage(self, results: Sequence[SessionResult]) -> WaypointCoverage | None:
+        surveys = {name: survey for name, survey, _ in self._job.code.surveys if isinstance(survey, WaypointSurvey)}
+        if not surveys:
+            return None
+        from trailsift.engine.waypoints.tally import waypoint_coverage
+
+        return waypoint_coverage(surveys, [(each, self._sessions[each.session.id].asides) for each in results])
 
     def _notes(self, reused: Counter[str]) -> Iterator[str]:
         if reused:

@@ -81,6 +81,8 @@ class Surveyed(msgspec.Struct, array_like=True):
     result: SessionResult
     reused: list[str]
     written: Written | None = None
+    # By survey. They are no part of the report, and are never stored.
+    asides: dict[str, bytes] = {}
 
 
 class LotResult(msgspec.Struct):
@@ -111,6 +113,7 @@ class _Worker:
         self._task = task
         self._job = task.job
         self._out = LotResult(unwritten=Counter())
+        self._asides: dict[str, bytes] = {}
         self._shelf = shelf_for(task.lot, task.results)
         self._redactions = {each.id: each.redaction for shard in task.lot.shards for each in shard.entry.sessions}
 
@@ -170,7 +173,7 @@ class _Worker:
             else:
                 shared = shared or self._with_streams(source, result)
                 (self._profiled if job.profile else self._find)(Selected(name, survey), shared, result)
-        surveyed = Surveyed(result, reused)
+        surveyed, self._asides = Surveyed(result, reused, asides=self._asides), {}
         if job.write and place and stamp:
             self._write(surveyed, place, stamp, stored)
         return surveyed
@@ -210,6 +213,8 @@ class _Worker:
             messages = self._find_by_sql(selected, session, result)
         if messages:
             result.errors += [SurveyError(name, jsonio.whole_characters(message)) for message in messages]
+        if session._aside:
+            self._asides[name] = session._aside
         if session._doubts:
             result.inconclusive += [Inconclusive(name, hidden(reason)) for reason in session._doubts]
 

@@ -1,0 +1,1 @@
+"""`survey --waypoints`: which screens a batch reached, and how near it came to the others."""
