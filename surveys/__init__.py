@@ -6,7 +6,7 @@ from trailsift.snapshot.errors import DroppedDataError
 from trailsift.snapshot.lazy import exports
 from trailsift.surveys.batch import Batch
 from trailsift.surveys.definition import Context, Survey, label_survey, rule, sql_survey, survey
-from trailsift.surveys.evidence import Evidence
+from trailsift.surveys.evidence import Evidence, redact
 from trailsift.surveys.findings import Finding, Label, ReportedFinding
 from trailsift.surveys.matching import ge, gt, le, lt, one_of
 from trailsift.surveys.query_types import Conditions
@@ -66,6 +66,7 @@ __all__ = [
     "lt",
     "match_finding",
     "one_of",
+    "redact",
     "rule",
     "sql_survey",
     "survey",

@@ -32,5 +32,10 @@ def hidden(text: str) -> str:
     return _hide_short(text) if len(text) < _CACHED_LENGTH else STANDARD.text(text)
 
 
+def redact(text: str) -> str:
+    """The text as a default store would hold it. Use it on captured text that goes into a summary or `data`."""
+    return hidden(text)
+
+
 def present(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}

@@ -13,6 +13,7 @@ from trailsift.snapshot.text import cut
 from trailsift.surveys.evidence import hidden, present
 from trailsift.surveys.log_fields import LogFields, Unread
 from trailsift.surveys.record import Record, column, json_column, once
+from trailsift.surveys.routes import route_of
 
 Payload = TypeVar("Payload", default=dict[str, Any], covariant=True)
 _ARGUMENTS_SHOWN = 4
@@ -160,6 +161,11 @@ class Request(Record):
     @property
     def start_ms(self) -> int:
         return self.time_ms or 0
+
+    @property
+    def route(self) -> str:
+        """The path with ids and secrets taken out, as in `/v2/orders/{id}`."""
+        return route_of(hidden(self.path))
 
     @property
     def ok(self) -> bool:

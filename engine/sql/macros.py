@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from trailsift.snapshot.sqltext import literal
+from trailsift.surveys.routes import ID_SEGMENT, UUID
 
 
 class Macro(NamedTuple):
@@ -17,22 +18,10 @@ class Macro(NamedTuple):
         return f"{self.name}({self.parameters})"
 
 
-_UUID = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _HEX = r"[a-fA-F]*\d[0-9a-fA-F]*"
-_ID_SEGMENT = "|".join(
-    (
-        r"\d+",
-        r"[0-9a-fA-F]{8,}",
-        _UUID,
-        # Three digits are more than a name such as `v2`, `oauth2` or `sha1-v2` has.
-        r"(?:\D*\d){3}.*",
-        r"[A-Za-z]+[_-]\d+",
-        r".+(?:@|%40).+\..+",
-    )
-)
 # In order, since each may contain a later one. Ids and numbers share a mark, because a hex id can be all digits.
 _MASKS = (
-    (_UUID, "<n>"),
+    (UUID, "<n>"),
     (r"(?:\d{4}-\d\d-\d\d[T ]|\b)\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?|\b\d{4}-\d\d-\d\d\b", "<time>"),
     (r"\d+(?:[.,]\d+)+", "<n>"),
     (rf"(\b|_)(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{{8,}}|{_HEX}(?:_{_HEX})*)(\b|_)", r"\1<n>\2"),
@@ -53,7 +42,7 @@ MACROS = (
         "path",
         "The path with each segment that looks like an id replaced by `{id}`, and without any query.",
         "array_to_string(list_transform(string_split(split_part(path, '?', 1), '/'), lambda _segment: "
-        f"CASE WHEN regexp_full_match(_segment, {literal(_ID_SEGMENT)}) THEN '{{id}}' ELSE _segment END), '/')",
+        f"CASE WHEN regexp_full_match(_segment, {literal(ID_SEGMENT)}) THEN '{{id}}' ELSE _segment END), '/')",
     ),
     Macro(
         "mask",

@@ -18,6 +18,9 @@ class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
     capture: str
     # For `events`, the stream, if only one is in doubt.
     stream: str | None = None
+    # Where it first shows.
+    file: str = ""
+    line: int | None = None
 
 
 class Problems:
@@ -49,4 +52,4 @@ class Problems:
         """Records are, or may be, missing."""
         self.note(kind, file, line, message)
         place = file if line is None else f"{file}:{line}"
-        self._gaps.setdefault((kind, capture, stream), Gap(kind, f"{place}: {message}", capture, stream))
+        self._gaps.setdefault((kind, capture, stream), Gap(kind, f"{place}: {message}", capture, stream, file, line))
