@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from trailsift.snapshot.ci import Facts
+from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.readers.session import read_session
 from trailsift.snapshot.shard import Shard, StoredShard
-from trailsift.snapshot.shard_builder import MemoryShardBuilder, tagged
+from trailsift.snapshot.shard_builder import MemoryShardBuilder
 from trailsift.snapshot.store import LiveShard
 from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
 

@@ -1,5 +1,10 @@
 """The one place that writes values and names into SQL."""
 
+import re
+
+_STRINGS = re.compile("'[^']*'")
+_WORDS = re.compile(r"\w+")
+
 
 def literal(text: str) -> str:
     quoted = "'" + text.replace("'", "''") + "'"
@@ -9,6 +14,11 @@ def literal(text: str) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def words_in(sql: str) -> set[str]:
+    """In lower case, at least every name that the SQL mentions."""
+    return set(_WORDS.findall(_STRINGS.sub(" ", sql).lower()))
 
 
 def file_literal(path: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from trailsift.engine.scan.literals import required_literals
+from trailsift.engine.scan.pieces import FOLDED
 from trailsift.snapshot import stamps
 from trailsift.snapshot.jsonio import LARGEST, dumps, whole_characters
 from trailsift.snapshot.redaction import QUOTED_MARKER
@@ -159,10 +160,7 @@ def _occurs(text: _Text, needle: str, any_case: bool) -> str | None:
         return None
     if not any_case:
         return _holds(text, needle)
-    # Python and DuckDB disagree about the case of some letters, so any text beyond ASCII passes.
-    spelled = "".join(each if each.isalnum() else f"\\x{ord(each):02x}" for each in needle)
-    pattern = literal(f"(?i:{spelled})|[^\\x00-\\x7f]")
-    return _any([f"regexp_matches({column}, {pattern})" for column in text.columns])
+    return _any([f"contains({FOLDED}{column}, {literal(needle.lower())})" for column in text.columns])
 
 
 def _holds(text: _Text, needle: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The plain text that every match of a regex must contain. SQL looks for that, since its regexes differ from Python's."""
+"""The text that every match of a regex must contain. SQL looks for that, as its regexes differ from Python's."""
 
 import re
 from functools import lru_cache

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.engine.scan.atoms import Atom, atoms_of, condition_of
-from trailsift.engine.scan.pieces import Piece
+from trailsift.engine.scan.pieces import FOLDED, Piece
 from trailsift.snapshot.schema import TABLES
+from trailsift.snapshot.sqltext import words_in
 from trailsift.surveys.queries import Query
 
 # A test is steady once this share of sessions has asked for it. One that differs in every session never gets there.
@@ -41,7 +42,6 @@ class Plan:
         return self.without(frozenset())
 
     def without(self, tests: frozenset[str | None]) -> Narrowing:
-        used = [atom for atom in self.atoms if atom.unknown or atom.test not in tests]
         condition = condition_of(self.view_atoms + self.atoms, tests)
         searches, unsure = [], set[tuple[str, ...]]()
         for atom in self.atoms:
@@ -50,7 +50,9 @@ class Plan:
             # A search keeps the rows with a marker in its own column, but knows nothing of other columns.
             if atom.needle and atom.test in tests and unsure <= {atom.columns}:
                 searches.append(atom)
-        columns = frozenset(column for atom in self.view_atoms + used for column in atom.columns)
+        stored = [column for atom in self.view_atoms + self.atoms for column in atom.columns]
+        words = words_in(condition or "")
+        columns = frozenset(words & {*stored, *(FOLDED + column for column in stored)})
         return Narrowing(condition, columns, tuple(searches))
 
 
@@ -103,7 +105,7 @@ class Narrower(threading.local):
     def _select(self, piece: Piece, conditions: list[tuple[str, frozenset[str]]]) -> None:
         for start in range(0, len(conditions), _CONDITIONS_PER_PASS):
             some = dict(conditions[start : start + _CONDITIONS_PER_PASS])
-            rows = pa.table({name: piece.column(name) for name in frozenset().union(*some.values())})
+            rows = pa.table({name: piece.column(name) for name in frozenset[str]().union(*some.values()) or ["line"]})
             outputs = ", ".join(f"{condition} AS test_{at}" for at, condition in enumerate(some))
             passed = self.query(f"SELECT {outputs} FROM piece", rows)
             for condition, column in zip(some, passed.columns, strict=True):

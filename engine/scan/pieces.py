@@ -15,6 +15,10 @@ from trailsift.snapshot.shard import RowGroup, Shard
 PIECE_BYTES = 32 << 20
 # Past this many distinct strings, a column's values are converted where they are used and not once for all.
 _DISTINCT_CONVERTED = 4096
+# Before a column's name, this asks for its text in lower case.
+FOLDED = "folded_"
+# Python, unlike DuckDB, can take these letters for ASCII ones when it ignores case. There are no others.
+_LOOK_ALIKES = {"\u0130": "i", "\u0131": "i", "\u017f": "s", "\u212a": "k"}
 
 
 class Budget:
@@ -61,7 +65,10 @@ class Piece:
 
     def column(self, name: str) -> Any:
         if (array := self._columns.get(name)) is None:
-            array = parquet.one_array(pa.chunked_array([group.column(name) for _, group in self._groups]))
+            if name.startswith(FOLDED):
+                array = _folded(self.column(name.removeprefix(FOLDED)))
+            else:
+                array = parquet.one_array(pa.chunked_array([group.column(name) for _, group in self._groups]))
             self._budget.charge(self._columns, array.get_total_buffer_size())
             self._columns[name] = array
         return array
@@ -80,6 +87,16 @@ class Piece:
     def device_lines(self, pick: Callable[[Any], Any]) -> list[Any]:
         parts = (parquet.decoded(pick(self.column(name))) for name in ("layout", "stamp", "rest"))
         return stamps.join(*parts).to_pylist()  # type: ignore[no-any-return]
+
+
+def _folded(texts: Any) -> Any:
+    if isinstance(texts, pa.DictionaryArray):
+        return pa.DictionaryArray.from_arrays(texts.indices, _folded(texts.dictionary), safe=False)
+    texts = pc.ascii_lower(texts)
+    if pc.string_is_ascii(texts).false_count:
+        for letter, plain in _LOOK_ALIKES.items():
+            texts = pc.replace_substring(texts, letter, plain)
+    return texts
 
 
 def pieces_of(shards: Sequence[Shard], table: str, budget: Budget) -> Iterator[Piece]:

@@ -1,6 +1,5 @@
 """A query's `sql=` condition, which DuckDB alone judges, on the same columns that `trailsift sql` shows."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,20 +9,14 @@ from trailsift.engine.scan.narrowing import NARROWER
 from trailsift.snapshot import parquet
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES, TABLES, Column
-from trailsift.snapshot.sqltext import identifier
+from trailsift.snapshot.sqltext import identifier, words_in
 
 # A row's verdict: whether the condition holds, or `<column>:<part>` if it would have to read a dropped cell.
 Verdict = bool | str
-_WORDS = re.compile(r"\w+")
-_STRINGS = re.compile("'[^']*'")
-
-
-def _words(sql: str) -> set[str]:
-    return set(_WORDS.findall(_STRINGS.sub(" ", sql).lower()))
 
 
 def heavy_columns(collection: str, condition: str) -> list[Column]:
-    words = _words(condition)
+    words = words_in(condition)
     whole_log = collection == "trailblaze_logs" and "log" in words
     return [column for column in TABLES[collection].columns if column.part and (whole_log or column.name in words)]
 
@@ -36,7 +29,7 @@ def sql_verdicts(
     final: bool = True,
 ) -> list[Verdict]:
     """The verdict on each row. `column` gives a stored column as an Arrow array, and `payload` a heavy value."""
-    words, heavy = _words(condition), heavy_columns(collection, condition)
+    words, heavy = words_in(condition), heavy_columns(collection, condition)
     outputs = ["row_position"]
     for each in TABLES[collection].columns:
         if each.part and f"{each.name}_dropped" in words:
@@ -46,7 +39,7 @@ def sql_verdicts(
             value = "aborted" if each.name == "failed" and not final else _value_sql(each)
             outputs.append(f"({value})::{each.type} AS {identifier(each.name)}")
     view = f"SELECT {', '.join(outputs)} FROM piece WHERE {TABLES[collection].condition or 'true'}"
-    needed = _words(view)
+    needed = words_in(view)
     stored = SHARD_TABLES[TABLES[collection].stored_in].stored
     arrays = {each.name: column(each.name) for each in stored if each.name in needed or each.name == "file"}
     verdicts: list[Verdict] = [False] * len(arrays["file"])
