@@ -151,12 +151,11 @@ class Check:
 
     def _judge_completeness(self, attempt: Attempt, view: LiveView) -> None:
         source = self._source
-        under = [reason for query in (*self._queries, *self._assumed) for reason in doubts.gaps_under(source, query)]
+        asked = {*view._doubts, *(reason for query in self._queries for reason in doubts.gaps_under(source, query))}
+        assumed = {reason for query in self._assumed for reason in doubts.gaps_under(source, query)}
+        gaps = [gap for gap in source.gaps if gap.reason in asked]
         # An unreadable line matters only to the queries that could have matched it.
-        touched = {*view._doubts, *(each for query in self._queries for each in doubts.gaps_under(source, query))}
-        gaps = [
-            gap for gap in source.gaps if gap.reason in touched or (gap.kind != "unreadable" and gap.reason in under)
-        ]
+        gaps += [gap for gap in source.gaps if gap.reason in assumed and gap.kind != "unreadable"]
         gaps += [gap for gap in source.gaps if gap.kind == "loss_marker" and self._is_checked(gap)]
         attempt.lost = [gap.reason for gap in gaps if gap.kind == "loss_marker" or not self._presence_only]
         attempt.lost += self._capture.broken
