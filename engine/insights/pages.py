@@ -46,7 +46,7 @@ def cite(citation: Citation) -> Code:
 
 
 def few(names: Sequence[str], shown: int = 2) -> str:
-    return ", ".join(names[:shown]) + (f" +{len(names) - shown:,}" if len(names) > shown else "")
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
 
 
 def moment(time_ms: int | None) -> str:
@@ -65,9 +65,12 @@ def chance(p: float) -> str:
 
 
 def cited_table(
-    headers: Sequence[str], rows: Sequence[tuple[Sequence[Cell], Citation | None]], limit: int
+    headers: Sequence[str],
+    rows: Sequence[tuple[Sequence[Cell], Citation]],
+    limit: int,
+    remarks: Sequence[Sequence[str]] = (),
 ) -> Iterator[Block]:
-    """The first rows, numbered, with their examples below: a session id is too wide for a cell."""
+    """The first rows, numbered, with their remarks and examples below, as those are too wide for a cell."""
     shown = list(enumerate(rows[: limit or None], 1))
     filled = [at for at in range(len(headers)) if any(cells[at] != "" for _, (cells, _) in shown)]
     yield Table(
@@ -76,7 +79,11 @@ def cited_table(
     )
     if len(shown) < len(rows):
         yield f"… and {len(rows) - len(shown):,} more. --limit 0 shows all."
-    yield Items([(f"[{number}] ", cite(example)) for number, (_, example) in shown if example])
+    lines: list[Sequence[str]] = []
+    for number, (_, example) in shown:
+        lines += [(f"[{number}] ", *remark) for remark in remarks[number - 1 : number]]
+        lines.append((f"[{number}] Example: ", cite(example)))
+    yield Items(lines)
 
 
 def as_markdown(blocks: Sequence[Block]) -> str:

@@ -72,18 +72,21 @@ def failures_page(answer: FailureGroups, limit: int) -> Iterator[Block]:
     ways = f", in {plural(len(answer.groups), 'way')}" if answer.groups else ""
     yield f"{answer.failed:,} of {plural(answer.runs, 'run')} failed{ways}."
     if answer.groups:
-        yield from _groups_table(answer.groups, limit, with_dates=True)
+        yield from _groups_table(answer.groups, limit)
         yield _SHOW_HINT
 
 
-def _groups_table(groups: Sequence[FailureGroup], limit: int, *, with_dates: bool) -> Iterator[Block]:
-    def cells(group: FailureGroup) -> list[Cell]:
-        where = [Code(few(group.trails, 1)), few(group.devices, 1)]
-        dates = [moment(group.first.time_ms)[:10], moment(group.last.time_ms)[:10]] if with_dates else []
-        return [group.count, Code(group.step or ""), Code(cut(group.message, _MESSAGE_LENGTH)), *where, *dates]
+def _groups_table(groups: Sequence[FailureGroup], limit: int) -> Iterator[Block]:
+    def where(group: FailureGroup) -> list[str]:
+        first, last = moment(group.first.time_ms), moment(group.last.time_ms)
+        when = f", {first} to {last}" if first != last else first and f", {first}"
+        return [Code(few(group.trails) or "no trail"), f" on {few(group.devices)}{when}"]
 
-    headers = ["Runs", "Step", "Message", "Trails", "Devices", *(["First", "Last"] if with_dates else [])]
-    return cited_table(headers, [(cells(group), group.example) for group in groups], limit)
+    rows = [
+        ((group.count, Code(group.step or ""), Code(cut(group.message, _MESSAGE_LENGTH))), group.example)
+        for group in groups
+    ]
+    return cited_table(["Runs", "Failing step", "Message"], rows, limit, list(map(where, groups)))
 
 
 def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
@@ -134,11 +137,7 @@ def diff_page(answer: Comparison, limit: int) -> Iterator[Block]:
     sections: list[tuple[str, Sequence[object], Iterator[Block]]] = [
         ("newly failing", answer.newly_failing, _pairs_table(answer.newly_failing, limit)),
         ("fixed", answer.fixed, _pairs_table(answer.fixed, limit)),
-        (
-            "new failure groups",
-            answer.new_failure_groups,
-            _groups_table(answer.new_failure_groups, limit, with_dates=False),
-        ),
+        ("new failure groups", answer.new_failure_groups, _groups_table(answer.new_failure_groups, limit)),
         ("slower", answer.slower, _slower_table(answer, limit)),
         ("appeared", answer.appeared, _novelties_table(answer.appeared, limit)),
         ("vanished", answer.vanished, _novelties_table(answer.vanished, limit)),

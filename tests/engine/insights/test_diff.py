@@ -76,7 +76,7 @@ from trailsift.surveys import Finding, Label, survey
 @survey
 def versions(session):
     "Labels runs by their first event."
-    event = session.analytics.first()
+    [event] = session.analytics
     return Finding(event.name, evidence=[event])
 
 @versions.label

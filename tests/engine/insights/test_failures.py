@@ -12,7 +12,7 @@ HOSTILE = "<img src=x> | `a` [b](c) @team \x1b[2J it's {0} $variable\nsecond lin
 def test_ids_numbers_times_and_stack_frames_do_not_split_a_group(history):
     messages = [
         "Order 3f2a9c1e-7b4d-4e0a-9c55-0a1b2c3d4e5f not found after 5012ms at 09:15:04\n\tat a.B.c(B.kt:1)",
-        "Order 77d0e8aa-1111-4e0a-9c55-ffffffffffff not found after 980ms at 23:01:59\n\tat x.Y.z(Y.kt:9)\n\tat q.R.s()",
+        "Order 77d0e8aa-1111-4e0a-9c55-ffffffffffff not found after 980ms at 23:01:59\n\tat x.Y.z(Y.kt:9)\n\tat q.s()",
     ]
     first = history.run("a", 0, fails=2, message=messages[0])
     history.run("b", 1, "ios-iphone", fails=2, message=messages[1])
