@@ -28,14 +28,14 @@ def _positions(counts: Sequence[int]) -> Any:
 
 class TableBuilder:
     def __init__(
-        self, table: Table, redaction: Redaction | None, sink: Callable[[Any], None], group_bytes: int = ROW_GROUP_BYTES
+        self, table: Table, redaction: Redaction | None, sink: Callable[[Any], None], group_bytes: int | None = None
     ) -> None:
         self.rows = 0
         self.bytes = 0
         self.redacted_values = 0
         self._redaction = redaction
         self._sink = sink
-        self._group_bytes = group_bytes
+        self._group_bytes = group_bytes or ROW_GROUP_BYTES
         self._columns = table.stored
         self._schema = parquet.encoded_schema(table)
         self._types = {field.name: field.type for field in parquet.plain_schema(table) if field.name != "session_id"}
