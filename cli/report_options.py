@@ -18,6 +18,7 @@ SurveyNames = Annotated[
     typer.Option("--survey", metavar="NAME", help="Run this survey and show its findings. Repeatable."),
 ]
 AllSurveys = Annotated[bool, typer.Option("--all-surveys", help="Run all the workspace's and the built-in surveys.")]
+NoWarnings = Annotated[bool, typer.Option("--no-warnings", help="Do not run the warning surveys.")]
 NoRedact = Annotated[bool, typer.Option("--no-redact", help="Show the secrets that the input still has.")]
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 

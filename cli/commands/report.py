@@ -1,5 +1,7 @@
 """`trailsift report`: sessions as one page that works offline."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +10,7 @@ import typer
 from trailsift.cli.arguments import Inputs, Jobs, Quiet, SurveyPaths, TrailmapPaths
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar
-from trailsift.cli.report_options import AllSurveys, NoRedact, SurveyNames, account, parse_size
+from trailsift.cli.report_options import AllSurveys, NoRedact, NoWarnings, SurveyNames, account, parse_size
 from trailsift.snapshot.filters import SessionFilter
 
 PANEL = "Reports"
@@ -27,6 +29,7 @@ def run(
     survey: SurveyNames = None,
     all_surveys: AllSurveys = False,
     trailmaps: TrailmapPaths = None,
+    no_warnings: NoWarnings = False,
     max_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The most for the page (10MB by default) and for an animation.")
     ] = None,
@@ -57,11 +60,13 @@ def run(
     from trailsift.engine.report.surveyed import chosen_surveys
 
     media = {"storyboard": storyboard, "webp": webp, "gif": gif, "video": video}
-    with progress_bar("Reading sessions", quiet=quiet) as progress:
+    # Whatever a survey prints must not end up among the results.
+    with progress_bar("Reading sessions", quiet=quiet) as progress, redirect_stdout(sys.stderr):
         written = write_report(
             inputs,
             output_dir,
-            surveys=chosen_surveys(surveys, survey, all_surveys, trailmaps),
+            surveys=chosen_surveys(surveys or (), survey or (), all_surveys, trailmaps or (), not no_warnings),
+            warnings=not no_warnings,
             filter=filter,
             ids=ids or (),
             max_size=None if max_size is None else parse_size(max_size),

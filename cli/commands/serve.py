@@ -1,6 +1,7 @@
 """`trailsift serve`: a store's report, of any size, on this machine."""
 
 import sys
+from contextlib import ExitStack, redirect_stdout
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -9,7 +10,7 @@ import typer
 from trailsift.cli.arguments import Jobs, Quiet, StoreArgument, SurveyPaths, TrailmapPaths
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import show
-from trailsift.cli.report_options import AllSurveys, NoRedact, SurveyNames, say_all
+from trailsift.cli.report_options import AllSurveys, NoRedact, NoWarnings, SurveyNames, say_all
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 
@@ -25,6 +26,7 @@ def run(
     survey: SurveyNames = None,
     all_surveys: AllSurveys = False,
     trailmaps: TrailmapPaths = None,
+    no_warnings: NoWarnings = False,
     no_redact: NoRedact = False,
     jobs: Jobs = None,
     quiet: Quiet = False,
@@ -38,8 +40,20 @@ def run(
     from trailsift.engine.report.server import open_server
     from trailsift.engine.report.surveyed import chosen_surveys
 
-    chosen = chosen_surveys(surveys, survey, all_surveys, trailmaps)
-    with open_server(store, port, surveys=chosen, filter=filter, redact=not no_redact, jobs=jobs) as server:
+    with ExitStack() as stack:
+        with redirect_stdout(sys.stderr):
+            chosen = chosen_surveys(surveys or (), survey or (), all_surveys, trailmaps or (), not no_warnings)
+            server = stack.enter_context(
+                open_server(
+                    store,
+                    port,
+                    surveys=chosen,
+                    warnings=not no_warnings,
+                    filter=filter,
+                    redact=not no_redact,
+                    jobs=jobs,
+                )
+            )
         say_all([*server.notes, "Serving until Ctrl-C."], server.problems, quiet=quiet)
         show(server.url)
         sys.stdout.flush()

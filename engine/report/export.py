@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from trailsift.engine.loading import Surveys
 from trailsift.engine.report.batch import Batch, Ci
 from trailsift.engine.report.ci_results import summary_json
 from trailsift.engine.report.detail import Detail, Options, Wanted
@@ -22,9 +23,6 @@ from trailsift.snapshot.redaction import STANDARD
 from trailsift.snapshot.text import plural, size
 from trailsift.snapshot.workers import Progress
 
-if TYPE_CHECKING:
-    from trailsift.surveys import Survey
-
 DEFAULT_MAX_SIZE = 10_000_000
 _RUNS_PER_FINDINGS_BLOCK = 32
 # For what is added to the batch once the detail is settled.
@@ -36,7 +34,8 @@ def write_report(
     inputs: Input | Iterable[Input],
     output_dir: Input,
     *,
-    surveys: "Iterable[Survey[Any]]" = (),
+    surveys: Surveys | None = None,
+    warnings: bool = True,
     filter: SessionFilter | None = None,
     ids: Sequence[str] = (),
     max_size: int | None = None,
@@ -51,7 +50,8 @@ def write_report(
     """Writes `report.html` and `summary.json`, and with `surveys` also `surveys.md` and `surveys.json`.
 
     Args:
-        surveys: Surveys to run, beside the warning surveys that every report runs.
+        surveys: Surveys to run, as `run_surveys` takes them.
+        warnings: Also run the built-in warning surveys, and without `surveys` those of the workspace.
         ids: Only these sessions, each given by its id or the beginning of it.
         max_size: The most bytes for the page (10 MB by default) and for each animation (no limit by default).
         link_images: Put screenshots beside the page, not in it.
@@ -72,7 +72,7 @@ def write_report(
             parts = RunParts(SessionRows(open_homes([sessions.homes[run.id]]), run.id, redaction))
             files |= pictures.draw(run, parts, problems, notes)
         make_folder(folder)
-        surveyed = survey_batch(batch, list(surveys), paths, filter, redaction, jobs)
+        surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
         options = Options(max_size or DEFAULT_MAX_SIZE, redaction, link_images, jobs)
         detail = _fill(batch, surveyed, sessions.homes, options)
         if link_images:

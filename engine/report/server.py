@@ -3,11 +3,11 @@
 import os
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from mimetypes import guess_type
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -15,6 +15,7 @@ import uvicorn
 from fastapi import Body, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
+from trailsift.engine.loading import Surveys
 from trailsift.engine.report.batch import Batch
 from trailsift.engine.report.overview import positions_of, read_batch
 from trailsift.engine.report.page import page
@@ -28,9 +29,6 @@ from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.redaction import STANDARD, Redaction
 from trailsift.snapshot.store import LiveShard
-
-if TYPE_CHECKING:
-    from trailsift.surveys import Survey
 
 _LOOPBACK = "127.0.0.1"
 _SHARDS_HELD = 2
@@ -176,7 +174,8 @@ def open_server(
     store: str,
     port: int,
     *,
-    surveys: "Iterable[Survey[Any]]" = (),
+    surveys: Surveys | None = None,
+    warnings: bool = True,
     filter: SessionFilter | None = None,
     redact: bool = True,
     jobs: int | None = None,
@@ -192,7 +191,7 @@ def open_server(
     with listener, open_sessions(store, filter, redaction, jobs=jobs) as sessions:
         batch = read_batch("server", [store], sessions, redaction)
         problems = list(map(str, batch.problems))
-        surveyed = survey_batch(batch, list(surveys), [store], filter, redaction, jobs)
+        surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
         runs = _Runs(batch, sessions, surveyed, redaction)
         app = _app(batch, runs, Sandbox(sessions.database), listener.getsockname()[1])
         yield Server(app, listener, [*problems, *surveyed.problems], [*sessions.notes, *surveyed.notes])

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from trailsift.snapshot import parquet
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.passwords import Passwords
 from trailsift.snapshot.readers.session import read_session
 from trailsift.snapshot.redaction import Redaction
-from trailsift.snapshot.schema import SHARD_TABLES
+from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES
 from trailsift.snapshot.shard import MemoryShard, Shard, StoredShard
 from trailsift.snapshot.shard_builder import MemoryShardBuilder
 from trailsift.snapshot.store import LiveShard
@@ -76,7 +77,9 @@ class SessionRows:
         self.summary = summary
         self._opened = opened
         self._redaction = None if summary["redacted"] else redaction
-        self._passwords = Passwords(shard.files[session_id]) if redaction and isinstance(shard, MemoryShard) else None
+        self._passwords = None
+        if self._redaction:
+            self._passwords = Passwords(shard.files[session_id] if isinstance(shard, MemoryShard) else _KeptTrees(self))
 
     def array(self, table: str, name: str) -> Any:
         """A column as it is stored. Whatever is shown of it must go through `hidden`."""
@@ -103,6 +106,20 @@ class SessionRows:
         if self._redaction:
             content = _redacted(self._redaction, rules, content)
         return self._passwords.hide(content) if self._passwords else content
+
+
+class _KeptTrees(SessionFiles):
+    """The trees of an unredacted store, as the logs in which `Passwords` looks for password fields."""
+
+    def __init__(self, session: SessionRows) -> None:
+        super().__init__(session.id, session.id)
+        self._shard = session.shard
+        columns = [f"{column}_ref" for column, part in HEAVY_LOG_KEYS.values() if part == "trees"]
+        refs = {ref for column in columns for ref in session.array("trailblaze_logs", column).to_pylist()}
+        self.sizes = {f"{ref}_tree.json": 0 for ref in refs - {None, DROPPED}}
+
+    def _chunks(self, name: str) -> Iterator[bytes]:
+        yield self._shard.payload("trees", int(name.partition("_")[0])).encode()
 
 
 @lru_cache(maxsize=64)

@@ -1,5 +1,6 @@
 """The inputs of a report: their tables, for what is said of the batch, and where each session can be opened whole."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,15 +10,17 @@ from typing import NamedTuple
 
 import msgspec
 
+from trailsift.engine.inputs import find_session, name_of
 from trailsift.engine.report.session_rows import Home
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
-from trailsift.snapshot.ci import Skip, build_of
-from trailsift.snapshot.discovery import Input, Source, Unreadable, discover
+from trailsift.snapshot.ci import Facts, Skip, build_of
+from trailsift.snapshot.discovery import Input, Source, Unreadable, as_paths, discover
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.pack_task import PackOptions
 from trailsift.snapshot.packer import pack_batch
+from trailsift.snapshot.readers.session import SessionRecords, read_session
 from trailsift.snapshot.redaction import Redaction
 from trailsift.snapshot.storage import open_storage
 from trailsift.snapshot.workers import Progress
@@ -30,6 +33,9 @@ class Sessions(NamedTuple):
     homes: dict[str, Home]
     unreadable: list[Unreadable]
     notes: list[str]
+    # What to give a run of surveys so that it covers the same sessions.
+    paths: list[str]
+    filter: SessionFilter | None
 
 
 @contextmanager
@@ -43,12 +49,17 @@ def open_sessions(
     progress: Progress | None = None,
 ) -> Iterator[Sessions]:
     """`ids` are session ids or their beginnings. Directories are packed into a temporary store."""
-    with discover(inputs) as batch, TemporaryDirectory(prefix="trailsift-") as scratch:
+    paths = as_paths(inputs)
+    with discover(paths) as batch, TemporaryDirectory(prefix="trailsift-") as scratch:
         # A skip's build is known only beside the runs of every build.
         early = filter and replace(filter, where=None, build=())
         options = PackOptions(open_storage(scratch), redaction=redaction, filter=early or None, level=1)
         sources: dict[str, Source] = {}
         loose = msgspec.structs.replace(batch, stores=[])
+        if named := _sources_named(ids, batch.sources):
+            loose.sources = named
+            if batch.facts == Facts() and all(os.path.exists(source.path) for source in named):
+                paths = [source.path for source in named]
         packed = pack_batch(loose, options, jobs, progress, on_packed=sources.__setitem__)
         with open_database([scratch, *batch.stores]) as everything:
             database = filtered(_with_placed_skips(everything), filter)
@@ -56,16 +67,26 @@ def open_sessions(
                 database = database.only([_session_named(each, database.session_ids) for each in ids])
             shards = database.contents.shards
             homes: dict[str, Home] = {each: sources.get(each, shard) for shard in shards for each in shard.session_ids}
-            yield Sessions(database, homes, [*packed.unreadable, *everything.unreadable], packed.notes)
+            chosen = SessionFilter(session_ids=homes) if filter or ids else None
+            yield Sessions(database, homes, [*packed.unreadable, *everything.unreadable], packed.notes, paths, chosen)
 
 
-def _session_named(beginning: str, session_ids: frozenset[str]) -> str:
-    found = [beginning] if beginning in session_ids else sorted(i for i in session_ids if i.startswith(beginning))
-    if not found:
-        raise UsageError(f"No session has an id that begins with {beginning!r}.")
-    if len(found) > 1:
-        raise UsageError(f"{len(found):,} ids begin with {beginning!r}, such as {found[0]} and {found[1]}. Give more.")
-    return found[0]
+def _sources_named(ids: Sequence[str], sources: Sequence[Source]) -> list[Source]:
+    """The sources of these sessions if their names give them all away, which spares reading the others."""
+    named = {}
+    for wanted in ids:
+        found = [source for source in sources if name_of(source).startswith(wanted)]
+        records = read_session(found[0]) if len(found) == 1 else None
+        if not (isinstance(records, SessionRecords) and records.id.startswith(wanted)):
+            return []
+        named[found[0].path] = found[0]
+    return list(named.values())
+
+
+def _session_named(wanted: str, session_ids: frozenset[str]) -> str:
+    if (found := find_session(wanted, session_ids)) is None:
+        raise UsageError(f"No session has an id that starts with {wanted!r}.")
+    return found
 
 
 def _with_placed_skips(database: Database) -> Database:

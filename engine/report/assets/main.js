@@ -8,10 +8,10 @@ import { copyOfPage, embeddedJson, embeddedSource } from "./sources/embedded.js"
 import { serverSource } from "./sources/server.js";
 import { followLinks, param, remember, to } from "./url.js";
 import { labelsView } from "./views/labels.js";
-import { overview } from "./views/overview.js";
+import { caveats, overview } from "./views/overview.js";
 import { runsView } from "./views/runs.js";
 import { sqlView } from "./views/sql.js";
-import { external, notice, tabs } from "./views/widgets.js";
+import { empty, external, notice, tabs } from "./views/widgets.js";
 
 const app = document.getElementById("app");
 const { kind } = app.dataset;
@@ -136,6 +136,7 @@ async function draw() {
     const source = await currentSource();
     batch = source.batch.find ? source.batch : prepare(source.batch);
     if (batch.runs.length) [view, title, content] = await route(source);
+    else if (!archives) content = [caveats(batch), empty("No runs. None could be read, or none passed the filters.")];
   } catch (error) {
     content = h("p.notice.failed", { role: "alert" }, `This view could not be drawn. ${error.message}`);
     console.error(error);

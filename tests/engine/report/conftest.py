@@ -15,7 +15,6 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from support import program
-from trailsift.engine.demo.history import write_history
 
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run"
 START_MS = 1_790_000_000_000
@@ -210,7 +209,7 @@ def report(logs, tmp_path):
     """Writes the report of the scripted sessions, and gives its page."""
     from trailsift.engine.report import write_report
 
-    return lambda inputs=logs, **options: write_report(inputs, tmp_path / "out", **options).page
+    return lambda inputs=logs, **options: write_report(inputs, tmp_path / "out", warnings=False, **options).page
 
 
 @pytest.fixture(scope="package")
@@ -218,14 +217,6 @@ def viewer(tmp_path_factory):
     from trailsift.engine.report.page import write_viewer
 
     return write_viewer(tmp_path_factory.mktemp("viewer") / "viewer.html")
-
-
-@pytest.fixture(scope="package")
-def history(tmp_path_factory):
-    """Ten builds of the demo's history, in which one trail is flaky and one breaks."""
-    folder = tmp_path_factory.mktemp("history")
-    write_history(folder, 240, trees=False)
-    return folder
 
 
 @pytest.fixture

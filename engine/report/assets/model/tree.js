@@ -12,6 +12,12 @@ function genericBounds({ x1 = 0, y1 = 0, x2 = 0, y2 = 0, centerPoint, dimensions
   return { left: x - width / 2, top: y - height / 2, right: x + width / 2, bottom: y + height / 2 };
 }
 
+function boundsOf(raw) {
+  const given = raw.driverDetail ? raw.bounds : genericBounds(raw);
+  const { left = 0, top = 0, right = 0, bottom = 0 } = given ?? {};
+  return given && [left, top, right, bottom].every(Number.isFinite) ? { left, top, right, bottom } : null;
+}
+
 /** A generic node in the terms of the driver that selectors for this platform are written for. */
 function genericDetail({ children, nodeId, x1, y1, x2, y2, centerPoint, dimensions, ...fields }, platform) {
   if (platform === "web") return { class: "web", ariaRole: fields.className, ariaName: fields.text };
@@ -27,9 +33,7 @@ export function flatten(root, platform) {
       depth: parent ? parent.depth + 1 : 0,
       parent,
       detail: raw.driverDetail ?? genericDetail(raw, platform),
-      bounds: raw.driverDetail
-        ? raw.bounds && { left: 0, top: 0, right: 0, bottom: 0, ...raw.bounds }
-        : genericBounds(raw),
+      bounds: boundsOf(raw),
     };
     nodes.push(node);
     node.children = (Array.isArray(raw.children) ? raw.children : [])

@@ -52,7 +52,8 @@ function screenPanel(opened, entry) {
       h(
         "div.actions",
         entry.frames?.length > 1 && entry.frames.map(numbered),
-        h("a.button", { href: to({ run: opened.run.ref, tab: "inspect", inspect: shown.record.file }) }, "Inspect UI"),
+        opened.detail.parts.trees !== "none" &&
+          h("a.button", { href: to({ run: opened.run.ref, tab: "inspect", inspect: shown.record.file }) }, "Inspect UI"),
       ),
     );
   }

@@ -47,7 +47,7 @@ function laneNames(batch, lanes, oneTrail) {
 }
 
 function toolList(rows) {
-  const line = (row) => h(row.failed ? "li.bad" : "li", row.name);
+  const line = (row) => h(row.failed ? "li.bad" : "li", { title: row.name }, row.name);
   return h(
     "ul.tool-list",
     rows.slice(0, MOST_TOOLS).map(line),

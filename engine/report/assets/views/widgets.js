@@ -160,6 +160,8 @@ const PARTS = {
   video: ["The video was"],
 };
 
+const shellWord = (word) => (/^\w[\w.-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
 /** Says why a part of a run, or a list of parts, is not here, and how to get it. */
 export function absence(batch, run, part, why) {
   const [subject, never, keep] = Array.isArray(part) ? [`This run's ${part.join(" and ")} were`] : PARTS[part];
@@ -175,6 +177,6 @@ export function absence(batch, run, part, why) {
     ", or make the report again with a larger ",
     h("code", "--max-size"),
     " or for this run alone: ",
-    h("code", `--id ${run.id}`),
+    h("code", `--id ${shellWord(run.id)}`),
   );
 }
