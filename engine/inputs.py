@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from trailsift.snapshot.ci import Facts
-from trailsift.snapshot.ci import tagged
+from trailsift.snapshot.ci import Facts, tagged
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter

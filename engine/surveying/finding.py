@@ -75,8 +75,13 @@ def collect(returned: Any, kind: type[Any]) -> list[Any]:
     items = list(returned)
     for item in items:
         if not isinstance(item, kind):
-            raise UsageError(f"It must give {kind.__name__}(...) objects or nothing, not a {type(item).__name__}.")
+            raise UsageError(f"Return or yield {kind.__name__}(...) objects, or nothing. This gave {_kind_of(item)}.")
     return items
+
+
+def _kind_of(value: Any) -> str:
+    name = type(value).__name__
+    return "None" if value is None else f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
 
 
 def _wait_for(pending: Any) -> Any:
@@ -100,13 +105,14 @@ def _wait_for(pending: Any) -> Any:
 def reported(finding: Finding[Any], survey: Survey[Any], name: str, session_id: str) -> ReportedFinding[Any]:
     if not isinstance(finding.summary, str) or not finding.summary.strip():
         raise UsageError(f"A finding needs a summary, not {finding.summary!r}.")
-    given = finding.evidence if isinstance(finding.evidence, Iterable) else [finding.evidence]
+    is_many = isinstance(finding.evidence, Iterable) and not isinstance(finding.evidence, str)
+    given: Iterable[Any] = finding.evidence if is_many else [finding.evidence]
     evidence = [each.as_evidence() if isinstance(each, Record) else _own_evidence(each) for each in given]
     if not evidence:
         raise UsageError(f"The finding {finding.summary!r} has no evidence. Cite at least one record.")
     data = {} if finding.data is None else plain(finding.data)
     if not isinstance(data, dict):
-        raise UsageError(f"A finding's data is a dict, dataclass or model, not a {type(finding.data).__name__}.")
+        raise UsageError(f"A finding's data is a dict, dataclass or model, not {_kind_of(finding.data)}.")
     legacy = {"feature": finding.feature, "kind": finding.kind, "confidence": finding.confidence}
     if survey._legacy_data or any(value is not None for value in legacy.values()):
         data = plain(survey._legacy_data | {key: value for key, value in legacy.items() if value is not None}) | data
@@ -118,7 +124,8 @@ def reported(finding: Finding[Any], survey: Survey[Any], name: str, session_id: 
 def _own_evidence(given: Any) -> Evidence:
     if not isinstance(given, Evidence):
         hint = " `find` gives None when nothing matches." if given is None else ""
-        raise UsageError(f"Evidence is a record or session.evidence(...), not a {type(given).__name__}.{hint}")
+        hint = " Unpack it: [*records, other]." if isinstance(given, list) else hint
+        raise UsageError(f"Evidence is a record or session.evidence(...), not {_kind_of(given)}.{hint}")
     return msgspec.convert(plain(given), Evidence)
 
 
@@ -141,6 +148,18 @@ def _annotated_type(handler: Any) -> Any:
     return None
 
 
+def _spelling_hint(error: AttributeError) -> str:
+    """For names that Trailblaze spells in camelCase, and for what a session keeps in its summary."""
+    from difflib import get_close_matches
+
+    if not error.name or not type(error.obj).__module__.startswith("trailsift.surveys."):
+        return ""
+    names = {name: name for name in dir(error.obj) if not name.startswith("_")}
+    if isinstance(error.obj, Session):
+        names = {name: f"summary.{name}" for name in Summary.__struct_fields__} | {"logs": "trailblaze_logs"} | names
+    return "".join(f". Did you mean {names[near]!r}?" for near in get_close_matches(error.name, names, n=1))
+
+
 def describe(error: BaseException, function: Any = None) -> str:
     """The error in a line, with the author's own file and line: where it was raised, or else where `function` is."""
     places = [
@@ -156,5 +175,6 @@ def describe(error: BaseException, function: Any = None) -> str:
         own, message = [(error.filename, error.lineno or 1)], error.msg
     # trailsift's own messages quote no session content, and name keys such as `token`.
     message = message if isinstance(error, TrailsiftError) else hidden(message)
+    message += _spelling_hint(error) if isinstance(error, AttributeError) else ""
     kind = "" if type(error) is UsageError else f"{type(error).__name__}: "
     return whole_characters(f"{kind}{message}".removesuffix(": ") + "".join(f" ({at}:{line})" for at, line in own[-1:]))
