@@ -62,11 +62,12 @@ def _workers(client: Any) -> int:
 
 
 def _result(client: Any, future: Any) -> Any:
-    from distributed import wait
-
-    while not future.done():
+    while True:
+        was_done = future.done()
         try:
-            wait(future, timeout=1)
+            return pickle.loads(future.result(timeout=None if was_done else 1))
         except TimeoutError:
+            if was_done:
+                raise
+        if not future.done():
             _workers(client)
-    return pickle.loads(future.result())

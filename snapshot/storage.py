@@ -28,6 +28,8 @@ def is_url(location: str) -> bool:
 
 
 def open_storage(location: str) -> "Storage":
+    if not location:
+        raise UsageError("The store's name is empty. Name a folder or an s3:// URL.")
     if not is_url(location):
         return DiskStorage(location)
     from trailsift.snapshot.s3 import S3Storage
@@ -53,11 +55,12 @@ def write_whole(path: str | os.PathLike[str], chunks: Iterable[bytes], mode: int
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
-    except OSError as error:
-        raise StoreError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from None
-    finally:
+    except BaseException as error:
         with suppress(OSError):
             os.unlink(temporary)
+        if isinstance(error, OSError):
+            raise StoreError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from None
+        raise
 
 
 class Listed(NamedTuple):

@@ -102,8 +102,10 @@ def prune(
     elif commit.tombstones:
         write_commit(state.storage, commit)
         state = StoreState(state.storage.location)
-    compaction = _compact(state, grace_ms, dry_run, jobs, progress)
-    return PruneResult(1, dry_run, sorted(ids), len(skips), len(state.sessions), compaction)
+    remaining = len(state.sessions)
+    return PruneResult(
+        1, dry_run, sorted(ids), len(skips), remaining, _compact(state, grace_ms, dry_run, jobs, progress)
+    )
 
 
 def _grace_ms(grace: str | timedelta) -> int:

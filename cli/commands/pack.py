@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 
 PANEL = "Stores"
 _PARTS = "trees, bodies, llm, screenshots, files, files:GLOB or all"
+_NOUNS = {
+    "trees": "view tree",
+    "bodies": "body",
+    "llm": "LLM payload",
+    "screenshots": "screenshot",
+    "files": "original file",
+}
 
 
 @with_filters
@@ -117,12 +124,5 @@ def _account(result: "PackResult", out: str, *, redacting: bool) -> str:
 
 
 def _dropped(counts: dict[str, int]) -> str:
-    nouns = {
-        "trees": "view trees",
-        "bodies": "bodies",
-        "llm": "LLM payloads",
-        "screenshots": "screenshots",
-        "files": "original files",
-    }
-    said = [f"{count:,} {nouns[part]}" for part, count in counts.items()]
+    said = [plural(count, _NOUNS[part]).replace("bodys", "bodies") for part, count in counts.items()]
     return f"{', '.join(said)} (see --keep)" if said else "nothing"

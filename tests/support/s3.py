@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import time
-import urllib.request
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
@@ -51,15 +50,17 @@ def s3_server(folder):
     command = [
         *(program("weed"), "-logtostderr", "server", "-s3", "-s3.config=s3.json", "-dir=.", "-s3.port.iceberg=0"),
         *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-master.telemetry=false"),
-        *("-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0"),
+        *("-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0"),
         *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
     others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     with open(folder / "log", "wb") as log, mock.patch.dict(os.environ, {**others, **settings}, clear=True):
-        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        # A new server makes one volume at once, and waits 15 seconds before it makes more.
+        one_volume = {**os.environ, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        server = subprocess.Popen(command, cwd=folder, env=one_volume, stdout=log, stderr=log)
         try:
-            _wait_until_ready(server, settings, ports["master.port"], folder / "log")
+            _wait_until_ready(server, settings, folder / "log")
             yield settings
         finally:
             server.kill()
@@ -68,15 +69,12 @@ def s3_server(folder):
                 Path(f"/tmp/seaweedfs-{name}-grpc-{ports[f'{name}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
-def _wait_until_ready(server, settings, master_port, log):
+def _wait_until_ready(server, settings, log):
     deadline = time.monotonic() + 120
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while True:
         try:
             s3 = client(settings, allow_bucket_creation=True)
             s3.create_dir(BUCKET)
-            # Left to itself, the server makes its first volumes only after 15 seconds.
-            direct.open(f"http://127.0.0.1:{master_port}/vol/grow?collection={BUCKET}&count=7").close()
             return
         except OSError:
             assert server.poll() is None and time.monotonic() < deadline, log.read_text()

@@ -1,0 +1,105 @@
+"""Trailblaze's own `.json.gz` snapshots as the input of `pack`."""
+
+import gzip
+import json
+
+import pytest
+
+from support import REFERENCE_DATA, cli, needs_reference_data
+from support.stores import contents, write_session, write_zip
+from trailsift.engine import open_store, run_surveys
+from trailsift.snapshot import DroppedDataError, pack
+from trailsift.surveys import survey
+
+EXCHANGE = {"id": "1", "method": "GET", "url": "https://x.example/", "host": "x.example", "path": "/"}
+SNAPSHOT = {
+    "format": "trailblaze-session-snapshot/1",
+    "summary": {"id": "a", "outcome": "FAILED", "eventStreams": ["app.network"], "hasNetworkCapture": True},
+    "logs": [
+        {"file": "001_MaestroDriverLog.json", "log": {"class": "MaestroDriverLog"}, "droppedKeys": ["viewHierarchy"]},
+        {
+            "file": "002_TrailblazeToolLog.json",
+            "log": {"class": "TrailblazeToolLog", "toolName": "inputText", "trailblazeTool": {"raw": {"pin": "…"}}},
+        },
+    ],
+    "network": [{**EXCHANGE, "file": "network.ndjson", "line": 1, "hadResponseBody": True, "requestBodyLength": 40000}],
+    "events": [{"file": "events/app.network.ndjson", "line": 7, "timeMs": 5, "dataDropped": True}],
+    **{name: [] for name in ("analytics", "screenText", "deviceLog", "trace")},
+}
+READS = {
+    "tree": lambda session: session.trailblaze_logs.find().log["viewHierarchy"],
+    "response": lambda session: session.network.find().response_body,
+    "request": lambda session: session.network.find().request_body,
+    "event": lambda session: session.events.find().data,
+    "file": lambda session: session.read_text("notes.txt"),
+    "secret": lambda session: session.tools.find(args={"pin": "1234"}),
+}
+
+
+def write_snapshot(path, **changes):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(gzip.compress(json.dumps({**SNAPSHOT, **changes}).encode()))
+    return path
+
+
+@pytest.mark.parametrize("read", READS)
+def test_what_trailblaze_dropped_still_refuses(read, tmp_path):
+    result = pack(write_snapshot(tmp_path / "0.json.gz"), tmp_path / "store", keep="all", redact=False)
+    assert "no heavy parts" in result.notes[0]
+    raised = []
+
+    @survey
+    def reads(session):
+        with pytest.raises(DroppedDataError) as error:
+            READS[read](session)
+        raised.append(error.value)
+
+    run_surveys([reads], tmp_path / "store")
+    assert len(raised) == 1
+
+
+def test_sql_refuses_too_and_lines_are_the_original_ones(tmp_path):
+    pack(write_snapshot(tmp_path / "0.json.gz"), tmp_path / "store")
+    assert open_store(tmp_path / "store").sql("SELECT line FROM events").item() == 7
+    with pytest.raises(DroppedDataError):
+        open_store(tmp_path / "store").sql("SELECT response_body FROM network")
+
+
+def test_a_directory_replaces_its_snapshot_and_never_the_reverse(tmp_path):
+    snapshot, store = write_snapshot(tmp_path / "packed" / "0.json.gz"), tmp_path / "store"
+    assert pack(write_zip(tmp_path / "packed.zip", snapshot.parent), store).packed == 1
+    assert pack(snapshot.parent, store).unchanged == 1
+    assert pack(write_session(tmp_path, "a"), store).replaced == 1
+    assert pack(snapshot, store).unchanged == 1
+    assert contents(store)["a"]["sessions"][0]["outcome"] == "PASSED"
+
+
+def test_bad_and_missing_snapshots_are_listed(tmp_path):
+    good = write_snapshot(tmp_path / "in" / "0.json.gz")
+    write_snapshot(tmp_path / "in" / "1.json.gz", format="trailblaze-session-snapshot/2")
+    write_snapshot(tmp_path / "in" / "2.json.gz", network=[{"file": 3}])
+    (tmp_path / "in" / "3.json.gz").write_bytes(good.read_bytes()[:50])
+    (tmp_path / "in" / "index.json").write_text(json.dumps({"sessions": [{"file": f"{n}.json.gz"} for n in range(5)]}))
+    result = pack(tmp_path / "in", tmp_path / "store")
+    messages = [each.message for each in sorted(result.unreadable, key=lambda each: each.path)]
+    for message, cause in zip(messages, ("of the format", "$.network[0].file", "cut off", "missing"), strict=True):
+        assert cause in message
+    assert result.packed == 1
+
+
+def test_other_commands_ask_for_a_store(tmp_path, survey_file):
+    done = cli("survey", write_snapshot(tmp_path / "0.json.gz"), "--surveys", survey_file, code=2)
+    assert "pack it into a store first" in done.stdout + done.stderr
+
+
+@needs_reference_data
+def test_trailblazes_snapshots_give_the_records_of_their_sessions(tmp_path):
+    pack(REFERENCE_DATA / "conformance" / "trailblaze-snapshots", tmp_path / "snapshots")
+    pack(REFERENCE_DATA / "conformance" / "sessions", tmp_path / "directories")
+    found, expected = contents(tmp_path / "snapshots"), contents(tmp_path / "directories")
+    for session in (*found.values(), *expected.values()):
+        # A snapshot does not record these.
+        session.pop("problems", None)
+        for column in ("fingerprint", "gaps", "ci_result", "ci_context"):
+            del session["sessions"][0][column]
+    assert found == expected
