@@ -5,7 +5,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
-from support import cli
+from support import REFERENCE_DATA, cli, needs_reference_data
 from support.captures import Run, generic_screen, read, screen
 from trailsift.engine import open_store
 from trailsift.engine.demo.history import write_history
@@ -292,3 +292,31 @@ def test_a_cut_off_log_with_a_password_field_is_not_kept(tmp_path):
     assert SECRET not in stored_text(tmp_path / "store")
     refusal = read(tmp_path / "store", lambda session: session.read_text(path.name))["run"]
     assert "its password field cannot be hidden" in str(refusal)
+
+
+def test_kept_parts_survive_a_merge_of_stores(tmp_path):
+    for name in "ab":
+        run = write_run(tmp_path / "logs", name)
+        (run.dir / "notes/flags.json").write_text(json.dumps({"of": name}))
+        pack(run.dir, tmp_path / name, keep="all")
+    pack([tmp_path / "a", tmp_path / "b"], tmp_path / "both")
+    for look in READS.values():
+        assert read(tmp_path / "both", look) == read(tmp_path / "logs", look)
+    query = "SELECT text, image FROM session_files WHERE session_id = 'b' AND file IN ('notes/flags.json', 'shot.png')"
+    assert open_store(tmp_path / "both").sql(f"{query} ORDER BY file").rows() == [('{"of": "b"}', None), (None, IMAGE)]
+
+
+@needs_reference_data
+def test_awkward_sessions_read_the_same_with_everything_kept(tmp_path):
+    def heavy(session):
+        return (
+            [dict(record.log) for record in session.trailblaze_logs],
+            [(request.request_body, request.response_body) for request in session.network],
+            [event.data for event in session.events],
+        )
+
+    sessions = REFERENCE_DATA / "conformance" / "sessions"
+    pack(sessions, tmp_path / "store", keep="all", redact=False)
+    expected = read(sessions, heavy)
+    assert expected
+    assert read(tmp_path / "store", heavy) == expected
