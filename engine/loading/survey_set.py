@@ -74,11 +74,11 @@ def find_surveys(paths: list[str], trailmap_paths: list[str], builtin: bool) -> 
     surveys = [each for each in loaded.defined if isinstance(each, Survey)]
     streams = [each for each in loaded.defined if isinstance(each, EventStream)]
     failures = [*loaded.failures, *_repeated_names(surveys, loaded.defined)]
-    for order, defined in ((dependencies_first, surveys), (order_streams, streams)):
-        try:
-            order(defined)  # type: ignore[operator]
-        except UsageError as error:
-            failures.append(str(error))
+    try:
+        dependencies_first(surveys)
+        order_streams(streams)
+    except UsageError as error:
+        failures.append(str(error))
     notes += loaded.notes
     if not (surveys or failures or builtin):
         if is_explicit:

@@ -8,6 +8,7 @@ from typing import Any
 
 # One of these must occur.
 Choice = tuple[str, ...]
+_END: Any = None, None
 _REPEATS = (op.MAX_REPEAT, op.MIN_REPEAT, op.POSSESSIVE_REPEAT)
 
 
@@ -25,7 +26,7 @@ def _shortest(choice: Choice) -> int:
 def _required(sequence: Any) -> list[Choice]:
     choices: list[Choice] = []
     run = ""
-    for kind, argument in [*sequence, (None, None)]:
+    for kind, argument in [*sequence, _END]:
         if kind is op.LITERAL and argument < 128:
             run += chr(argument)
             continue

@@ -21,7 +21,7 @@ def dependencies_first(roots: Iterable[Dependant]) -> list[Dependant]:
     """The roots and all that they depend on. A cycle is an error that spells the loop out."""
     done: dict[Dependant, None] = {}
 
-    def visit(each: Dependant, path: list[Dependant]) -> None:
+    def visit(each: Any, path: list[Any]) -> None:
         if each in path:
             loop = " → ".join(step.name for step in [*path[path.index(each) :], each])
             raise UsageError(f"depends_on goes round in a cycle: {loop}. Remove one of those dependencies.")

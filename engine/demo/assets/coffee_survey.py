@@ -1,12 +1,13 @@
 """Surveys of the demo's coffee-shop app. Change one and run it again."""
 
 import re
+from collections.abc import Iterator
 
-from trailsift.surveys import Finding, Label, rule, survey
+from trailsift.surveys import Batch, Finding, Label, Session, ge, rule, survey
 
 
 @survey
-def order_placed(session):
+def order_placed(session: Session) -> Iterator[Finding]:
     """Orders that the server accepted and the app reported."""
     # Bodies are dropped from a store by default, so the order's details come from its analytics event.
     for request in session.network.filter(method="POST", path="/v2/checkout", status="ok"):
@@ -21,7 +22,7 @@ def order_placed(session):
 
 
 @order_placed.label
-def by_drink(batch):
+def by_drink(batch: Batch) -> Iterator[Label]:
     for drink, findings in batch.group_by(lambda finding: finding.data["drink"]).items():
         yield Label(drink, type="drink", findings=findings)
 
@@ -36,7 +37,7 @@ checkout_conflict = rule(
 
 
 @survey(platforms=["ios"], requires_finished_session=True)
-def wallet_locked(session):
+def wallet_locked(session: Session) -> Finding | None:
     """The app could not read the keychain, and a step failed."""
     line = session.device_log.find(text=re.compile(r"keychain read failed.*-34018"))
     step = session.objectives.find(status="failed")
@@ -50,15 +51,15 @@ def wallet_locked(session):
 
 
 @wallet_locked.label
-def by_app_version(batch):
+def by_app_version(batch: Batch) -> Iterator[Label]:
     for version, findings in batch.group_by(lambda finding: finding.data["version"]).items():
         yield Label(version, type="affected version", findings=findings)
 
 
 @survey
-def server_errors(session):
+def server_errors(session: Session) -> Iterator[Finding]:
     """Requests that the server failed to answer, whether or not the trail noticed."""
-    for request in session.network.filter(status=lambda code: code is not None and code >= 500):
+    for request in session.network.filter(status=ge(500)):
         yield Finding(f"{request.method} {request.path} answered {request.status}", evidence=[request])
 
 
@@ -71,7 +72,7 @@ app_crashed = rule(
 
 
 @survey(requires_finished_session=True)
-def self_healed(session):
+def self_healed(session: Session) -> Iterator[Finding]:
     """Recordings that no longer replay, and passed only because the LLM stepped in."""
     for heal in session.trailblaze_logs.of_type("SelfHealInvokedLog"):
         yield Finding(f"Healed the step: {heal.log['promptStep']['step']}", evidence=[heal])
