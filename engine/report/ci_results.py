@@ -99,6 +99,7 @@ def _attempt_chains(runs: Sequence[Run]) -> list[list[Run]]:
 
 def _row(chain: Sequence[Run], attempt: int) -> dict[str, Any]:
     run, earlier = chain[attempt - 1], chain[: attempt - 1]
+    total = max(len(chain), chain[-1].attempts or 1)
     return {
         "session_id": run.id,
         "title": run.title,
@@ -122,8 +123,9 @@ def _row(chain: Sequence[Run], attempt: int) -> dict[str, Any]:
         "app_build_number": run.app_build,
         "metadata": run.metadata,
         "logs_zip_url": run.link,
-        "attempt": attempt,
-        "total_attempts": max(len(chain), run.attempts or 1),
+        # CI may have uploaded only the last of its attempts.
+        "attempt": attempt + total - len(chain),
+        "total_attempts": total,
         "replaced_session_ids": [each.id for each in earlier],
         "replaced_outcomes": [each.outcome for each in earlier],
         "warnings": run.warnings,

@@ -172,7 +172,7 @@ class Detail:
         # How much room a run takes is known only once it is made, so the ranks are made in rounds until it is full.
         self._last_rank = len(runs) * max(WEIGHTS.values())
         floor, ceiling = 0.0, _FIRST_CEILING if len(runs) > _MOST_IN_ONE_ROUND else math.inf
-        while runs and floor <= self._last_rank and self._budget.wants(floor):
+        while runs and options.size and floor <= self._last_rank and self._budget.wants(floor):
             self._make_round(floor, min(ceiling, self._budget.cutoff))
             floor, ceiling = ceiling, self._next_ceiling(min(ceiling, self._last_rank))
 

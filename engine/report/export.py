@@ -116,7 +116,11 @@ def _size_notes(batch: Batch, written_bytes: int) -> Iterator[str]:
     if written_bytes > limit:
         yield f"The page is {size(written_bytes)}, over the limit of {size(limit)}, even with no detail in it."
     elif batch.left_out:
-        lost = (f"{_PART_NAMES.get(part, part)} of {plural(runs, 'run')}" for part, runs in batch.left_out.items())
+        more = "more " * ("steps" in batch.left_out)
+        lost = (
+            f"{_PART_NAMES.get(part, part)} of {plural(runs, 'run' if part in ('steps', 'findings') else f'{more}run')}"
+            for part, runs in batch.left_out.items()
+        )
         yield (
             f"Left out to stay under {size(limit)}: {', '.join(lost)}. "
             "For all of it use `trailsift serve`, a larger --max-size, or a filter such as --build or --id."
