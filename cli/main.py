@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from trailsift.cli import commands
+from trailsift.cli.help import Command, Group
 from trailsift.cli.output import say
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 
@@ -28,17 +29,23 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Question Trailblaze UI test runs in bulk. Start with `trailsift demo`."""
+    """Question Trailblaze UI test runs in bulk."""
 
 
 def build_app(only: str | None = None) -> typer.Typer:
     """The Typer app. With `only` naming a command, the others are not loaded."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    app = typer.Typer(
+        cls=Group,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
+    )
     app.callback()(_root)
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     for name in [only] if only in names else names:
         module = import_module(f"{commands.__name__}.{name}")
-        app.command(name, rich_help_panel=module.PANEL)(module.run)
+        app.command(name, cls=Command, rich_help_panel=module.PANEL)(module.run)
     return app
 
 

@@ -28,7 +28,7 @@ def run(
     inputs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[INPUT]...",
+            metavar="[INPUT...]",
             help="Session directories, folders of them, zips, stores, or session ids. The logs directory by default.",
         ),
     ] = None,
