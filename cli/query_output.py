@@ -64,7 +64,7 @@ class QueryOutput:
                 if more:
                     say(f"Only the first {self.max_rows:,} rows are shown. Raise --max-rows, or use another --format.")
             else:
-                self._write(export(result, self.format))
+                self._write(export(database.connection, result, self.format))
 
     def _write(self, chunks: Iterable[bytes]) -> None:
         if self.out:

@@ -81,7 +81,7 @@ def run_shell(database: Database, output: QueryOutput) -> None:
         except EOFError:
             return
         except KeyboardInterrupt:
-            database.connection.interrupt()
+            continue
         except TrailsiftError as error:
             say(f"Error: {error}")
 

@@ -1,6 +1,7 @@
 """`trailsift sql`: one query, or a shell."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,7 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.storage import is_url
 
 PANEL = "Questions"
+_ONE_PATH = re.compile(r"[\w./~][\w./-]*")
 _SHELL_PARTS = ("trees", "bodies", "llm", "files")
 
 
@@ -25,8 +27,8 @@ def run(
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="INPUT... [QUERY]",
-            help="Stores, session directories or zips, then the SQL. Without SQL: stdin, or a shell on a terminal.",
+            metavar="INPUT QUERY",
+            help="Stores, session directories or zips, then the SQL. Without it: stdin, or a shell on a terminal.",
         ),
     ] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read the SQL from a file.")] = None,
@@ -77,6 +79,8 @@ def _inputs_and_query(arguments: list[str], file: Path | None) -> tuple[list[str
             file = Path(inputs.pop())
         elif not (os.path.exists(inputs[-1]) or is_url(inputs[-1])):
             query = inputs.pop()
+            if _ONE_PATH.fullmatch(query):
+                raise UsageError(f"{query} is not a file or directory, and not a query either.")
     if not (inputs or default):
         raise UsageError(f'Name a store first, or set {STORE_VARIABLE}: trailsift sql STORE "SELECT ..."')
     if file is not None or query == "-" or (query is None and not sys.stdin.isatty()):

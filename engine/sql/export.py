@@ -7,7 +7,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from trailsift.snapshot.sqltext import identifier, literal
 from trailsift.snapshot.text import one_line
@@ -23,6 +23,7 @@ _FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
 _NUMBER = r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
 _UP_TO_NAN = r"""((?:"(?:[^"\\]|\\.)*"|[^"NI-]|-\d)*)(?:NaN|-?Infinity)"""
 _NUMERIC_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal")
+_PARALLEL_ROWS = 50_000
 _CHUNK_BYTES = 1 << 20
 
 
@@ -41,14 +42,25 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return list(unique.values())
 
 
-def export(result: DuckDBPyRelation, format: FileFormat) -> Iterator[bytes]:
+def export(connection: DuckDBPyConnection, result: DuckDBPyRelation, format: FileFormat) -> Iterator[bytes]:
     """The file's content. The query ends before the first byte is given, so a refusal leaves no partial output."""
     names = unique_names([_inert(name) for name in result.columns] if format == "csv" else result.columns)
     cells = [_cell(f"#{position}", column_type, format) for position, column_type in enumerate(result.types, 1)]
     columns = ", ".join(f"{cell} AS {identifier(name or '_')}" for cell, name in zip(cells, names, strict=True))
     with TemporaryDirectory(prefix="trailsift-") as scratch:
         path = os.path.join(scratch, "rows")
-        result.query("_result", f"COPY (SELECT {columns} FROM _result) TO {literal(path)} ({_COPY_OPTIONS[format]})")
+
+        def copy(limit: str) -> int:
+            sql = f"COPY (SELECT {columns} FROM _result {limit}) TO {literal(path)} ({_COPY_OPTIONS[format]})"
+            return int(result.query("_result", sql).fetchall()[0][0])
+
+        # Several threads keep rows in order by holding them all in memory, so a large result is written again by one.
+        if copy(f"LIMIT {_PARALLEL_ROWS}") == _PARALLEL_ROWS:
+            connection.execute("SET threads = 1")
+            try:
+                copy("")
+            finally:
+                connection.execute("RESET threads")
         with open(path, "rb") as file:
             yield from iter(partial(file.read, _CHUNK_BYTES), b"")
 

@@ -30,6 +30,11 @@ def our_errors(files: CheckedFiles | None = None) -> Iterator[None]:
         yield
     except duckdb.Error as error:
         raise (files and files.failure(error)) or _translated(error) from None
+    except RuntimeError as error:
+        # What DuckDB makes of Ctrl-C.
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
     except OSError as error:
         # An error met while streaming comes through Arrow, as text.
         if _REFUSAL.search(str(error)) or _STORE_FILE.search(str(error)):

@@ -45,9 +45,9 @@ def open_database(
         keep: More parts for it to keep.
     """
     with ExitStack() as stack:
-        with discover(inputs) as batch:
+        with discover(inputs, snapshots=True) as batch:
             stores = {location: StoreState(location) for location in batch.stores}
-            if batch.sources or batch.skips:
+            if batch.sources or batch.snapshots or batch.skips:
                 parts = {*keep, *(parts_read(query) if query else ())}
                 if filter and filter.where:
                     with _explaining_where():

@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+import signal
+import subprocess
+import time
 
 import pyarrow.parquet as pq
 import pytest
@@ -10,7 +13,7 @@ from prompt_toolkit.application import create_app_session
 from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output import DummyOutput
 
-from support import ROOT, cli, trailsift
+from support import COMMAND, ROOT, cli, trailsift
 from trailsift.cli.main import run
 
 COUNT = "SELECT count(*) AS n FROM sessions"
@@ -27,6 +30,11 @@ def test_the_formats_hold_the_same_rows(runs, tmp_path):
     assert list(csv.reader((tmp_path / "rows.csv").read_text().splitlines())) == [list(rows[0]), *as_text]
     assert pq.read_table(tmp_path / "rows.parquet").to_pylist() == rows
     assert json.loads((tmp_path / "rows.anything").read_text()) == rows
+
+
+def test_a_large_result_is_whole_and_in_order(runs):
+    done = cli("sql", runs.light, "SELECT range AS n FROM range(130000) ORDER BY n DESC", "--format=csv")
+    assert done.stdout.split() == ["n", *map(str, reversed(range(130_000)))]
 
 
 def test_json_is_valid_nested_and_loses_no_column(runs):
@@ -65,8 +73,9 @@ def test_a_query_comes_from_an_argument_a_file_or_stdin(runs, tmp_path):
         (["SELEC 1"], "syntax error"),
         (["SELECT statsu FROM network"], '"status"'),
         (["FROM netwrk"], "Did you mean 'network'"),
-        (["-- nothing", "--"], "empty"),
+        (["--", "-- nothing"], "empty"),
         ([], "empty"),
+        (["no/such/store"], "not a file or directory"),
         (["SELECT '\udcff'"], "not UTF-8"),
         (["--file", "missing.sql"], "Cannot read missing.sql"),
         (["SELECT 1", "--out", "missing/rows.csv"], "folder that exists"),
@@ -74,7 +83,7 @@ def test_a_query_comes_from_an_argument_a_file_or_stdin(runs, tmp_path):
     ],
 )
 def test_misuse_exits_3_and_names_the_cause(runs, arguments, cause):
-    done = cli("sql", runs.light, *(reversed(arguments) if "--" in arguments else arguments), code=3)
+    done = cli("sql", runs.light, *arguments, code=3)
     assert (done.stdout, cause in done.stderr) == ("", True), done.stderr
 
 
@@ -100,6 +109,17 @@ def test_what_is_missing_from_a_result_is_said(runs, tmp_path):
 def test_a_query_loads_neither_polars_nor_pyarrow(runs):
     imports = trailsift("sql", runs.light, "FROM network", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "duckdb" in imports and " polars" not in imports and " pyarrow" not in imports
+
+
+def test_ctrl_c_stops_a_query_without_a_traceback(runs, tmp_path):
+    started = tmp_path / "started.csv"
+    query = f"COPY (SELECT 1) TO '{started}'; SELECT sum(hash(range)) FROM range(1e14::BIGINT)"
+    with subprocess.Popen([*COMMAND, "sql", runs.light, query], stderr=subprocess.PIPE) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(0.2)
+        process.send_signal(signal.SIGINT)
+        assert (process.stderr.read().strip(), process.wait()) == (b"", 130)
 
 
 @pytest.fixture
