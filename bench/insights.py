@@ -40,7 +40,9 @@ def main() -> None:
     source.add_argument("--sessions", type=Path)
     parser.add_argument("--count", type=int, default=3200)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--yardstick", type=float, metavar="SECONDS", help="Also give each time as a multiple of this.")
+    parser.add_argument(
+        "--scan-seconds", type=float, help="The time of a baseline scan, to give each as a multiple of."
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         store = options.store or Path(scratch, "store")
@@ -52,9 +54,9 @@ def main() -> None:
         rows = []
         for name, arguments in commands(store).items():
             took = measure([*TRAILSIFT, *arguments], runs=options.runs)
-            ratio = [took.seconds / options.yardstick] if options.yardstick else []
+            ratio = [took.seconds / options.scan_seconds] if options.scan_seconds else []
             rows.append([name, took.seconds, took.cpu_seconds, round(took.peak_mb), *ratio])
-    print_table(["Command", "Seconds", "CPU seconds", "Peak MB", *(["x yardstick"] if options.yardstick else [])], rows)
+    print_table(["Command", "Seconds", "CPU seconds", "Peak MB", *(["x scan"] if options.scan_seconds else [])], rows)
 
 
 if __name__ == "__main__":

@@ -23,22 +23,24 @@ def show_json(document: bytes) -> None:
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     """Prints rows under their headers, numbers to the right. Cells wrap on a terminal, and never in a pipe."""
-    from rich import box
     from rich.console import Console
+    from rich.rule import Rule
     from rich.table import Table
     from rich.text import Text
 
     rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Table(box=None, pad_edge=False, header_style="none")
     for position, header in enumerate(headers):
         numeric = all(type(row[position]) in (int, float, type(None)) for row in rows)
         table.add_column(Text(one_line(header)), justify="right" if numeric and rows else "left", overflow="fold")
+    table.add_row(*(Rule(style="none") for _ in headers))
     for row in rows:
         table.add_row(*(Text("" if cell is None else one_line(str(cell))) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 100_000, highlight=False)
     if title:
         console.print(Text(one_line(title), style="bold"))
-    console.print(table)
+    for line in console.render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip())
 
 
 @contextmanager

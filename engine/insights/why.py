@@ -61,7 +61,7 @@ class Association(Difference):
         step: The failing step, if it concerns only the runs that failed there.
         builds: Its first and last build, if it is true of exactly the runs of a stretch of builds. Then it cannot
             be told from anything else that changed with them.
-        alike: Other differences that are true of the very same runs.
+        alike: Other differences that are true of the same runs, among those that they can be asked of.
     """
 
     failing: Share
@@ -239,8 +239,10 @@ def _trait_candidates(trait: Trait, compared: int, failed: int, strata: tuple[in
     yield has._replace(example=trait.failing_example, timing=timing, lead_ms=trait.lead_ms or 0)
     passing = compared & ~failed
     if (trait.reached & passing).bit_count() >= _USUALLY * (trait.present & passing).bit_count() > 0:
-        lacking = compared & ~trait.reached
-        yield has._replace(holds=lacking, lacks=True, example=trait.passing_example, timing="beforeStep")
+        # It is not missing from a device that never has it.
+        expected = compared & sum(device for device in strata if device & compared & trait.reached)
+        lacks = has._replace(compared=expected, holds=expected & ~trait.reached, lacks=True)
+        yield lacks._replace(example=trait.passing_example, timing="beforeStep")
 
 
 def _ranked(verdicts: list[Verdict]) -> list[list[Verdict]]:
@@ -259,7 +261,19 @@ def _ranked(verdicts: list[Verdict]) -> list[list[Verdict]]:
                 continue
             explained[family] |= each.holds
         best.setdefault((each.kind, each.name, each.lacks), verdict)
-    return list(grouped(best.values(), lambda verdict: (verdict.candidate.compared, verdict.candidate.holds)).values())
+    rows: list[list[Verdict]] = []
+    for verdict in best.values():
+        if row := next((row for row in rows if _echoes(verdict.candidate, row[0].candidate)), None):
+            row.append(verdict)
+        else:
+            rows.append([verdict])
+    return rows
+
+
+def _echoes(candidate: Candidate, leader: Candidate) -> bool:
+    """Whether it agrees with the leader on every run that it can be asked of."""
+    within = candidate.cohort == leader.cohort and not candidate.compared & ~leader.compared
+    return within and candidate.holds == leader.holds & candidate.compared
 
 
 def _association(alike: list[Verdict], runs: Sequence[Run], failed: int, cohorts: Sequence[_Cohort]) -> Association:

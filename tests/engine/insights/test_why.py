@@ -142,6 +142,7 @@ def test_one_sided_histories_say_so(history):
 def test_the_demos_causes_come_first(demo):
     page = cli("why", demo.store, "Pay with a saved card").stdout
     assert "POST /v2/checkout → 409" in next(line for line in page.splitlines() if line.startswith("1 "))
+    assert not any(line.startswith("2 ") for line in page.splitlines())
     assert "7 of 7" in page and "0 of 28" in page and "associations" in page
     first = json.loads(cli("why", demo.store, "redeem", "--format", "json").stdout)["associations"][0]
     assert "keychain read failed" in first["name"]
