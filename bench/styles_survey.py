@@ -18,10 +18,10 @@ def lambda_over_analytics(session):
 
 @survey
 def join_per_session(session):
-    """Both queries hold values that no other session has."""
+    """Both queries hold values taken from the session at hand."""
     request, event = session.network.find_last(), session.analytics.find_last()
     if request and event:
-        same_request = session.network.filter(id=request.id, method=request.method)
+        same_request = session.network.filter(url=request.url, duration_ms=request.duration_ms)
         same_event = session.analytics.filter(name=event.name, properties=event.properties)
         return Finding("Joined", evidence=[*same_request, *same_event])
     return None
