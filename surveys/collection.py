@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, ove
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import log_types
-from trailsift.surveys.queries import Query, query_for
+from trailsift.surveys.queries import COLLECTIONS, Query, query_for
 from trailsift.surveys.records import LogRecord
 
 if TYPE_CHECKING:
@@ -27,7 +27,10 @@ class Collection(Generic[Item, Fields]):
         if args:
             given = {"where": args[0]} if callable(args[0]) else {} if args[0] is None else args[0]
             if len(args) > 1 or not isinstance(given, Mapping) or not fields.keys().isdisjoint(given):
-                raise UsageError(f"A {self._name} query takes fields as keywords, and at most one function or dict.")
+                raise UsageError(
+                    f"A query of {self._name} takes fields as keywords, and at most one function or dict. "
+                    f"Its fields are {', '.join(COLLECTIONS[self._name].fields)}."
+                )
             fields = {**given, **fields}
         return self._session._run(query_for(self._name, fields, self._within), backwards)
 

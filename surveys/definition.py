@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Generic, Literal, TypeAlias, TypedDict, Unpack, overload
+
+from typing_extensions import TypeVar
 
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.surveys.batch import Batch
@@ -10,17 +12,24 @@ from trailsift.surveys.evidence import Evidence
 from trailsift.surveys.findings import Data, Finding, Label
 from trailsift.surveys.naming import Named
 from trailsift.surveys.phases import Scope, parse_scope
+from trailsift.surveys.plain_data import plain
 from trailsift.surveys.query_types import Conditions
 from trailsift.surveys.record import Record
 from trailsift.surveys.rules import CONDITION_KEYS, Rule
 from trailsift.surveys.session import Session
 
-Declared = TypeVar("Declared")
+Declared = TypeVar("Declared", default=Any)
 Item = TypeVar("Item")
-_Some = Item | Iterable[Item] | Literal[False] | None
-Returned = _Some[Item] | Awaitable[_Some[Item]] | AsyncIterable[Item]
+_Some: TypeAlias = Item | Iterable[Item] | Literal[False] | None
+Returned: TypeAlias = _Some[Item] | Awaitable[_Some[Item]] | AsyncIterable[Item]
 LabelPhase = Callable[[Batch[Data]], Returned[Label]]
 Handler = Callable[[Session], Returned[Finding[Declared]]] | Callable[[Session, "Context"], Returned[Finding[Declared]]]
+_TYPESCRIPT_KEYS = {
+    "find": "Put @survey above a function of (session), or write rule(...).",
+    "finding": "Write rule(summary, network=..., ...).",
+    "label": "Put @the_survey.label above a function of (batch).",
+    "depends_on": "It belongs to a label phase: write @the_survey.label(depends_on=[...]).",
+}
 
 
 class Options(TypedDict, total=False):
@@ -70,10 +79,21 @@ class Context:
 def _listed(options: Options, name: Literal["platforms", "app_ids", "targets"]) -> tuple[str, ...] | None:
     if (values := options.get(name)) is None:
         return None
-    listed = (values,) if isinstance(values, str) else tuple(values)
+    listed = tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else (values,)
     if not all(isinstance(value, str) for value in listed):
         raise UsageError(f"{name} takes a list of strings, not {values!r}.")
     return listed
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    for key, value in options.items():
+        if key in _TYPESCRIPT_KEYS:
+            raise UsageError(f"{key} is not an option of a survey. {_TYPESCRIPT_KEYS[key]}")
+        if key not in Options.__annotations__:
+            raise unknown_name("survey option", key, list(Options.__annotations__))
+        kind = Options.__annotations__[key]
+        if kind in (str, bool) and not isinstance(value, kind | None):
+            raise UsageError(f"{key} takes {'a string' if kind is str else 'True or False'}, not {value!r}.")
 
 
 def _arity(function: Any, what: str, *allowed: int) -> int:
@@ -90,9 +110,7 @@ class Survey(Named, Generic[Data]):
     """A named check. Make one with `survey`, `rule`, `sql_survey` or `label_survey`."""
 
     def __init__(self, options: Options, described_by: Callable[..., Any] | None = None) -> None:
-        for key in options:
-            if key not in Options.__annotations__:
-                raise unknown_name("survey option", key, list(Options.__annotations__))
+        _check_options(options)
         super().__init__(options.get("name"), getattr(described_by, "__name__", "survey").replace("<lambda>", "survey"))
         docstring = inspect.cleandoc(described_by.__doc__ or "") if inspect.isfunction(described_by) else ""
         self.description = options.get("description") or " ".join(docstring.partition("\n\n")[0].split()) or None
@@ -126,7 +144,9 @@ class Survey(Named, Generic[Data]):
     @overload
     def label(self, phase: LabelPhase[Data], /) -> LabelPhase[Data]: ...
     @overload
-    def label(self, *, depends_on: Iterable["Survey[Any]"] = ()) -> Callable[[LabelPhase[Data]], LabelPhase[Data]]: ...
+    def label(
+        self, /, *, depends_on: Iterable["Survey[Any]"] = ()
+    ) -> Callable[[LabelPhase[Data]], LabelPhase[Data]]: ...
     def label(self, phase: Any = None, /, *, depends_on: Iterable["Survey[Any]"] = ()) -> Any:
         """Gives the survey a label phase, which runs once over the findings of the whole batch."""
         if phase is None:
@@ -151,7 +171,10 @@ def survey(**options: Unpack[Options]) -> Callable[[Handler[Declared]], Survey[D
 def survey(handler: Any = None, /, **options: Unpack[Options]) -> Any:
     """Makes a survey of a function of `(session)` or `(session, ctx)` that returns or yields findings."""
     if handler is None:
+        _check_options(options)
         return lambda handler: survey(handler, **options)
+    if isinstance(handler, str | Mapping):
+        raise UsageError('survey takes its options as keywords, as in @survey(description="...").')
     made: Survey[Any] = Survey(options, handler)
     made._takes_context = _arity(handler, "(session) or (session, ctx)", 1, 2) == 2
     made._handler = handler
@@ -178,6 +201,10 @@ def rule(
     summary: str | None = None, *, data: Declared | None = None, **options: Unpack[RuleOptions]
 ) -> Survey[Declared]:
     """A survey that makes one finding in each session where all its conditions hold."""
+    if summary is not None and not (isinstance(summary, str) and summary.strip()):
+        raise UsageError(f'A rule takes a summary, then keywords: rule("Paid", network=...), not {summary!r}.')
+    if data is not None and not isinstance(plain(data), dict):
+        raise UsageError(f"A rule's data is a dict, dataclass or model, not {data!r}.")
     given: dict[str, Any] = dict(options)
     for key in given:
         if key not in RuleOptions.__annotations__:

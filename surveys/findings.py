@@ -49,8 +49,8 @@ class Label:
     """A conclusion about the batch, backed by findings that the label phase was given."""
 
     name: str
-    _: KW_ONLY
     findings: Iterable[ReportedFinding[Any]]
+    _: KW_ONLY
     type: str | None = None
     reasoning: str | None = None
     data: Any = None

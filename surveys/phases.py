@@ -128,6 +128,7 @@ class Phases:
 
 
 def _own_phase(record: Record) -> Phase | None:
+    phase: str | None
     if isinstance(record, Request):
         phase = record.trail_phase if record.trail_phase in PHASES[1:] else None
     elif isinstance(record, Objective):

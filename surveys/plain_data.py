@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import msgspec
@@ -39,10 +40,22 @@ _encoder = msgspec.json.Encoder(enc_hook=encode_other)
 _decoder = msgspec.json.Decoder()
 
 
+def _sets_sorted(value: Any) -> Any:
+    """A set's order differs from process to process, and a report's must not."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=lambda item: (item if isinstance(item, int | float) else 0, repr(item)))
+    if isinstance(value, list | tuple):
+        return [_sets_sorted(item) for item in value]
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    return {key: _sets_sorted(item) for key, item in value.items()} if isinstance(value, Mapping) else value
+
+
 def plain(value: Any) -> Any:
     """A copy made of dicts, lists and JSON's own values, exactly as it would come back from a file."""
     try:
-        return _decoder.decode(_encoder.encode(value))
+        encoded = _encoder.encode(value)
+        return _decoder.decode(_encoder.encode(_sets_sorted(value)) if b"[" in encoded else encoded)
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"data cannot be written as JSON: {error}") from None
 

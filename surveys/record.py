@@ -1,7 +1,7 @@
 """What all records share. A record is a position in some rows, and reads a column only when asked for it."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
 
 from trailsift.snapshot.errors import DroppedDataError
 from trailsift.snapshot.jsonio import loads
@@ -98,5 +98,8 @@ class Record:
     def __repr__(self) -> str:
         return f"<{self.kind} {self.as_evidence().location} {self.summary!r}>"
 
-    def __getitem__(self, name: str) -> Any:
-        raise TypeError(f"A {self.kind} record has attributes, not keys: write record.{name}, in snake_case.")
+    # Hidden from type checkers, so that they report the mistake too.
+    if not TYPE_CHECKING:
+
+        def __getitem__(self, name: str) -> Any:
+            raise TypeError(f"A record has attributes, not keys: write record.{name}, in snake_case.")

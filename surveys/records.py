@@ -190,9 +190,14 @@ class Request(Record):
         return self._heavy("response_body_ref", "bodies", "response_body")
 
     @property
+    def _shown_url(self) -> str:
+        # What is hidden in the path must not show in the URL.
+        return hidden(STANDARD.url(self.url))
+
+    @property
     def summary(self) -> str:
         answer = "failed" if self.failed else "in flight" if self.status is None else self.status
-        return f"{self.method} {hidden(self.path) or STANDARD.url(self.url)} → {answer}"
+        return f"{self.method} {hidden(self.path) or self._shown_url} → {answer}"
 
     @property
     def detail(self) -> dict[str, Any]:
@@ -202,7 +207,7 @@ class Request(Record):
             and (place := f"{self.response_file or self.file}:{self.response_line}") != at[0]
         ):
             at.append(place)
-        url = STANDARD.url(self.url)
+        url = self._shown_url
         return present(
             method=self.method, url=url, status=self.status, durationMs=self.duration_ms, at=at + self.body_files
         )

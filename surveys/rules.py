@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _COLLECTIONS = list(Queries.__annotations__)
 CONDITION_KEYS = list(Conditions.__annotations__)
+_LISTS = ("in_order", "any_of", "all_of")
+_EXAMPLE = "{'network': {'path': '/cart'}}"
 _RULES_HELD = 4096
 
 
@@ -31,10 +33,10 @@ class Explanation(NamedTuple):
 def _queries(given: Any, where: str) -> list[Query]:
     """The queries in the order they are evaluated, which is not the order they were written in."""
     if not isinstance(given, Mapping):
-        raise UsageError(f"{where} takes a dict such as {{'network': {{'path': '/cart'}}}}, not {given!r}.")
+        raise UsageError(f"{where} takes a dict such as {_EXAMPLE}, not {given!r}.")
     for name in given:
         if name not in _COLLECTIONS:
-            raise unknown_name(f"collection in {where}", name, _COLLECTIONS)
+            raise UsageError(f"{unknown_name('collection', name, _COLLECTIONS)} Write {where} as {_EXAMPLE}.")
     queries = []
     for name in _COLLECTIONS:
         listed = given.get(name, ())
@@ -54,6 +56,8 @@ class Rule:
         for name in given:
             if name not in CONDITION_KEYS:
                 raise unknown_name("rule option", name, CONDITION_KEYS)
+            if name in _LISTS and not (isinstance(given[name], list | tuple) and given[name]):
+                raise UsageError(f"{name} takes a list that is not empty, such as [{_EXAMPLE}], not {given[name]!r}.")
         self.evidence = given.get("evidence", evidence)
         self.at_least = given.get("at_least", 1)
         self.within_ms = given.get("within_ms")
@@ -64,7 +68,7 @@ class Rule:
         self.any_of = [Rule(option, self.evidence) for option in given.get("any_of", ())]
         self.all_of = [Rule(part, self.evidence) for part in given.get("all_of", ())]
         if any(len(step) != 1 for step in steps):
-            raise UsageError("Each step of in_order is one query, such as {'network': {'path': '/cart'}}.")
+            raise UsageError(f"Each step of in_order is one query, such as {_EXAMPLE}.")
         self._check()
 
     def _check(self) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from trailsift.surveys import Finding, Session, redact, survey
 
+_CAPTURE_NAMES = {"streams": "network and events"}
+
 
 @dataclass(frozen=True)
 class LostCapture:
@@ -19,6 +21,6 @@ def lost_captures(session: Session) -> Iterator[Finding[LostCapture]]:
     for gap in session.gaps:
         # A cut-off last line is how a capture normally ends, and one that never ran has lost nothing.
         if gap.kind in ("loss_marker", "unreadable"):
-            capture = gap.stream or gap.capture
+            capture = gap.stream or _CAPTURE_NAMES.get(gap.capture, gap.capture)
             place = session.evidence(redact(gap.reason), gap.file, line=gap.line)
             yield Finding(f"Data is missing from {capture}", evidence=[place], data=LostCapture(capture, gap.kind))
