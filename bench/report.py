@@ -77,7 +77,7 @@ def main() -> None:
             "report.html": megabytes(out / "report.html"),
             f"index of the last {INDEXED_RUNS} runs": index_megabytes(out / "summary.json", scratch),
         }
-        print_table(["File", "MB"], sizes.items())
+        print_table(["File", "kB"], [(name, f"{size * 1000:,.0f}") for name, size in sizes.items()])
 
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET.split())
         times = list(page_times(browser, "report.html", (out / "report.html").as_uri(), options.runs))

@@ -142,6 +142,14 @@ def test_a_batch_in_which_everything_was_skipped_gets_a_report(tab, skip, report
     assert [row["outcome"] for row in results(tmp_path / "out")] == ["SKIPPED"]
 
 
+def test_a_saved_copy_works_by_itself(tab, script, report, tmp_path):
+    script("one").step("Pay", "tap").end()
+    with tab.open(report()).page.expect_download() as saving:
+        tab.click("button:text('Save a copy')")
+    saving.value.save_as(tmp_path / "copy.html")
+    assert tab.open(tmp_path / "copy.html").text(".panel h2") == "tap"
+
+
 def test_filters_and_ids_choose_the_runs(tab, script, skip, logs, tmp_path):
     script("alpha", build="6", at=-600).end()
     script("alpine").end().path.rename(logs / "renamed")

@@ -3,12 +3,14 @@
 import signal
 import subprocess
 import threading
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
 from support import COMMAND, cli
+from support.s3 import BUCKET, s3_server
 from trailsift.engine.demo.history import write_history
 from trailsift.engine.report.server import open_server
 from trailsift.snapshot import pack
@@ -23,14 +25,22 @@ def store(tmp_path_factory):
     return folder / "store"
 
 
-@pytest.fixture(scope="module")
-def url(store, demo):
-    with open_server(str(store), 0, surveys=demo.surveys) as server:
+@contextmanager
+def running(store, **options):
+    with open_server(str(store), 0, **options) as server:
         thread = threading.Thread(target=server.run)
         thread.start()
-        yield server.url
-        server.stop()
-        thread.join()
+        try:
+            yield server.url
+        finally:
+            server.stop()
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def url(store, demo):
+    with running(store, surveys=demo.surveys) as address:
+        yield address
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +121,23 @@ def test_the_command_prints_its_address_and_stops_at_ctrl_c(store, url):
             process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert len(batch["runs"]) == 1
+
+
+def test_no_view_is_wider_than_a_phone(tab, url):
+    tab.page.set_viewport_size({"width": 360, "height": 700})
+    tab.open(url)
+    views = [f"view={name}" for name in ("overview", "runs", "labels", "sql&q=FROM sessions", "compare")]
+    views += [f"view=trail&pick=0,1&mode={mode}" for mode in ("map", "grid", "replay")]
+    views += [f"run=0&tab={name}" for name in ("timeline", "inspect", "network", "device", "info")]
+    for query in views:
+        assert tab.go(query).page.evaluate("document.documentElement.scrollWidth") == 360, query
+
+
+def test_a_store_on_s3_is_reported_and_served(store, tmp_path):
+    with s3_server(tmp_path):
+        remote = f"s3://{BUCKET}/store"
+        pack(store, remote, keep_failed="all")
+        cli("report", remote, "--output-dir", tmp_path / "out", "--outcome", "failed", "--link-images")
+        with running(remote) as address, httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+            assert client.post("api/sql", json={"query": "SELECT count(*) FROM sessions"}).json()["rows"] == [["3"]]
+    assert list((tmp_path / "out").glob("*/*.png"))
