@@ -1,6 +1,7 @@
 """The surveys of a run, with the derived streams and targets that they rely on."""
 
 import os
+import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -80,6 +81,9 @@ def find_surveys(paths: list[str], trailmap_paths: list[str], builtin: bool) -> 
     except UsageError as error:
         failures.append(str(error))
     notes += loaded.notes
+    if "trailsift.surveys.builtin" in sys.modules:
+        # A file may have imported one, which then needs its version too.
+        _builtin_surveys()
     if not (surveys or failures or builtin):
         if is_explicit:
             where = ", ".join([*paths, *trailmap_paths])

@@ -38,11 +38,13 @@ def dependencies_first(roots: Iterable[Dependant]) -> list[Dependant]:
 def select(asked: Sequence[Survey[Any]]) -> list[Selected]:
     """The surveys asked for, then those that they depend on."""
     surveys = list(dict.fromkeys([*asked, *dependencies_first(asked)]))
-    counts, seen = Counter(survey.name for survey in surveys), Counter[str]()
+    counts, seen = Counter(survey.name for survey in set(asked)), Counter[str]()
     names = {}
     for survey in surveys:
         seen[survey.name] += 1
-        names[survey] = f"{survey.name}#{seen[survey.name]}" if counts[survey.name] > 1 else survey.name
+        # A dependency never renames a survey that was asked for, which gates and stored results know by name.
+        is_numbered = counts[survey.name] > 1 or seen[survey.name] > 1
+        names[survey] = f"{survey.name}#{seen[survey.name]}" if is_numbered else survey.name
     return [
         Selected(name, survey)
         if survey in asked

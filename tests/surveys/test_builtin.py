@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from trailsift.engine import load_surveys, run_surveys
+from support import cli, trailsift
+from trailsift.engine import LiveSession, load_surveys, run_surveys
 from trailsift.engine.live import finished_only_problems
 from trailsift.engine.testing import SessionBuilder, try_survey
 from trailsift.surveys import builtin
@@ -162,10 +163,17 @@ def test_they_find_what_is_planted_in_the_demo_and_nothing_else(demo):
     assert counts["failed_steps"] == sum(result.session.failed for result in report.sessions)
 
 
+def test_a_survey_file_can_import_one_and_its_results_are_reused(tmp_path):
+    (tmp_path / "chosen_survey.py").write_text("from trailsift.surveys.builtin import server_errors\n")
+    session = repeated("/a", 500, 0).write(tmp_path)
+    # Its own process, in which nothing else has loaded the built-in surveys.
+    done = trailsift("survey", session, "--surveys", tmp_path, "--write")
+    assert "1 survey," in done.stdout
+    assert "Reused 1" in cli("survey", session, "--survey", "server_errors", "--reuse").stderr
+
+
 @pytest.mark.parametrize("survey", [each for each in ALL if not each.requires_finished_session], ids=lambda s: s.name)
 def test_those_allowed_mid_trail_can_run_there(survey, tmp_path):
-    from trailsift.engine import LiveSession
-
     assert finished_only_problems(survey) == []
     session = repeated("/a?token=x", "failed", *range(5)).request("GET", "/b", 500, duration_ms=6_000).analytics("A")
     result = LiveSession(session.write(tmp_path)).check(survey)

@@ -125,6 +125,11 @@ def test_a_dependency_is_pulled_in_runs_first_and_is_narrowed_to_the_readers_sco
     assert trial.skipped == []
 
 
+def test_a_dependency_does_not_rename_a_survey_that_shares_its_name():
+    reader = label_survey(depends_on=[drinks()], name="reader")(lambda batch: None)
+    assert [row.id for row in run([reader, drinks()]).report.surveys] == ["reader", "drinks", "drinks#2"]
+
+
 def test_a_failed_phase_skips_every_dependant_and_no_other():
     broken = labelled(lambda batch: 1 / 0, name="broken")
     child = label_survey(depends_on=[broken], name="child")(lambda batch: None)
