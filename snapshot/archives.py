@@ -5,6 +5,7 @@ import shutil
 import stat
 import struct
 import tempfile
+import weakref
 import zipfile
 import zlib
 from bisect import bisect_left
@@ -27,6 +28,7 @@ class Zip:
     """An open zip, with its files listed by plain name."""
 
     def __init__(self, file: IO[bytes]) -> None:
+        weakref.finalize(self, file.close)
         with _naming_damage("it is not a whole zip; it may have been cut off, so download it again"):
             self._zip = zipfile.ZipFile(file)
         self.entries: dict[str, zipfile.ZipInfo] = {}

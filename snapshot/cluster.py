@@ -46,6 +46,8 @@ def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address
             f"One task killed {error.allowed_failures + 1} workers in a row, so the run was stopped. They may have "
             "run out of memory, or a survey may have crashed them. Their logs say which."
         ) from None
+    except ImportError as error:
+        raise TrailsiftError(f"A worker lacks a package ({error}). Install the same ones everywhere.") from None
     except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError) as error:
         raise TrailsiftError(f"The scheduler at {address} was lost, so the run was stopped ({error}).") from None
     finally:

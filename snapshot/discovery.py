@@ -88,6 +88,11 @@ def discover(inputs: Input | Iterable[Input], *, snapshots: bool = False) -> Ite
                 f"001_TrailblazeToolLog.json, at most {limits.FOLDER_DEPTH} folders down. "
                 "Zips, .tar.zst archives and stores are read too."
             )
+        if walk.too_deep:
+            batch.notes.append(
+                f"The search stopped {limits.FOLDER_DEPTH} folders down in {plural(len(walk.too_deep), 'place')}, "
+                f"such as {walk.too_deep[0]}. Name such a folder as an input if it has sessions."
+            )
         if batch.snapshots and not snapshots:
             advice = "it is a Trailblaze snapshot; pack it into a store first"
             batch.unreadable += [Unreadable(source.path, advice) for source in batch.snapshots]
@@ -99,6 +104,7 @@ class _Walk:
     def __init__(self, scratch: ExitStack) -> None:
         self.batch = Batch()
         self.missing: list[str] = []
+        self.too_deep: list[str] = []
         self._scratch = scratch
         self._seen: set[str] = set()
         # How much the archive being read may unpack to, with all those inside it, and how much it has.
@@ -172,6 +178,8 @@ class _Walk:
             self._check_snapshot_index(names, shown, InputFile(os.path.join(path, _SNAPSHOT_INDEX)).read)
             for name in sorted(set(names) - IGNORED_FOLDERS):
                 self._path(os.path.join(path, name), f"{shown}/{name}", depth + 1, nesting)
+        elif names:
+            self.too_deep.append(shown)
 
     def _remote_input(self, url: str) -> bool:
         from trailsift.snapshot.s3 import S3Storage
@@ -204,6 +212,8 @@ class _Walk:
                         self._remote_folder(child, depth + 1)
                     elif self._is_new(child):
                         self._file(InputFile(child, entry.size, entry.mtime_ns), child, depth + 1, 0)
+        elif names:
+            self.too_deep.append(url)
         return True
 
     def _is_session(self, names: Iterable[str], shown: str, children: Callable[[str], Iterable[str]]) -> bool:
@@ -282,7 +292,10 @@ class _Walk:
                 self.batch.unreadable.append(Unreadable(path, "a store inside a zip is not read; unpack the zip first"))
                 return
             self._check_snapshot_index(names, path, partial(read_entry, location, prefix + _SNAPSHOT_INDEX))
-            for name in sorted(set(names) - IGNORED_FOLDERS) if depth < limits.FOLDER_DEPTH else ():
+            if depth >= limits.FOLDER_DEPTH:
+                self.too_deep.append(path)
+                return
+            for name in sorted(set(names) - IGNORED_FOLDERS):
                 entry = prefix + name
                 with self._reading(f"{shown}/{entry}"):
                     if entry not in archive.entries:

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -76,13 +77,20 @@ def _died(process: Any) -> TrailsiftError:
 
 
 def map_on_processes(function: Callable[[Any], Any], tasks: Sequence[Any], jobs: int) -> Iterator[Any]:
+    if multiprocessing.current_process().daemon:
+        # A worker of some other pool, which may start no processes of its own.
+        yield from map(function, tasks)
+        return
     context = _context()
     processes: dict[Any, Any] = {}
     try:
         for _ in range(jobs):
             pipe, far_end = context.Pipe()
             process = context.Process(target=_work, args=(far_end, os.getpid()), daemon=True)
-            process.start()
+            with warnings.catch_warnings():
+                # Python 3.12 counts the harmless thread too.
+                warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)
+                process.start()
             processes[pipe] = process
             far_end.close()
         yield from _share_out(function, tasks, processes)

@@ -59,7 +59,7 @@ def test_what_trailblaze_dropped_still_refuses(read, tmp_path):
 
 
 def test_sql_refuses_too_and_lines_are_the_original_ones(tmp_path):
-    pack(write_snapshot(tmp_path / "0.json.gz"), tmp_path / "store")
+    cli("pack", write_snapshot(tmp_path / "0.json.gz"), "--out", tmp_path / "store", "--where", "failed")
     assert open_store(tmp_path / "store").sql("SELECT line FROM events").item() == 7
     with pytest.raises(DroppedDataError):
         open_store(tmp_path / "store").sql("SELECT response_body FROM network")
@@ -87,7 +87,7 @@ def test_bad_and_missing_snapshots_are_listed(tmp_path):
     assert result.packed == 1
 
 
-def test_other_commands_ask_for_a_store(tmp_path, survey_file):
+def test_a_survey_asks_for_a_store(tmp_path, survey_file):
     done = cli("survey", write_snapshot(tmp_path / "0.json.gz"), "--surveys", survey_file, code=2)
     assert "pack it into a store first" in done.stdout + done.stderr
 
