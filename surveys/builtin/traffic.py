@@ -74,8 +74,11 @@ class SlowRequests:
 @survey
 def slow_requests(session: Session) -> Iterator[Finding[SlowRequests]]:
     """Endpoints that took 5 seconds or more to answer."""
-    # An exchange that only the app captured has no duration. SQL can work it out, and still runs once per shard.
-    slow = session.network.filter(status=ge(200), sql=f"coalesce(duration_ms, end_ms - time_ms) >= {SLOW_MS}")
+    # A socket, which answers 101, is meant to stay open.
+    slow = session.network.filter(status=ge(200), duration_ms=ge(SLOW_MS))
+    if any("network" in stream.lower() for stream in session.summary.event_streams):
+        # An exchange that only the app captured has no duration, but SQL can work it out.
+        slow += session.network.filter(status=ge(200), sql=f"source = 'IN_APP' AND end_ms - time_ms >= {SLOW_MS}")
     for endpoint, requests in grouped(slow, endpoint_of).items():
         requests.sort(key=_seconds, reverse=True)
         seconds, count = _seconds(requests[0]), len(requests)
