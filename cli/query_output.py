@@ -50,6 +50,9 @@ class QueryOutput:
             say(message)
 
     def run(self, database: "Database", query: str) -> None:
+        database.interruptibly(lambda: self._run(database, query))
+
+    def _run(self, database: "Database", query: str) -> None:
         from trailsift.engine.sql.export import export, first_rows, table_lines
 
         # That columns or rows are missing is said even with --quiet.

@@ -45,8 +45,12 @@ class Store:
         from trailsift.engine.sql.frames import data_frame
 
         notes: list[str] = []
-        with self._database.result(query, parameters, notes.append) as result:
-            frame = data_frame(result)
+
+        def read() -> "pl.DataFrame":
+            with self._database.result(query, parameters, notes.append) as result:
+                return data_frame(result)
+
+        frame = self._database.interruptibly(read)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return frame

@@ -45,7 +45,9 @@ def run(
         show_json(msgspec.json.format(msgspec.json.encode(document)))
     elif isinstance(document, description.StoreInfo) and format == "table":
         show("".join(f"{name:<11}{fact}\n" for name, fact in description.facts(document)))
-        show_table(description.TABLE_HEADERS, description.table_rows(document))
+        rows = [description.TABLE_HEADERS, *description.table_rows(document)]
+        headers, *body = [(name, f"{count:>11}", f"{size:>9}", dropped) for name, count, size, dropped in rows]
+        show_table(headers, body)
     elif isinstance(document, description.StoreInfo):
         show(description.as_markdown(document))
     else:

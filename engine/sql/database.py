@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -19,6 +20,9 @@ from trailsift.snapshot.schema import Table
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 Notify = Callable[[str], None]
+_Value = TypeVar("_Value")
+# An interrupt that falls between two of DuckDB's calls is lost, so it is repeated this often.
+INTERRUPT_SECONDS = 0.05
 
 
 class Database:
@@ -68,6 +72,17 @@ class Database:
 
         with self.result(sql, parameters, notify) as result:
             return pa.table({}) if result is None else result.to_arrow_table()
+
+    def interruptibly(self, work: Callable[[], _Value]) -> _Value:
+        """Does work on this connection so that Ctrl-C stops it. A thread waiting inside DuckDB can miss the signal."""
+        with ThreadPoolExecutor(1) as pool:
+            future = pool.submit(work)
+            try:
+                return future.result()
+            except KeyboardInterrupt:
+                while wait([future], INTERRUPT_SECONDS).not_done:
+                    self.connection.interrupt()
+                raise
 
     @contextmanager
     def result(

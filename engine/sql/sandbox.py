@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from trailsift.engine.sql.database import Database
+from trailsift.engine.sql.database import INTERRUPT_SECONDS, Database
 from trailsift.engine.sql.export import first_rows, is_numeric
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import Statement, split
@@ -13,7 +13,6 @@ from trailsift.snapshot.errors import TrailsiftError, UsageError
 
 _TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "json_each", "json_tree")
 _SCHEMAS = (None, "", "main", "information_schema")
-_INTERRUPT_SECONDS = 0.05
 _CELL_LENGTH = 100_000
 
 
@@ -46,9 +45,8 @@ class Sandbox:
         database = self._database.showing(self._database.contents)
 
         def interrupt_when_late() -> None:
-            # An interrupt that falls between two of DuckDB's calls is lost, so it is repeated.
             late = not done.wait(seconds)
-            while late and not done.wait(_INTERRUPT_SECONDS):
+            while late and not done.wait(INTERRUPT_SECONDS):
                 database.connection.interrupt()
 
         watcher = threading.Thread(target=interrupt_when_late, daemon=True)

@@ -119,7 +119,10 @@ def test_ctrl_c_stops_a_query_without_a_traceback(runs, tmp_path):
             time.sleep(0.05)
         time.sleep(0.2)
         process.send_signal(signal.SIGINT)
-        assert (process.stderr.read().strip(), process.wait()) == (b"", 130)
+        try:
+            assert (process.communicate(timeout=30)[1].strip(), process.returncode) == (b"", 130)
+        finally:
+            process.kill()
 
 
 @pytest.fixture

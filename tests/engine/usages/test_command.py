@@ -6,7 +6,7 @@ import os
 import jsonschema
 import pytest
 
-from support import trailsift
+from support import cli
 
 
 def test_stdout_is_one_document_that_fits_the_schema(workspace):
@@ -15,11 +15,11 @@ def test_stdout_is_one_document_that_fits_the_schema(workspace):
     workspace.write("trails/broken.trail.yaml", "[")
     workspace.commit()
     script.write_text(script.read_text() + "\n")
-    schema = json.loads(trailsift("usages", "--schema").stdout)
+    schema = json.loads(cli("usages", "--schema").stdout)
     jsonschema.Draft202012Validator.check_schema(schema)
 
     for query in ([" renew", "", "other", "renew "], ["--changed-since", "HEAD"]):
-        done = trailsift("usages", "--json", *query, cwd=workspace.path, env={"TRAILBLAZE_TRAILS_DIR": "missing"})
+        done = cli("usages", "--json", *query, cwd=workspace.path, env={"TRAILBLAZE_TRAILS_DIR": "missing"})
         report = json.loads(done.stdout)
         jsonschema.validate(report, schema)
         assert "Ignoring TRAILBLAZE_TRAILS_DIR" in done.stderr
@@ -34,7 +34,7 @@ def test_text_lists_warnings_and_then_hints_and_cannot_steer_the_terminal(worksp
     workspace.tool("renew")
     workspace.write("trails/a.trail.yaml", 'trail: [{step: "Renew\\n\\e[2J", recording: {all: [{renew: {}}]}}]')
     workspace.write("trails/b.trail.yaml", "[")
-    lines = trailsift("usages", "renew", "typo", "--trails", workspace.trails).stdout.splitlines()
+    lines = cli("usages", "renew", "typo", "--trails", workspace.trails).stdout.splitlines()
     assert "    step 1: Renew \\x1b[2J" in lines
     warnings, hints = lines.index("Warnings (usages may be missing):"), lines.index("Hints:")
     assert "b.trail.yaml" in lines[warnings + 1]
@@ -48,7 +48,7 @@ def test_a_file_name_that_is_not_utf8_still_gives_json(workspace):
     except OSError:
         pytest.skip("this file system takes only UTF-8 names")
     workspace.write(os.fsdecode(b"trails/\xea/trail.yaml"), "[")
-    report = json.loads(trailsift("usages", "renew", "--json", "--trails", workspace.trails).stdout)
+    report = json.loads(cli("usages", "renew", "--json", "--trails", workspace.trails).stdout)
     assert report["tools"][0]["usages"][0]["trail"] == "pr\ufffdt"
     assert len(report["warnings"]) == 1
 
@@ -68,7 +68,7 @@ def test_a_file_name_that_is_not_utf8_still_gives_json(workspace):
 )
 def test_a_bad_call_exits_3(workspace, arguments, cause):
     workspace.tool("renew")
-    done = trailsift("usages", "--json", *arguments, code=3)
+    done = cli("usages", "--json", *arguments, code=3)
     assert (done.stdout, cause in done.stderr) == ("", True)
 
 
@@ -76,7 +76,7 @@ def test_a_bad_call_exits_3(workspace, arguments, cause):
 def test_a_ref_that_names_no_commit_exits_3(workspace, ref):
     workspace.tool("renew")
     workspace.commit()
-    done = trailsift("usages", "--json", f"--changed-since={ref}", "--trails", workspace.trails, code=3)
+    done = cli("usages", "--json", f"--changed-since={ref}", "--trails", workspace.trails, code=3)
     assert (done.stdout, "fetch it" in done.stderr) == ("", True)
 
 
@@ -85,7 +85,7 @@ def test_a_ref_that_cannot_be_read_exits_2(workspace):
     workspace.commit()
     blob = workspace.git("rev-parse", "HEAD:trailblaze-config/trailmaps/library/tools/renew.ts")
     (workspace.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    done = trailsift("usages", "--json", "--changed-since", "HEAD", "--trails", workspace.trails, code=2)
+    done = cli("usages", "--json", "--changed-since", "HEAD", "--trails", workspace.trails, code=2)
     assert (done.stdout, "missing or damaged" in done.stderr) == ("", True)
 
 
@@ -93,6 +93,6 @@ def test_without_git_a_ref_exits_2_but_names_still_work(workspace):
     workspace.tool("renew")
     workspace.commit()
     common = ["usages", "--json", "--trails", workspace.trails]
-    done = trailsift(*common, "--changed-since", "HEAD", env={"PATH": "/nonexistent"}, code=2)
+    done = cli(*common, "--changed-since", "HEAD", env={"PATH": "/nonexistent"}, code=2)
     assert (done.stdout, "git did not start" in done.stderr) == ("", True)
-    assert json.loads(trailsift(*common, "renew", env={"PATH": "/nonexistent"}).stdout)["tools"][0]["sourcePaths"]
+    assert json.loads(cli(*common, "renew", env={"PATH": "/nonexistent"}).stdout)["tools"][0]["sourcePaths"]

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import pytest
 
-from support import ROOT, trailsift
+from support import ROOT, cli
 from trailsift.engine.usages.document import json_schema
 
 PAGE = (ROOT / "docs/usages.md").read_text(encoding="utf-8")
@@ -21,12 +21,12 @@ def examples(workspace, monkeypatch):
 
 
 def test_the_text_report(examples):
-    assert trailsift("usages", "library_renew").stdout == examples["text"]
+    assert cli("usages", "library_renew").stdout == examples["text"]
 
 
 def test_the_document_and_the_order_of_its_keys(examples):
     expected = json.loads(examples["json"]) | {"generatedBy": version("trailsift")}
-    assert trailsift("usages", "library_renew", "--json").stdout == json.dumps(expected, indent=2) + "\n"
+    assert cli("usages", "library_renew", "--json").stdout == json.dumps(expected, indent=2) + "\n"
 
 
 def test_the_python_example(examples):
