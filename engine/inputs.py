@@ -24,6 +24,10 @@ class Lot(NamedTuple):
     shards: Sequence[LiveShard] = ()
 
     @property
+    def stored_ids(self) -> set[str]:
+        return {session_id for shard in self.shards for session_id in shard.session_ids}
+
+    @property
     def session_count(self) -> int:
         return len(self.sources) + sum(len(shard.session_ids) for shard in self.shards)
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -12,13 +12,13 @@ import msgspec
 from trailsift.engine.inputs import Lot, divide
 from trailsift.engine.loading import Surveys, as_survey_set
 from trailsift.engine.surveying import entries, sql_surveys
+from trailsift.engine.surveying.job import Answers, Code, Job, LotResult, Surveyed, Task
 from trailsift.engine.surveying.labels import Labeller
 from trailsift.engine.surveying.profile import SurveyProfile, profile_lines
 from trailsift.engine.surveying.report import Excluded, SessionResult, SurveyReport, SurveyRow
 from trailsift.engine.surveying.selection import Selected, order_streams, select
-from trailsift.engine.surveying.shelves import ResultsGroup, groups_of, index_results
-from trailsift.engine.surveying.stored_labels import store_labels
-from trailsift.engine.surveying.worker import Code, Job, LotResult, Surveyed, Task, survey_lot
+from trailsift.engine.surveying.storing import RunResults
+from trailsift.engine.surveying.worker import survey_lot
 from trailsift.engine.waypoints.coverage import WaypointCoverage
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.discovery import Batch, Input, Unreadable, as_paths, discover
@@ -94,12 +94,9 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-_Answers = Mapping[str, Mapping[str, sql_surveys.Answer]]
-
-
 def _ask_sql(
     paths: list[str], filter: SessionFilter | None, job: Job, jobs: int | None
-) -> tuple[SessionFilter | None, _Answers]:
+) -> tuple[SessionFilter | None, Answers]:
     """Settles what needs the whole batch at once: a filter's SQL condition, and SQL surveys."""
     by_sql = [each for each in job.code.surveys if each.survey._sql]
     if not by_sql and not (filter and filter.where):
@@ -119,21 +116,20 @@ class _Run:
         self._log = log
         self._all = LotResult(unreadable=list(batch.unreadable))
         self._sessions: dict[str, Surveyed] = {}
-        self._lots: list[tuple[Lot, list[Surveyed]]] = []
+        self._states = [StoreState(location) for location in batch.stores]
+        self._stored = RunResults(job, self._states)
         for note in batch.notes:
             log(note)
 
-    def survey(self, answers: _Answers, jobs: int | None, cluster: str | None, progress: Progress | None) -> None:
-        job, states = self._job, [StoreState(location) for location in self._batch.stores]
-        shards = [shard for state in states for shard in state.live_shards()]
+    def survey(self, answers: Answers, jobs: int | None, cluster: str | None, progress: Progress | None) -> None:
+        job, shards = self._job, [shard for state in self._states for shard in state.live_shards()]
         total = Lot(self._batch.sources, shards).session_count
         workers = 1 if job.limit else job_count(jobs, total)
         # A limited run reads no more directories than it needs.
         lots = divide(self._batch.sources, shards, -(-total // job.limit) if job.limit else workers)
         if len(lots) > 1 and (workers > 1 or cluster):
             job, workers = self._for_workers(workers, strict=jobs is not None or cluster is not None)
-        indexes = {state.storage.location: index_results(state) for state in states} if job.key else {}
-        tasks = [_task(job, lot, indexes, answers) for lot in lots]
+        tasks = [Task(job, lot, self._stored.groups_for(lot), _answers_for(lot, answers)) for lot in lots]
         done = 0
         for lot, encoded in zip(lots, map_in_order(survey_lot, tasks, workers, cluster), strict=True):
             self._add(lot, _decode(encoded))
@@ -175,7 +171,7 @@ class _Run:
                 whole.excluded.append(Excluded(session.id, session.path, first.session.path))
             else:
                 whole.unreadable.append(Unreadable.conflict(session.id, session.path, first.session.path))
-        self._lots.append((lot, counted))
+        self._stored.add(lot, counted, part.results)
 
     def report(self) -> SurveyReport:
         job, whole = self._job, self._all
@@ -183,7 +179,7 @@ class _Run:
         labeller = Labeller(job.code.surveys, results, job.targets, self._log)
         labeller.run()
         if job.write:
-            whole.store_errors += store_labels(job, self._lots, labeller.labels)
+            whole.store_errors += self._stored.finish(labeller.labels)
         reused = Counter(name for surveyed in self._sessions.values() for name in surveyed.reused)
         for note in self._notes(reused):
             self._log(note)
@@ -218,12 +214,9 @@ class _Run:
             yield from profile_lines(self._all.profiles)
 
 
-def _task(job: Job, lot: Lot, indexes: Mapping[str, Mapping[str, list[ResultsGroup]]], answers: _Answers) -> Task:
-    if not lot.shards:
-        return Task(job, lot, (), answers)
-    ids = [each for shard in lot.shards for each in shard.session_ids]
-    groups = groups_of(indexes.get(lot.shards[0].storage.location, {}), ids)
-    return Task(job, lot, groups, {each: answers[each] for each in ids if each in answers})
+def _answers_for(lot: Lot, answers: Answers) -> Answers:
+    """Which sessions a lot of directories holds is not known until they are read."""
+    return {each: answers[each] for each in lot.stored_ids & answers.keys()} if lot.shards else answers
 
 
 def _rows(

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from trailsift.engine.surveying.entries import Entry, outdated_by
 from trailsift.snapshot import jsonio, parquet
-from trailsift.snapshot.commits import Commit, FileEntry, ResultsEntry, now_ms, open_file, write_commit, write_file
+from trailsift.snapshot.commits import FileEntry, ResultsEntry, now_ms, open_file, write_file
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.results import RESULTS
 from trailsift.snapshot.storage import Storage, random_name, write_whole
@@ -38,7 +38,11 @@ class Shelf(Protocol):
     def write(self, place: Place, entries: Mapping[str, Entry]) -> None:
         """Raises OSError or StoreError if this one session cannot be written."""
 
-    def finish(self) -> None: ...
+    def drafts(self, place: Place) -> dict[str, Any]:
+        """Entries that were written but do not count yet."""
+
+    def finish(self) -> ResultsEntry | None:
+        """The file that a store must commit for the writes to count."""
 
 
 class DirectoryShelf:
@@ -63,8 +67,11 @@ class DirectoryShelf:
                 path.unlink()
             write_whole(path, [msgspec.json.format(document, indent=2), b"\n"])
 
+    def drafts(self, place: Place) -> dict[str, Any]:
+        return {}
+
     def finish(self) -> None:
-        pass
+        return None
 
 
 @contextmanager
@@ -91,52 +98,79 @@ class ResultsGroup(NamedTuple):
     """A row group of a file of results."""
 
     file_name: str
-    file: FileEntry
+    # None for a draft: a file that an interrupted run wrote and never committed. Only its seals vouch for it.
+    file: FileEntry | None
     position: int
 
 
-def index_results(state: StoreState) -> dict[str, list[ResultsGroup]]:
+def _open(storage: Storage, name: str, entry: FileEntry | None) -> Any:
+    return parquet.open_file(RESULTS, open_file(storage, name, entry) if entry else storage.read(name))
+
+
+def _unless_draft(entry: FileEntry | None) -> AbstractContextManager[None]:
+    """A draft may be cleared away, or be anything at all. Its sessions are then surveyed again."""
+    return suppress(*(() if entry else (OSError, KeyError, pa.ArrowException)))
+
+
+class ResultsIndex:
     """Where each session's rows are, so that a worker reads only the results of its own sessions."""
 
-    def groups_in(results: ResultsEntry) -> list[tuple[ResultsGroup, list[str]]]:
-        file = parquet.open_file(RESULTS, open_file(state.storage, results.file_name, results.file))
-        ids = (file.read_row_group(at, ["session_id"], use_threads=False) for at in range(file.num_row_groups))
-        return [
-            (ResultsGroup(results.file_name, results.file, at), parquet.decoded(each.column(0).unique()).to_pylist())
-            for at, each in enumerate(ids)
-        ]
+    def __init__(self, state: StoreState, *, with_drafts: bool) -> None:
+        self._storage = state.storage
+        self._groups: dict[str, list[ResultsGroup]] = {}
+        self.add(state.results.values())
+        known = {f"{each}.parquet" for each in (*state.results, *state.retired)}
+        names = state.storage.names(RESULTS.name) or () if with_drafts else ()
+        self._index(
+            [(f"{RESULTS.name}/{name}", None) for name in names if name.endswith(".parquet") and name not in known]
+        )
 
-    index: dict[str, list[ResultsGroup]] = {}
-    for groups in state.storage.each(groups_in, state.results.values()):
-        for group, session_ids in groups:
-            for session_id in session_ids:
-                index.setdefault(session_id, []).append(group)
-    return index
+    def add(self, results: Iterable[ResultsEntry]) -> None:
+        self._index([(each.file_name, each.file) for each in results])
+
+    def _index(self, files: list[tuple[str, FileEntry | None]]) -> None:
+        for pairs in self._storage.each(self._sessions_in, files):
+            for session_id, group in pairs:
+                self._groups.setdefault(session_id, []).append(group)
+
+    def _sessions_in(self, named: tuple[str, FileEntry | None]) -> list[tuple[str, ResultsGroup]]:
+        pairs = []
+        with _unless_draft(named[1]):
+            file = _open(self._storage, *named)
+            for position in range(file.num_row_groups):
+                ids = file.read_row_group(position, ["session_id"], use_threads=False)["session_id"].unique()
+                group = ResultsGroup(*named, position)
+                pairs += [(session_id, group) for session_id in parquet.decoded(ids).to_pylist()]
+        return pairs
+
+    def groups_of(self, session_ids: Iterable[str]) -> list[ResultsGroup]:
+        groups = (group for session_id in session_ids for group in self._groups.get(session_id, ()))
+        return list({(group.file_name, group.position): group for group in groups}.values())
 
 
-def groups_of(index: Mapping[str, list[ResultsGroup]], session_ids: Iterable[str]) -> list[ResultsGroup]:
-    groups = (group for session_id in session_ids for group in index.get(session_id, ()))
-    return list({(group.file_name, group.position): group for group in groups}.values())
+_Latest = dict[str, dict[str, dict[str, Any]]]
 
 
 class StoreShelf:
-    """The results of some of a store's sessions. What is written appears in one commit, at `finish`."""
+    """The results of some of a store's sessions."""
 
     def __init__(self, storage: Storage, groups: Iterable[ResultsGroup], session_ids: Collection[str]) -> None:
         self._storage = storage
-        self._commit = Commit.new()
         self._pending: list[dict[str, Any]] = []
-        self._latest: dict[str, dict[str, dict[str, Any]]] = {}
-        for group in groups:
-            file = parquet.open_file(RESULTS, open_file(storage, group.file_name, group.file))
-            for row in file.read_row_group(group.position, use_threads=False).to_pylist():
-                if row["session_id"] in session_ids:
-                    rows = self._latest.setdefault(row["session_id"], {})
-                    rows[row["survey"]] = max(row, rows.get(row["survey"], row), key=_recency)
+        self._latest: _Latest = {}
+        self._drafts: _Latest = {}
+        for name, entry, position in groups:
+            with _unless_draft(entry):
+                for row in _open(storage, name, entry).read_row_group(position, use_threads=False).to_pylist():
+                    if row["session_id"] in session_ids:
+                        rows = (self._latest if entry else self._drafts).setdefault(row["session_id"], {})
+                        rows[row["survey"]] = max(row, rows.get(row["survey"], row), key=_recency)
 
     def read(self, place: Place) -> dict[str, Any]:
-        rows = self._latest.get(place.session_id, {}).items()
-        return {name: jsonio.loads(row["entry"]) for name, row in rows if row["fingerprint"] == place.fingerprint}
+        return _entries(self._latest, place)
+
+    def drafts(self, place: Place) -> dict[str, Any]:
+        return _entries(self._drafts, place)
 
     def write(self, place: Place, entries: Mapping[str, Entry]) -> None:
         stored = self.read(place)
@@ -148,10 +182,13 @@ class StoreShelf:
             cells = place.session_id, place.fingerprint, name, written_at_ms, jsonio.dumps(entry)
             self._pending.append(dict(zip((column.name for column in RESULTS.columns), cells, strict=True)))
 
-    def finish(self) -> None:
-        if self._pending:
-            self._commit.results = [_write_rows(self._storage, self._pending)]
-            write_commit(self._storage, self._commit)
+    def finish(self) -> ResultsEntry | None:
+        return _write_rows(self._storage, self._pending) if self._pending else None
+
+
+def _entries(latest: _Latest, place: Place) -> dict[str, Any]:
+    rows = latest.get(place.session_id, {}).items()
+    return {name: jsonio.parse_or_none(row["entry"]) for name, row in rows if row["fingerprint"] == place.fingerprint}
 
 
 def _recency(row: dict[str, Any]) -> tuple[int, str]:

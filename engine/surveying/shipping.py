@@ -6,7 +6,7 @@ from typing import Any
 
 import cloudpickle
 
-from trailsift.engine.surveying.worker import Code
+from trailsift.engine.surveying.job import Code
 from trailsift.snapshot.errors import UsageError
 
 

@@ -1,105 +1,35 @@
 """The part of a run that a worker does: a lot of sessions in, their results out, one session at a time."""
 
-import hashlib
 import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from trailsift.engine.inputs import Lot, open_lot
+from trailsift.engine.inputs import open_lot
 from trailsift.engine.scan.source import Scan, ShardSource
-from trailsift.engine.surveying import entries, sql_surveys
+from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.finding import (
     AUTHOR_ERRORS,
     FATAL_ERRORS,
-    Targets,
     applies,
     describe,
     reported,
     run_handler,
 )
+from trailsift.engine.surveying.job import LotResult, Surveyed, Task
 from trailsift.engine.surveying.profile import SurveyProfile
-from trailsift.engine.surveying.report import Excluded, Inconclusive, Problem, SessionResult, StoreFailure, SurveyError
+from trailsift.engine.surveying.report import Excluded, Inconclusive, Problem, SessionResult, SurveyError
 from trailsift.engine.surveying.selection import Selected
-from trailsift.engine.surveying.shelves import DirectoryShelf, Place, ResultsGroup, Shelf, StoreShelf
+from trailsift.engine.surveying.storing import LotResults
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.ci import Facts
-from trailsift.snapshot.discovery import Unreadable
-from trailsift.snapshot.errors import StoreError
-from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.redaction import STANDARD
 from trailsift.snapshot.shard import Shard
 from trailsift.snapshot.workers import rare_collections
-from trailsift.surveys import EventStream, Session, Summary
+from trailsift.surveys import Session, Summary
 from trailsift.surveys.evidence import hidden
 from trailsift.surveys.session import Shared
 from trailsift.surveys.summary import summary_of
-
-
-class Code(NamedTuple):
-    surveys: Sequence[Selected]
-    # Each after those it depends on.
-    streams: Sequence[EventStream]
-
-
-class Job(msgspec.Struct):
-    """What is the same for every lot of a run."""
-
-    code: Code
-    targets: Targets
-    generated_at: str
-    facts: Facts = msgspec.field(default_factory=Facts)
-    filter: SessionFilter | None = None
-    # Without a key, nothing is reused or written.
-    key: bytes | None = None
-    reusable: frozenset[str] = frozenset()
-    write: bool = False
-    profile: bool = False
-    limit: int | None = None
-
-
-class Task(NamedTuple):
-    job: Job
-    lot: Lot
-    results: Sequence[ResultsGroup] = ()
-    answers: Mapping[str, Mapping[str, sql_surveys.Answer]] = {}
-
-
-class Written(msgspec.Struct, array_like=True):
-    """What the parent needs to add a session's labels to its entries."""
-
-    directory: str | None
-    inputs: str
-    # The labels that each survey's entry has now, if any.
-    labels: dict[str, Any]
-
-
-class Surveyed(msgspec.Struct, array_like=True):
-    result: SessionResult
-    reused: list[str]
-    written: Written | None = None
-    # By survey. They are no part of the report, and are never stored.
-    asides: dict[str, bytes] = {}
-
-
-class LotResult(msgspec.Struct):
-    sessions: list[Surveyed] = []
-    excluded: list[Excluded] = []
-    unreadable: list[Unreadable] = []
-    store_errors: list[StoreFailure] = []
-    # How many sessions `write` passed over, by reason.
-    unwritten: dict[str, int] = {}
-    log: list[str] = []
-    profiles: dict[str, SurveyProfile] = {}
-
-
-def shelf_for(lot: Lot, groups: Sequence[ResultsGroup]) -> Shelf:
-    if not lot.shards:
-        return DirectoryShelf()
-    return StoreShelf(lot.shards[0].storage, groups, {each for shard in lot.shards for each in shard.session_ids})
 
 
 @rare_collections()
@@ -112,10 +42,8 @@ class _Worker:
     def __init__(self, task: Task) -> None:
         self._task = task
         self._job = task.job
-        self._out = LotResult(unwritten=Counter())
-        self._asides: dict[str, bytes] = {}
-        self._shelf = shelf_for(task.lot, task.results)
-        self._redactions = {each.id: each.redaction for shard in task.lot.shards for each in shard.entry.sessions}
+        self._out = LotResult()
+        self._stored = LotResults(task, task.job.key, self._out) if task.job.key else None
 
     def run(self) -> LotResult:
         job, out = self._job, self._out
@@ -129,7 +57,8 @@ class _Worker:
                 for row, summary in rows[: None if job.limit is None else job.limit - len(out.sessions)]:
                     with scan.session(shard, row, summary) as source:
                         out.sessions.append(self._survey(shard, row, source))
-        self._shelf.finish()
+        if self._stored:
+            self._stored.finish()
         return out
 
     def _exclude(self, session_id: str, path: str) -> None:
@@ -153,35 +82,24 @@ class _Worker:
         result = SessionResult(
             summary if source.redacted else _hidden(summary), [], [], [], [], row["fingerprint"], [], problems
         )
-        place = Place(source.id, row["fingerprint"], source.directory) if job.key else None
-        stamp = entries.Stamp(job.key, job.generated_at, self._inputs(row)) if job.key else None
-        stored = self._shelf.read(place) if place and job.reusable else {}
-        shared, reused = None, []
-        for name, survey, _ in job.code.surveys:
+        reusable = self._stored.turn_to(row, source.directory) if self._stored else {}
+        surveyed, shared = Surveyed(result), None
+        for selected in job.code.surveys:
+            name, survey, _ = selected
             if not survey._finds:
                 continue
             if not applies(survey, summary, job.targets):
                 result.skipped.append(name)
-            elif (
-                stamp
-                and name in job.reusable
-                and (found := entries.current(stored.get(name), source.id, name, survey, stamp))
-            ):
-                result.findings += found.findings
-                result.inconclusive += [Inconclusive(name, reason) for reason in found.inconclusive]
-                reused.append(name)
+            elif name in reusable:
+                result.findings += reusable[name].findings
+                result.inconclusive += [Inconclusive(name, reason) for reason in reusable[name].inconclusive]
+                surveyed.reused.append(name)
             else:
                 shared = shared or self._with_streams(source, result)
-                (self._profiled if job.profile else self._find)(Selected(name, survey), shared, result)
-        surveyed, self._asides = Surveyed(result, reused, asides=self._asides), {}
-        if job.write and place and stamp:
-            self._write(surveyed, place, stamp, stored)
+                (self._profiled if job.profile else self._find)(selected, shared, surveyed)
+        if job.write and self._stored:
+            self._stored.write(surveyed)
         return surveyed
-
-    def _inputs(self, row: dict[str, Any]) -> str:
-        streams = [(stream.name, stream.version or self._job.generated_at) for stream in self._job.code.streams]
-        seen = row["fingerprint"], row["tags"], row["kept"], self._redactions.get(row["session_id"]), sorted(streams)
-        return hashlib.sha256(msgspec.json.encode(seen)).hexdigest()
 
     def _with_streams(self, source: ShardSource, result: SessionResult) -> Shared:
         shared = Shared(source)
@@ -195,16 +113,16 @@ class _Worker:
                 result.errors.append(SurveyError(f"stream:{stream.name}", describe(error, stream._derive)))
         return shared
 
-    def _profiled(self, selected: Selected, shared: Shared, result: SessionResult) -> None:
+    def _profiled(self, selected: Selected, shared: Shared, surveyed: Surveyed) -> None:
         assert isinstance(shared.source, ShardSource)
         profile = self._out.profiles.setdefault(selected.name, SurveyProfile())
         shared.source.observer, started = profile.saw, time.perf_counter()
-        self._find(selected, shared, result)
+        self._find(selected, shared, surveyed)
         profile.seconds += time.perf_counter() - started
 
-    def _find(self, selected: Selected, shared: Shared, result: SessionResult) -> None:
+    def _find(self, selected: Selected, shared: Shared, surveyed: Surveyed) -> None:
         name, survey, _ = selected
-        session = Session(shared, survey._phases)
+        session, result = Session(shared, survey._phases), surveyed.result
         if survey._sql is None:
             findings, errors, raised = run_handler(survey, session, partial(self._log, name), name)
             result.findings += findings
@@ -214,7 +132,7 @@ class _Worker:
         if messages:
             result.errors += [SurveyError(name, jsonio.whole_characters(message)) for message in messages]
         if session._aside:
-            self._asides[name] = session._aside
+            surveyed.asides[name] = session._aside
         if session._doubts:
             result.inconclusive += [Inconclusive(name, hidden(reason)) for reason in session._doubts]
 
@@ -232,34 +150,6 @@ class _Worker:
 
     def _log(self, name: str, message: str) -> None:
         self._out.log.append(jsonio.whole_characters(f"[{name}] {message}"))
-
-    def _write(self, surveyed: Surveyed, place: Place, stamp: entries.Stamp, stored: Mapping[str, Any]) -> None:
-        """Stores findings at once, so that an interrupted run loses little. Labels follow when the batch is done."""
-        result = surveyed.result
-        if self._task.lot.sources and (place.directory is None or result.session.ended_at_ms is None):
-            self._out.unwritten["in archives" if place.directory is None else "still running"] += 1
-            return
-        fresh = {
-            name: entries.entry_of(result, name, survey, stamp)
-            for name, survey, _ in self._job.code.surveys
-            if name not in surveyed.reused
-        }
-        # A survey that was skipped, or has only a label phase, need not be written again by every run.
-        idle = {*result.skipped, *(each.name for each in self._job.code.surveys if not each.survey._finds)}
-        fresh = {name: entry for name, entry in fresh.items() if name not in idle or not _same(entry, stored.get(name))}
-        kept = {name: jsonio.members(stored[name]).get("labels") for name in stored.keys() - fresh.keys()}
-        try:
-            if fresh:
-                self._shelf.write(place, fresh)
-            surveyed.written = Written(
-                place.directory, stamp.inputs, {name: each for name, each in kept.items() if each}
-            )
-        except (OSError, StoreError) as error:
-            self._out.store_errors.append(StoreFailure(place.session_id, str(error)))
-
-
-def _same(entry: entries.Entry, stored: Any) -> bool:
-    return all(entry.get(field) == jsonio.members(stored).get(field) for field in ("inputs", "version", "skipped"))
 
 
 def _hidden(summary: Summary) -> Summary:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import stat
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 
 from support import cli
 from trailsift.engine import open_store
+from trailsift.engine.surveying.labels import Labeller
 from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import pack
 
@@ -119,9 +121,32 @@ def test_only_new_and_changed_sessions_are_surveyed(batch):
     assert batch.survey("--reuse").ran == []
 
 
-def test_an_interrupted_run_is_continued(batch):
-    assert batch.survey("--write", "--limit", 1).ran == ["a"]
-    assert batch.survey("--write", "--reuse").ran == ["b"]
+def test_an_interrupted_run_is_continued(batch, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Labeller, "run", lambda self: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(AssertionError):
+            batch.survey("--write")
+    if is_store := batch.input is not batch.sessions:
+        assert open_store(batch.input).sql("FROM findings").height == 0
+        (batch.input / "results" / "junk.parquet").write_text("PAR1")
+    resumed = batch.survey("--write", "--reuse")
+    assert (resumed.ran, resumed.report) == ([], batch.survey().report)
+    if is_store:
+        assert open_store(batch.input).sql("SELECT (SELECT count(*) FROM findings), count(*) FROM labels").row(0) == (
+            3,
+            3,
+        )
+    else:
+        assert len(entries(batch, "a")["payers"]["labels"]) == 2
+
+
+@only_directories
+def test_labels_stay_when_the_findings_under_them_are_stored_anew(batch):
+    batch.survey("--write")
+    file = batch.sessions / "a" / "surveys.json"
+    file.write_text(file.read_text().replace('"status": 500', '"status": 501'))
+    batch.survey("--write", "--reuse")
+    assert len(entries(batch, "a")["payers"]["labels"]) == 2
 
 
 def test_a_result_with_errors_is_not_reused(batch):

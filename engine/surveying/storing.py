@@ -1,0 +1,158 @@
+"""Reusing and storing results. Workers write findings as they go, and the parent adds labels and commits."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from trailsift.engine.inputs import Lot
+from trailsift.engine.surveying import entries
+from trailsift.engine.surveying.job import Job, LotResult, Surveyed, Task, Written
+from trailsift.engine.surveying.report import ReportedLabel, StoreFailure
+from trailsift.engine.surveying.shelves import DirectoryShelf, Place, ResultsGroup, ResultsIndex, Shelf, StoreShelf
+from trailsift.snapshot.commits import Commit, ResultsEntry, write_commit
+from trailsift.snapshot.errors import StoreError
+from trailsift.snapshot.jsonio import members
+from trailsift.snapshot.store import StoreState
+
+_BySurvey = dict[str, list[ReportedLabel]]
+
+
+def _shelf_for(lot: Lot, groups: Sequence[ResultsGroup]) -> Shelf:
+    return StoreShelf(lot.shards[0].storage, groups, lot.stored_ids) if lot.shards else DirectoryShelf()
+
+
+class LotResults:
+    """A worker's side: the stored results of one lot, a session at a time."""
+
+    def __init__(self, task: Task, key: bytes, out: LotResult) -> None:
+        self._job = task.job
+        self._lot = task.lot
+        self._key = key
+        self._out = out
+        self._shelf = _shelf_for(task.lot, task.results)
+        self._redactions = {each.id: each.redaction for shard in task.lot.shards for each in shard.entry.sessions}
+
+    def turn_to(self, row: Mapping[str, Any], directory: str | None) -> dict[str, entries.Current]:
+        """Moves on to a session, and returns its results that can be reused, by survey."""
+        job, session_id = self._job, row["session_id"]
+        streams = sorted((stream.name, stream.version or job.generated_at) for stream in job.code.streams)
+        seen = row["fingerprint"], row["tags"], row["kept"], self._redactions.get(session_id), streams
+        self._place = Place(session_id, row["fingerprint"], directory)
+        self._stamp = entries.Stamp(self._key, job.generated_at, hashlib.sha256(msgspec.json.encode(seen)).hexdigest())
+        self._stored = self._shelf.read(self._place)
+        self._up_to_date = self._current(self._stored)
+        return self._current(self._shelf.drafts(self._place)) | self._up_to_date
+
+    def _current(self, stored: Mapping[str, Any]) -> dict[str, entries.Current]:
+        return {
+            name: found
+            for name, survey, _ in self._job.code.surveys
+            if name in self._job.reusable and name in stored
+            if (found := entries.current(stored[name], self._place.session_id, name, survey, self._stamp))
+        }
+
+    def write(self, surveyed: Surveyed) -> None:
+        place, result, stored = self._place, surveyed.result, self._stored
+        if self._lot.sources and (place.directory is None or result.session.ended_at_ms is None):
+            reason = "in archives" if place.directory is None else "still running"
+            self._out.unwritten[reason] = self._out.unwritten.get(reason, 0) + 1
+            return
+        fresh = {}
+        for name, survey, _ in self._job.code.surveys:
+            if name not in surveyed.reused or name not in self._up_to_date:
+                entry = entries.entry_of(result, name, survey, self._stamp)
+                # A survey that was skipped, or has only a label phase, need not be written again by every run.
+                if (survey._finds and name not in result.skipped) or not _same(entry, stored.get(name)):
+                    fresh[name] = entry
+        try:
+            if fresh:
+                self._shelf.write(place, fresh)
+        except (OSError, StoreError) as error:
+            self._out.store_errors.append(StoreFailure(place.session_id, str(error)))
+            return
+        outdated = entries.outdated_by(fresh, stored)
+        # None never equals a list of labels, so an entry that was just removed is written again.
+        labels = {
+            name: None if name in outdated else members(stored[name]).get("labels")
+            for name, _, _ in self._job.code.surveys
+            if name in stored and name not in fresh
+        }
+        surveyed.written = Written(place.directory, self._stamp.inputs, {k: v for k, v in labels.items() if v != []})
+
+    def finish(self) -> None:
+        self._out.results = self._shelf.finish()
+
+
+def _same(entry: entries.Entry, stored: Any) -> bool:
+    return all(entry.get(field) == members(stored).get(field) for field in ("inputs", "version", "skipped"))
+
+
+class RunResults:
+    """The parent's side. Each store gets one commit, last, so it shows all of a run's results or none."""
+
+    def __init__(self, job: Job, states: Sequence[StoreState]) -> None:
+        self._job = job
+        self._storages = {state.storage.location: state.storage for state in states}
+        self._commits = {location: Commit.new() for location in self._storages}
+        self._indexes = {
+            state.storage.location: ResultsIndex(state, with_drafts=bool(job.reusable)) for state in states if job.key
+        }
+        self._lots: list[tuple[Lot, list[Surveyed]]] = []
+
+    def groups_for(self, lot: Lot) -> list[ResultsGroup]:
+        index = self._indexes.get(lot.shards[0].storage.location) if lot.shards else None
+        return index.groups_of(lot.stored_ids) if index else []
+
+    def add(self, lot: Lot, sessions: list[Surveyed], results: ResultsEntry | None) -> None:
+        self._lots.append((lot, sessions))
+        self._add_file(lot, results)
+
+    def _add_file(self, lot: Lot, results: ResultsEntry | None) -> None:
+        if results:
+            location = lot.shards[0].storage.location
+            self._commits[location].results.append(results)
+            self._indexes[location].add([results])
+
+    def finish(self, labels: Sequence[ReportedLabel]) -> list[StoreFailure]:
+        narrowed = _by_session(labels)
+        failures = [each for lot, sessions in self._lots for each in self._write_labels(lot, sessions, narrowed)]
+        for location, commit in self._commits.items():
+            if commit.results:
+                write_commit(self._storages[location], commit)
+        return failures
+
+    def _write_labels(self, lot: Lot, sessions: list[Surveyed], labels: dict[str, _BySurvey]) -> list[StoreFailure]:
+        shelf, failures = None, []
+        for surveyed in sessions:
+            session_id = surveyed.result.session.id
+            if surveyed.written and (changed := self._changed_entries(surveyed, labels.get(session_id, {}))):
+                shelf = shelf or _shelf_for(lot, self.groups_for(lot))
+                try:
+                    shelf.write(Place(session_id, surveyed.result.inputs, surveyed.written.directory), changed)
+                except (OSError, StoreError) as error:
+                    failures.append(StoreFailure(session_id, str(error)))
+        self._add_file(lot, shelf.finish() if shelf else None)
+        return failures
+
+    def _changed_entries(self, surveyed: Surveyed, labels: _BySurvey) -> dict[str, entries.Entry]:
+        job, written = self._job, surveyed.written
+        assert job.key and written
+        stamp = entries.Stamp(job.key, job.generated_at, written.inputs)
+        return {
+            name: entries.entry_of(surveyed.result, name, survey, stamp, labels.get(name, ()))
+            for name, survey, _ in job.code.surveys
+            if msgspec.to_builtins(labels.get(name, [])) != written.labels.get(name, [])
+        }
+
+
+def _by_session(labels: Sequence[ReportedLabel]) -> dict[str, _BySurvey]:
+    narrowed: dict[str, _BySurvey] = {}
+    for label in labels:
+        parts = {run: msgspec.structs.replace(label, runs=[run], findings=[]) for run in label.runs}
+        for cited in label.findings:
+            parts[cited.session].findings.append(cited)
+        for run, part in parts.items():
+            narrowed.setdefault(run, {}).setdefault(label.survey, []).append(part)
+    return narrowed
