@@ -52,7 +52,9 @@ def export(connection: DuckDBPyConnection, result: DuckDBPyRelation, format: Fil
 
         def copy(limit: str) -> int:
             sql = f"COPY (SELECT {columns} FROM _result {limit}) TO {literal(path)} ({_COPY_OPTIONS[format]})"
-            return int(result.query("_result", sql).fetchall()[0][0])
+            written = result.query("_result", sql)
+            assert written is not None
+            return int(written.fetchall()[0][0])
 
         # Several threads keep rows in order by holding them all in memory, so a large result is written again by one.
         if copy(f"LIMIT {_PARALLEL_ROWS}") == _PARALLEL_ROWS:
