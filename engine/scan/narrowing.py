@@ -34,6 +34,7 @@ class Plan:
         self.atoms = atoms_of(query)
         # Analytics are the events that have a name. Unlike the query's own tests, no matcher repeats this one.
         self.view_atoms = [Atom(("name",), table.condition)] if table.condition else []
+        self.tests = [atom.test for atom in self.atoms if atom.test]
         self.has_sql = any(name == "sql" for name, _ in query.fields)
         self.is_steady = False
 
@@ -87,11 +88,17 @@ class Narrower(threading.local):
         return asked[2] >= (2 if asked[0] <= 2 else 4) and asked[2] >= (now - asked[0]) * _STEADY_SHARE
 
     def narrowing(self, plan: Plan) -> Narrowing:
-        if plan.is_steady:
+        """The query's condition, less the tests that are not steady in combination with those before them."""
+        if plan.is_steady or not plan.tests or self.is_steady(" AND ".join(plan.tests)):
+            plan.is_steady = True
             return plan.whole
-        passing = frozenset(atom.test for atom in plan.atoms if atom.test and not self.is_steady(atom.test))
-        plan.is_steady = not passing
-        return plan.without(passing) if passing else plan.whole
+        kept, left_out = plan.table, set()
+        for test in plan.tests:
+            if self.is_steady(f"{kept} {test}"):
+                kept = f"{kept} {test}"
+            else:
+                left_out.add(test)
+        return plan.without(frozenset(left_out))
 
     def passing_rows(self, piece: Piece, table: str, narrowing: Narrowing) -> Any:
         """The positions of the piece's rows that meet the condition, as an Arrow array."""
@@ -106,7 +113,10 @@ class Narrower(threading.local):
         for start in range(0, len(conditions), _CONDITIONS_PER_PASS):
             some = dict(conditions[start : start + _CONDITIONS_PER_PASS])
             rows = pa.table({name: piece.column(name) for name in frozenset[str]().union(*some.values()) or ["line"]})
-            outputs = ", ".join(f"{condition} AS test_{at}" for at, condition in enumerate(some))
+            # Only inside a CASE does DuckDB skip a test on rows that have failed an earlier one.
+            outputs = ", ".join(
+                f"CASE WHEN {condition} THEN true END AS test_{at}" for at, condition in enumerate(some)
+            )
             passed = self.query(f"SELECT {outputs} FROM piece", rows)
             for condition, column in zip(some, passed.columns, strict=True):
                 piece.selections[condition] = pc.indices_nonzero(column)

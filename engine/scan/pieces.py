@@ -38,6 +38,10 @@ class Budget:
         self._left += self._held.pop(id(cache), (None, 0))[1]
         cache.clear()
 
+    def release_all(self) -> None:
+        for cache, _ in list(self._held.values()):
+            self.release(cache)
+
 
 class Piece:
     """Consecutive row groups of one table."""

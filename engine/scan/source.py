@@ -62,6 +62,11 @@ class Scan:
         finally:
             source.release()
 
+    def close(self) -> None:
+        """Frees what was read now. The caches refer to their budgets, so otherwise it waits for the collector."""
+        self.values.release_all()
+        self._arrow.release_all()
+
     def spans(self, table: str, shard: Shard, session_id: str) -> Sequence[_Span]:
         if table not in self._spans:
             spans: dict[tuple[Shard, str], list[_Span]] = {}

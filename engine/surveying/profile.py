@@ -37,7 +37,7 @@ class SurveyProfile(msgspec.Struct):
 
 
 def _how_narrowed(query: Query, plan: Plan) -> str:
-    if not any(atom.test for atom in plan.atoms) and not plan.has_sql:
+    if not plan.tests and not plan.has_sql:
         return (
             "not narrowed: it asks for every record" if not query.fields else "not narrowed: Python tests every record"
         )

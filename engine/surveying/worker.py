@@ -57,6 +57,7 @@ class _Worker:
                 for row, summary in rows[: None if job.limit is None else job.limit - len(out.sessions)]:
                     with scan.session(shard, row, summary) as source:
                         out.sessions.append(self._survey(shard, row, source))
+            scan.close()
         if self._stored:
             self._stored.finish()
         return out
