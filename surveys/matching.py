@@ -34,7 +34,7 @@ class Comparison:
         return is_number(value) and _OPERATORS[self.operator](value, self.number)
 
     def __repr__(self) -> str:
-        return f"{self.operator} {self.number}"
+        return f"{_OPERATORS[self.operator].__name__}({self.number})"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class OneOf:
     options: tuple[Any, ...]
 
     def __repr__(self) -> str:
-        return f"one of {list(self.options)}"
+        return f"one_of({', '.join(map(repr, self.options))})"
 
 
 def gt(number: float) -> Comparison:
