@@ -99,17 +99,18 @@ class Tab:
 
 
 @pytest.fixture(scope="package")
-def context(browser):
-    return browser.new_context(viewport={"width": 1280, "height": 800})
+def shared_tab(browser):
+    return Tab(browser.new_page())
 
 
 @pytest.fixture
-def tab(context):
-    opened = Tab(context.new_page())
-    yield opened
-    opened.page.close()
-    assert opened.errors == []
-    assert {urlsplit(url).hostname for url in opened.requests} <= {"127.0.0.1"}
+def tab(shared_tab):
+    """A new tab would be a new process, so one serves every test."""
+    shared_tab.errors, shared_tab.requests = [], []
+    shared_tab.page.set_viewport_size({"width": 1280, "height": 800})
+    yield shared_tab
+    assert shared_tab.errors == []
+    assert {urlsplit(url).hostname for url in shared_tab.requests} <= {"127.0.0.1"}
 
 
 class Script:

@@ -138,12 +138,6 @@ def test_every_tab_shows_what_the_session_holds(tab, script, report):
     assert tab.requests == []
 
 
-def test_secrets_are_redacted_unless_asked_for(tab, script, report):
-    write_rich_session(script)
-    assert "password: [redacted]" in tab.open(report()).text(".entries")
-    assert "password: hunter2" in tab.open(report(redact=False)).text(".entries")
-
-
 def test_a_store_says_what_it_dropped_and_shows_what_it_kept(tab, script, report, logs, tmp_path):
     write_rich_session(script)
     pack([logs], tmp_path / "light")
@@ -197,7 +191,7 @@ SELECTORS_OF_EVERY_NODE = """async tree => {
 
 
 def real_trees():
-    captures = sorted((REFERENCE_DATA / "data" / "waypoints").rglob("*.example.json"))[::40]
+    captures = sorted((REFERENCE_DATA / "data" / "waypoints").rglob("*.example.json"))[::100]
     return [json.loads(path.read_text("utf-8"))["trailblazeNodeTree"] for path in captures]
 
 

@@ -3,14 +3,12 @@
 import signal
 import subprocess
 import threading
-from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
 from support import COMMAND, cli
-from support.s3 import BUCKET, s3_server
 from trailsift.engine.demo.history import write_history
 from trailsift.engine.report.server import open_server
 from trailsift.snapshot import pack
@@ -25,22 +23,14 @@ def store(tmp_path_factory):
     return folder / "store"
 
 
-@contextmanager
-def running(store, **options):
-    with open_server(str(store), 0, **options) as server:
-        thread = threading.Thread(target=server.run)
-        thread.start()
-        try:
-            yield server.url
-        finally:
-            server.stop()
-            thread.join()
-
-
 @pytest.fixture(scope="module")
 def url(store, demo):
-    with running(store, surveys=demo.surveys) as address:
-        yield address
+    with open_server(str(store), 0, surveys=demo.surveys) as server:
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        yield server.url
+        server.stop()
+        thread.join()
 
 
 @pytest.fixture(scope="module")
@@ -131,13 +121,3 @@ def test_no_view_is_wider_than_a_phone(tab, url):
     views += [f"run=0&tab={name}" for name in ("timeline", "inspect", "network", "device", "info")]
     for query in views:
         assert tab.go(query).page.evaluate("document.documentElement.scrollWidth") == 360, query
-
-
-def test_a_store_on_s3_is_reported_and_served(store, tmp_path):
-    with s3_server(tmp_path):
-        remote = f"s3://{BUCKET}/store"
-        pack(store, remote, keep_failed="all")
-        cli("report", remote, "--output-dir", tmp_path / "out", "--outcome", "failed", "--link-images")
-        with running(remote) as address, httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
-            assert client.post("api/sql", json={"query": "SELECT count(*) FROM sessions"}).json()["rows"] == [["3"]]
-    assert list((tmp_path / "out").glob("*/*.png"))

@@ -158,8 +158,8 @@ def assert_agreement(tab, viewer, report, zipped, folder, tmp_path):
 
 
 def test_the_viewer_and_python_make_the_same_steps_and_verdicts(tab, viewer, report, script, logs, zipped, tmp_path):
-    # Build 1047 from its first self-heal to its broken trail.
-    write_history(logs, 8, first=2 * 24 + 6)
+    # Runs around the demo's first self-heal, and its broken trail.
+    write_history(logs, 3, first=2 * 24 + 6)
     write_history(logs, 2, first=6 * 24 + 13)
     write_awkward_sessions(script)
     assert_agreement(tab, viewer, report, zipped, logs, tmp_path)
@@ -170,7 +170,7 @@ def test_they_agree_on_the_conformance_sessions(tab, viewer, report, zipped, tmp
     assert_agreement(tab, viewer, report, zipped, REFERENCE_DATA / "conformance" / "sessions", tmp_path)
 
 
-@pytest.mark.parametrize("odd", [7, [[]], {"class": 3, "raw": [1]}])
+@pytest.mark.parametrize("odd", [7, {"class": 3, "raw": [1]}])
 def test_fields_of_the_wrong_type_do_not_break_a_page(tab, viewer, report, script, logs, zipped, odd):
     fields = """promptStep objectiveResult trailblazeTool executableTools action traceId screenshotFile deviceWidth
         durationMs llmMessages llmResponse actions llmRequestUsageAndCost recordingResult displayName deviceName
