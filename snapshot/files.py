@@ -6,7 +6,6 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -163,16 +162,18 @@ class DirectoryFiles(SessionFiles):
 
     def _whole(self, name: str) -> bytes:
         # Most files are small, so a file object and two generators would cost more than the read itself.
-        with suppress(OSError):
+        try:
             descriptor = os.open(self._entries[name].path, _READ_FLAGS)
             try:
                 data = os.read(descriptor, self.sizes[name])
             finally:
                 os.close(descriptor)
-            if len(data) == self.sizes[name]:
-                self._checksums.setdefault(name, crc32(data))
-                return data
-        return super()._whole(name)
+        except OSError:
+            return super()._whole(name)
+        if len(data) < self.sizes[name]:
+            return super()._whole(name)
+        self._checksums.setdefault(name, crc32(data))
+        return data
 
     def stamp(self) -> str:
         stats = [self._entries[name].stat() for name in self.captured]

@@ -17,9 +17,13 @@ Whole = Annotated[int, msgspec.Meta(ge=-LARGEST, le=LARGEST)]
 # Shorter JSON cannot nest too deep.
 SHALLOW_BYTES = 2 * limits.JSON_DEPTH
 
+# No JSON at all. It is false, and is encoded as nothing.
+ABSENT = msgspec.Raw(b"")
+
 loads = msgspec.json.Decoder().decode
 _encoder = msgspec.json.Encoder()
 encode = _encoder.encode
+encode_lines = _encoder.encode_lines
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LONGEST_INTEGER = 4000
 _TOO_DEEP = f"it nests deeper than the limit of {limits.JSON_DEPTH} levels"
@@ -32,10 +36,6 @@ class BadJson(ValueError):
 def dumps(value: Any) -> str:
     """Compact JSON, keys in their order, non-ASCII unescaped: the text that `contains` searches."""
     return encode(value).decode()
-
-
-def dumps_each(values: list[Any]) -> list[str]:
-    return _encoder.encode_lines(values).decode().split("\n")[:-1]
 
 
 def parse(raw: bytes | str) -> tuple[Any, str | None]:

@@ -12,8 +12,6 @@ Encoding = Literal["dictionary", "delta", "plain", "prefix"]
 DROPPED = -1
 # Where an event's analytics properties were cut out of its payload. Compact JSON never holds a raw tab.
 PROPERTIES_HOLE = "{\t}"
-# A row with this key stands for many: its value is an Arrow struct array of the columns in which they differ.
-EACH = "each"
 
 HEAVY_LOG_KEYS: dict[str, tuple[str, Part]] = {
     "viewHierarchy": ("view_hierarchy", "trees"),

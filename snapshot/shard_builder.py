@@ -10,16 +10,19 @@ import pyarrow as pa
 
 from trailsift.snapshot import parquet, stamps
 from trailsift.snapshot.ci import tagged
+from trailsift.snapshot.columns import Records, Runs
 from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
 from trailsift.snapshot.payloads import Payloads
-from trailsift.snapshot.readers.session import Records, SessionRecords
+from trailsift.snapshot.readers.session import SessionRecords
 from trailsift.snapshot.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, PARTS, SHARD_TABLES, Table
 from trailsift.snapshot.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
 from trailsift.snapshot.storage import Storage, random_name
-from trailsift.snapshot.table_builder import TableBuilder, repeated
+from trailsift.snapshot.table_builder import TableBuilder
 from trailsift.snapshot.workers import SHARD_BYTES
 
+# Smaller than a stored shard: each reuses the pages of the last, which saves more than its extra queries cost.
+MEMORY_SHARD_BYTES = 36 << 20
 _HEAVY_COLUMNS = {
     name: {column.name: column.part for column in table.stored if column.part} for name, table in SHARD_TABLES.items()
 }
@@ -64,8 +67,8 @@ class _Builder(ABC):
             table = self._tables[name]
             table.add_rows(records.id, rows) if isinstance(rows, list) else table.add_columns(records.id, rows)
         for file, numbers, lines in records.device_log():
-            arrays = {"file": repeated([file], [len(lines)]), "line": numbers, **self._line_columns(lines)}
-            self._tables["device_log"].add_arrays(records.id, arrays)
+            columns = {"line": numbers, "file": Runs([file], [len(lines)]), **self._line_columns(lines)}
+            self._tables["device_log"].add_columns(records.id, columns)
         problems = sorted(records.problems.rows, key=lambda row: (row["file"], row["line"] or 0))
         self._tables["problems"].add_rows(records.id, problems)
         row = tagged(records.summary, tags)
@@ -102,6 +105,10 @@ class MemoryShardBuilder(_Builder):
     @property
     def weight(self) -> int:
         return super().weight + self._payload_bytes
+
+    @property
+    def is_full(self) -> bool:
+        return self.weight >= MEMORY_SHARD_BYTES
 
     def add(self, records: SessionRecords, tags: Mapping[str, str]) -> None:
         self.shard.files[records.id] = records.files

@@ -1,28 +1,43 @@
 """Gathers one table's rows, session by session, into redacted Arrow row groups."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot import parquet
+from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs
 from trailsift.snapshot.redaction import Redaction
-from trailsift.snapshot.schema import EACH, Column, Table
+from trailsift.snapshot.schema import Column, Table
 
 # Python objects are turned into Arrow in small lots, so that their memory is used again while it is still in the cache.
 PENDING_ROWS = 256
 ROW_GROUP_BYTES = 16 << 20
+_EMPTY = pa.scalar("", pa.string())
 
 
-def repeated(values: Sequence[str], counts: Sequence[int]) -> Any:
-    """A dictionary array that has each of some distinct values so many times."""
-    return pa.DictionaryArray.from_arrays(_positions(counts), pa.array(values, pa.string()), safe=False)
+def split_lines(text: bytes) -> Any:
+    """UTF-8 text as an Arrow array of its lines."""
+    ends = array("i", [0, len(text) - text.endswith(b"\n")])
+    return pc.split_pattern(pa.StringArray.from_buffers(1, pa.py_buffer(ends), pa.py_buffer(text)), "\n").values
 
 
-def _positions(counts: Sequence[int]) -> Any:
-    runs = b"".join([array("i", [position]) * count for position, count in enumerate(counts)])
+def _as_arrow(column: Any, kind: Any) -> Any:
+    if isinstance(column, Runs):
+        distinct = {value: position for position, value in enumerate(dict.fromkeys(column.values))}
+        positions = _repeated(map(distinct.__getitem__, column.values), column.counts)
+        return pa.DictionaryArray.from_arrays(positions, pa.array(list(distinct), kind), safe=False)
+    if isinstance(column, JsonLines):
+        lines = split_lines(column.encoded)
+        is_present = pc.not_equal(lines, _EMPTY)
+        return pa.Array.from_buffers(kind, len(lines), [is_present.buffers()[1], *lines.buffers()[1:]])
+    return column if isinstance(column, pa.Array) else pa.array(column, kind)
+
+
+def _repeated(positions: Iterable[int], counts: Sequence[int]) -> Any:
+    runs = b"".join([array("i", [position]) * count for position, count in zip(positions, counts, strict=True)])
     return pa.Array.from_buffers(pa.int32(), sum(counts), [None, pa.py_buffer(runs)])
 
 
@@ -41,7 +56,6 @@ class TableBuilder:
         self._types = {field.name: field.type for field in parquet.plain_schema(table) if field.name != "session_id"}
         self._encoded = {column.name for column in self._columns if parquet.has_dictionary(column)}
         self._pending_rows: list[dict[str, Any]] = []
-        self._pending_columns: dict[str, list[Any]] = {}
         self._pending = self._pending_bytes = 0
         # The open row group: each column's arrays with the row they start at, and each session's share of the rows.
         self._chunks: dict[str, list[tuple[int, Any]]] = {}
@@ -52,36 +66,30 @@ class TableBuilder:
         """Either none of the rows has the key EACH, or all have."""
         if not (count := sum(len(row[EACH]) for row in rows) if rows and EACH in rows[0] else len(rows)):
             return
-        if self._pending_columns:
-            self._convert()
         self._pending_rows += rows
         self._count(session_id, count)
         self._pending += count
         if len(self._pending_rows) >= PENDING_ROWS:
             self._convert()
 
-    def add_columns(self, session_id: str, columns: dict[str, list[Any]]) -> None:
+    def add_columns(self, session_id: str, columns: dict[str, Any]) -> None:
+        """Columns may be Arrow arrays too. The first must have a length."""
         if not (count := len(next(iter(columns.values()), ()))):
             return
-        if columns.keys() != self._pending_columns.keys():
-            self._convert()
-        if self._pending:
-            columns = {name: [*values, *columns[name]] for name, values in self._pending_columns.items()}
-        self._pending_columns = columns
-        self._count(session_id, count)
-        self._pending += count
-        if self._pending >= PENDING_ROWS:
-            self._convert()
-
-    def add_arrays(self, session_id: str, arrays: dict[str, Any]) -> None:
         self._convert()
-        count = len(next(iter(arrays.values())))
+        arrays = self._with_dictionaries(
+            {name: _as_arrow(values, self._types[name]) for name, values in columns.items() if name != ORDER}
+        )
+        if ORDER in columns:
+            arrays = _by_name(
+                pa.StructArray.from_arrays(arrays.values(), arrays).take(pa.array(columns[ORDER], pa.int32()))
+            )
         self._count(session_id, count)
-        self._append(self._with_dictionaries(arrays), count)
+        self._append(arrays, count)
 
     def add_content(self, data: bytes) -> None:
         """Adds a row to a table of payloads, which may be large enough to fill a row group alone."""
-        self._pending_columns.setdefault("content", []).append(data)
+        self._pending_rows.append({"content": data})
         self._pending_bytes += len(data)
         self._count("", 1)
         self._pending += 1
@@ -95,12 +103,8 @@ class TableBuilder:
     def _convert(self) -> None:
         if not self._pending:
             return
-        if self._pending_rows:
-            arrays = self._row_arrays(self._pending_rows)
-        else:
-            arrays = {name: pa.array(values, self._types[name]) for name, values in self._pending_columns.items()}
-        count, self._pending_rows, self._pending_columns = self._pending, [], {}
-        self._pending = self._pending_bytes = 0
+        arrays, count = self._row_arrays(self._pending_rows), self._pending
+        self._pending_rows, self._pending, self._pending_bytes = [], 0, 0
         self._append(self._with_dictionaries(arrays), count)
 
     def _row_arrays(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -109,12 +113,13 @@ class TableBuilder:
         arrays = _by_name(pa.array(rows, pa.struct(fields)))
         if EACH not in present:
             return arrays
-        positions = _positions([len(row[EACH]) for row in rows])
+        positions = _repeated(range(len(rows)), [len(row[EACH]) for row in rows])
         shared = {name: values.take(positions) for name, values in self._with_dictionaries(arrays).items()}
         return shared | _by_name(pa.concat_arrays([row[EACH] for row in rows]))
 
     def _with_dictionaries(self, arrays: dict[str, Any]) -> dict[str, Any]:
-        return {name: each.dictionary_encode() if name in self._encoded else each for name, each in arrays.items()}
+        plain = [name for name in self._encoded & arrays.keys() if not isinstance(arrays[name], pa.DictionaryArray)]
+        return arrays | {name: arrays[name].dictionary_encode() for name in plain}
 
     def _append(self, arrays: dict[str, Any], count: int) -> None:
         size = 0
@@ -138,7 +143,7 @@ class TableBuilder:
     def _finished(self, column: Column) -> Any:
         if column.name == "session_id":
             shares = {session_id: count for session_id, count in self._shares.items() if count}
-            return repeated(list(shares), list(shares.values()))
+            return _as_arrow(Runs(list(shares), list(shares.values())), pa.string())
         kind, arrays, done = self._schema.field(column.name).type, [], 0
         for start, values in [*self._chunks.pop(column.name, ()), (self._chunk_rows, None)]:
             if start > done:

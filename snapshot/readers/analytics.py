@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from trailsift.snapshot.jsonio import dumps_each, parse_or_none, text
+from trailsift.snapshot.columns import JsonLines
+from trailsift.snapshot.jsonio import ABSENT, encode_lines, parse_or_none, text
 from trailsift.snapshot.schema import PROPERTIES_HOLE
 
 _HOLE = msgspec.Raw(PROPERTIES_HOLE.encode())
@@ -16,7 +17,7 @@ def is_analytics(stream: str) -> bool:
     return "analytic" in stream.lower()
 
 
-def analytics_columns(payloads: list[Any], *, cut_out: bool) -> dict[str, list[Any]]:
+def analytics_columns(payloads: list[Any], *, cut_out: bool) -> dict[str, Any]:
     """`name`, `source` and `properties` for each payload, None where it names no event.
 
     With `cut_out`, properties leave a hole in their payload, so that they are not stored twice.
@@ -37,11 +38,8 @@ def analytics_columns(payloads: list[Any], *, cut_out: bool) -> dict[str, list[A
                 name, source, found = _other_shape(payload, cut_out)
         names.append(name)
         sources.append(source)
-        properties.append(found)
-    encoded: list[Any] = dumps_each(properties)
-    if None in names:
-        encoded = [each if name else None for name, each in zip(names, encoded, strict=True)]
-    return {"name": names, "source": sources, "properties": encoded}
+        properties.append(found if name else ABSENT)
+    return {"name": names, "source": sources, "properties": JsonLines(encode_lines(properties))}
 
 
 def _other_shape(payload: dict[str, Any], cut_out: bool) -> tuple[str | None, str | None, Any]:

@@ -1,7 +1,6 @@
 """Device logs, a block at a time: they can have millions of lines, so they never become Python strings."""
 
 import re
-from array import array
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.readers.lines import CaptureFile
 from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.table_builder import split_lines
 
 _MAIN_LOGS = ("device.log", "logcat.txt", "system_log.txt")
 _OTHER_DEVICE = re.compile(r"device-[^/]+\.log", re.IGNORECASE)
@@ -35,7 +35,7 @@ def device_log_blocks(files: SessionFiles, problems: Problems) -> Iterator[tuple
                     line = first_line + block.count(b"\n", 0, bad_byte)
                     file.mended(line, "bytes that are not UTF-8 were replaced, here and perhaps on later lines")
                 block, is_mended = block.decode("utf-8", "replace").encode(), True
-            lines = _lines(block)
+            lines = split_lines(block.replace(b"\r\n", b"\n") if b"\r" in block else block)
             numbers = pa.arange(first_line, first_line + len(lines))
             if in_xctest or (b"[" in block and b"] [" in block):
                 # A line that starts no entry continues the one before it.
@@ -54,11 +54,3 @@ def _first_bad_byte(block: bytes) -> int | None:
     except UnicodeDecodeError as error:
         return error.start
     return None
-
-
-def _lines(block: bytes) -> Any:
-    if b"\r" in block:
-        block = block.replace(b"\r\n", b"\n")
-    ends = array("i", [0, len(block) - block.endswith(b"\n")])
-    whole = pa.StringArray.from_buffers(1, pa.py_buffer(ends), pa.py_buffer(block))
-    return pc.split_pattern(whole, "\n").values

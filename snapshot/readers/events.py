@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.columns import ORDER, JsonLines, Runs
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.readers.analytics import analytics_columns, is_analytics
 from trailsift.snapshot.readers.clocks import Clocks
@@ -39,31 +39,44 @@ def is_in_app_network(stream: str) -> bool:
     return "network" in stream.lower()
 
 
-def read_events(files: SessionFiles, problems: Problems, clocks: Clocks) -> Columns:
+class Block(NamedTuple):
+    """Consecutive rows of one stream. Columns that would be all NULL are left out."""
+
+    file: str
+    stream: str
+    columns: dict[str, Any]
+
+    @property
+    def length(self) -> int:
+        return len(self.columns["line"])
+
+    def as_lists(self) -> Columns:
+        shared = {"file": [self.file] * self.length, "stream": [self.stream] * self.length}
+        return shared | {name: list(values) for name, values in self.columns.items()}
+
+
+def read_events(files: SessionFiles, problems: Problems, clocks: Clocks) -> list[Block]:
     blocks = []
     for name, stream in stream_files(files.sizes).items():
         file = CaptureFile(name, problems, "events", stream)
         for first_line, block in file.blocks(files):
-            blocks.append(event_columns(file, stream, block, first_line, clocks, stream in files.derived_streams))
-    return in_time_order(blocks)
+            blocks.append(_read_block(file, stream, block, first_line, clocks, stream in files.derived_streams))
+    return [block for block in blocks if block.length]
 
 
-def event_columns(
-    file: CaptureFile, stream: str, block: bytes, first_line: int, clocks: Clocks, derived: bool = False
-) -> Columns:
-    """The columns of the `events` table for a block of one stream. Columns that would be all NULL are left out."""
+def event_columns(file: CaptureFile, stream: str, block: bytes, first_line: int, clocks: Clocks) -> Columns:
+    """The columns of the `events` table for a block of a captured stream."""
+    return _read_block(file, stream, block, first_line, clocks, derived=False).as_lists()
+
+
+def _read_block(file: CaptureFile, stream: str, block: bytes, first_line: int, clocks: Clocks, derived: bool) -> Block:
     rows = decode_all(split_lines(block), _ENVELOPE.decode)
     lines: Sequence[int] = range(first_line, first_line + len(rows or ()))
     if rows is None:
         lines, values = file.rows(block, first_line)
         rows = [_envelope(file, line, value) for line, value in zip(lines, values, strict=True)]
     payloads = [row.data for row in rows]
-    columns: Columns = {
-        "file": [file.name] * len(rows),
-        "stream": [stream] * len(rows),
-        "line": list(lines),
-        "time_ms": [row.time_ms for row in rows],
-    }
+    columns: dict[str, Any] = {"line": lines, "time_ms": [row.time_ms for row in rows]}
     if "device" in [row.clock for row in rows if row.clock]:
         columns["clock"] = ["device" if row.clock == "device" else None for row in rows]
         columns["clock_shift_ms"] = [
@@ -71,12 +84,12 @@ def event_columns(
             for row in rows
         ]
     if derived:
-        columns["derived_from"] = jsonio.dumps_each([jsonio.items(row.sources) for row in rows])
+        columns["derived_from"] = [jsonio.dumps(jsonio.items(row.sources)) for row in rows]
     heavy = is_in_app_network(stream) and not derived
     if is_analytics(stream) and not derived:
         columns |= analytics_columns(payloads, cut_out=not heavy)
-    columns["data_ref" if heavy else "envelope"] = jsonio.dumps_each(payloads)
-    return columns
+    encoded = JsonLines(jsonio.encode_lines(payloads))
+    return Block(file.name, stream, columns | ({"data_ref": list(encoded)} if heavy else {"envelope": encoded}))
 
 
 def _envelope(file: CaptureFile, line: int, value: Any) -> _Envelope:
@@ -92,16 +105,39 @@ def _envelope(file: CaptureFile, line: int, value: Any) -> _Envelope:
     )
 
 
-def in_time_order(blocks: list[Columns]) -> Columns:
-    """The blocks as one set of columns, sorted stably by time. No time sorts as 0."""
-    merged: Columns = {name: [] for block in blocks for name in block}
-    for block in blocks:
-        for name, values in merged.items():
-            values += block.get(name) or [None] * len(block["line"])
-    times = merged.get("time_ms", [])
-    times = times if all(times) else [time or 0 for time in times]
-    if sorted(times) != times:
-        reorder = itemgetter(*sorted(range(len(times)), key=times.__getitem__))
-        for values in merged.values():
-            values[:] = reorder(values)
-    return merged
+def merged(blocks: list[Block]) -> dict[str, Any]:
+    """The blocks as one set of columns, to be put in ORDER of time."""
+    if not blocks:
+        return {}
+    lengths = [block.length for block in blocks]
+    columns: dict[str, Any] = {}
+    for name, sample in {name: values for block in blocks for name, values in block.columns.items()}.items():
+        parts = [(block.columns.get(name), block.length) for block in blocks]
+        if isinstance(sample, JsonLines):
+            columns[name] = JsonLines(b"".join([part.encoded if part else b"\n" * length for part, length in parts]))
+        else:
+            columns[name] = []
+            for part, length in parts:
+                columns[name] += part or [None] * length
+    return columns | {
+        "file": Runs([block.file for block in blocks], lengths),
+        "stream": Runs([block.stream for block in blocks], lengths),
+        ORDER: sorted(range(sum(lengths)), key=_sort_keys(columns["time_ms"]).__getitem__),
+    }
+
+
+def _sort_keys(times: list[Any]) -> list[int]:
+    """No time sorts as 0."""
+    return times if all(times) else [time or 0 for time in times]
+
+
+def streams_by_first_event(blocks: list[Block]) -> list[str]:
+    ordered = sorted(blocks, key=lambda block: min(_sort_keys(block.columns["time_ms"])))
+    return list(dict.fromkeys(block.stream for block in ordered))
+
+
+def in_app_events(blocks: list[Block]) -> list[dict[str, Any]]:
+    """The rows of the app's own network streams, in time order."""
+    tables = [block.as_lists() for block in blocks if "data_ref" in block.columns]
+    rows = [dict(zip(table, cells, strict=True)) for table in tables for cells in zip(*table.values(), strict=True)]
+    return sorted(rows, key=lambda row: row["time_ms"] or 0)

@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
@@ -33,6 +34,18 @@ def decode_all(lines: list[bytes], decode: Callable[[bytes], Any], *, check_dept
         return None if any(map(jsonio.too_deep, map(jsonio.loads, crowded))) else list(map(decode, lines))
     except jsonio.REFUSED:
         return None
+
+
+def _compact_object(data: bytes) -> tuple[str | None, str | None]:
+    value, mended = jsonio.parse(data)
+    if type(value) is dict:
+        return jsonio.dumps(value), mended
+    return None, None if value is None else "it is not a JSON object, and was left out"
+
+
+# Most requests have the headers of some recent one, and most spans the arguments.
+_REMEMBERED_BYTES = 4096
+_remembered_object = lru_cache(maxsize=1024)(_compact_object)
 
 
 class CaptureFile:
@@ -97,7 +110,7 @@ class CaptureFile:
     def rows(self, block: bytes, first_line: int, shape: Any = None) -> tuple[Sequence[int], list[Any]]:
         """The JSON values of a block and their line numbers. `shape` is a msgspec Decoder of a Struct to fill.
 
-        A Struct's fields are not checked for depth: whoever stores one as JSON has `json_object` do that.
+        A Struct takes its free-form fields as Raw, for `json_object`, which checks their depth.
         """
         lines = split_lines(block)
         decode = shape.decode if shape else jsonio.loads
@@ -124,27 +137,36 @@ class CaptureFile:
             self.mended(line, mended)
         return value
 
-    def json_object(self, line: int, field: str, value: dict[str, Any]) -> str | None:
-        """A free-form field as compact JSON, unless it nests too deep."""
-        encoded = jsonio.encode(value)
-        if len(encoded) > jsonio.SHALLOW_BYTES and jsonio.may_be_too_deep(encoded) and jsonio.too_deep(value):
-            self.lost(line, f"{field} nests deeper than the limit of {limits.JSON_DEPTH} levels")
+    def json_object(self, line: int, field: str, raw: msgspec.Raw) -> str | None:
+        """A free-form field as compact JSON, if it is an object."""
+        data = bytes(raw)
+        try:
+            text, mended = (_remembered_object if len(data) <= _REMEMBERED_BYTES else _compact_object)(data)
+        except jsonio.BadJson as error:
+            self.lost(line, f"{field} was left out: {error}")
             return None
-        return encoded.decode()
+        if mended:
+            self.mended(line, f"{field}: {mended}")
+        return text
 
     def fill(self, shape: Any, value: Any, line: int | None) -> Any:
         """A Struct from a JSON object, without the fields that are of the wrong type."""
         if not isinstance(value, dict):
             raise jsonio.BadJson("it is not a JSON object")
         try:
-            return msgspec.convert(value, shape)
+            return _filled(shape, value)
         except msgspec.ValidationError:
             usable: dict[str, Any] = {}
         for key, member in value.items():
             member = int(member) if type(member) is float else member
             try:
-                msgspec.convert({key: member}, shape)
+                _filled(shape, {key: member})
                 usable[key] = member
             except msgspec.ValidationError:
                 self.mended(line, f"{key} is of the wrong type or out of range, and was left out")
-        return msgspec.convert(usable, shape)
+        return _filled(shape, usable)
+
+
+def _filled(shape: Any, members: dict[str, Any]) -> Any:
+    # `msgspec.convert` cannot make a Raw.
+    return msgspec.json.decode(jsonio.encode(members), type=shape)

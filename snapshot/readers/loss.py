@@ -45,8 +45,12 @@ def note_refused_files(files: SessionFiles, problems: Problems) -> None:
             problems.note("unreadable", name, None, reason)
 
 
+def has_notices(stream: str) -> bool:
+    return "capture-notices" in stream.lower()
+
+
 def note_capture_notices(events: dict[str, list[Any]], problems: Problems) -> None:
-    streams = {stream for stream in set(events.get("stream", ())) if "capture-notices" in stream.lower()}
+    streams = {stream for stream in set(events.get("stream", ())) if has_notices(stream)}
     for at, stream in enumerate(events["stream"] if streams and "envelope" in events else ()):
         if stream in streams:
             notice = jsonio.members(jsonio.parse_or_none(events["envelope"][at] or ""))

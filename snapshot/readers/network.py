@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from trailsift.snapshot import limits
+from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.files import SessionFiles, inside
 from trailsift.snapshot.jsonio import Whole, dumps, members, text, whole
@@ -39,8 +39,8 @@ class _Row(msgspec.Struct, rename="camel", gc=False):
     trail_phase: str | None = None
     status_code: Whole | None = None
     duration_ms: Whole | None = None
-    request_headers: dict[str, Any] | None = None
-    response_headers: dict[str, Any] | None = None
+    request_headers: msgspec.Raw = jsonio.ABSENT
+    response_headers: msgspec.Raw = jsonio.ABSENT
     request_body_ref: _BodyRef | None = None
     response_body_ref: _BodyRef | None = None
 
@@ -96,7 +96,7 @@ class Exchanges:
                 exchange.update(clock=None, clock_shift_ms=None)
                 exchange.update(started, source=exchange["source"], aborted=exchange["aborted"])
             if phase == "REQUEST_START":
-                if row.request_headers is not None:
+                if row.request_headers:
                     exchange["request_headers"] = file.json_object(line, "requestHeaders", row.request_headers)
                 if row.request_body_ref is not None:
                     _set_request_body(exchange, self._body(exchange, row.request_body_ref, file, line))
@@ -105,7 +105,7 @@ class Exchanges:
                 exchange["duration_ms"] = row.duration_ms
                 exchange["end_ms"] = row.timestamp_ms
                 exchange["response_line"] = line
-                if row.response_headers is not None:
+                if row.response_headers:
                     exchange["response_headers"] = file.json_object(line, "responseHeaders", row.response_headers)
                 if row.response_body_ref is not None:
                     exchange["response_body_ref"] = self._body(exchange, row.response_body_ref, file, line)

@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 import msgspec
 import pyarrow as pa
 
+from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
@@ -16,7 +17,6 @@ from trailsift.snapshot.readers.clocks import epoch_ms
 from trailsift.snapshot.readers.lines import CaptureFile
 from trailsift.snapshot.readers.logs import REMEMBERED_SCREEN_BYTES, REMEMBERED_SCREENS, Log, heavy_value
 from trailsift.snapshot.readers.problems import Problems
-from trailsift.snapshot.schema import EACH
 from trailsift.snapshot.trees import visible_strings
 
 EXPORT_FILE = "visible-strings.ndjson"

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.columns import Records
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.readers import loss
 from trailsift.snapshot.readers.clocks import CLOCK_FILE, Clocks
 from trailsift.snapshot.readers.device_log import device_log_blocks, device_log_files
-from trailsift.snapshot.readers.events import Columns, read_events, stream_files
+from trailsift.snapshot.readers.events import in_app_events, merged, read_events, stream_files, streams_by_first_event
 from trailsift.snapshot.readers.lines import without_bom
 from trailsift.snapshot.readers.llm_calls import llm_call_rows
 from trailsift.snapshot.readers.logs import log_rows, read_logs
@@ -22,9 +23,6 @@ from trailsift.snapshot.readers.summary import summary_row
 from trailsift.snapshot.readers.tools import tool_rows
 from trailsift.snapshot.readers.trace import trace_columns
 
-# A table's rows for one session: a list of rows, or lists by column. Columns that are left out are NULL.
-# A heavy column holds the value, a function that loads it, or DROPPED.
-Records = list[dict[str, Any]] | dict[str, list[Any]]
 _SIDE_FILE_BYTES = 4 << 20
 
 
@@ -40,10 +38,13 @@ class SessionRecords:
         logs, offsets = read_logs(files, problems)
         clocks = Clocks(offsets, self._side_file(CLOCK_FILE))
         events = read_events(files, problems, clocks)
-        loss.note_capture_notices(events, problems)
+        for block in events:
+            if loss.has_notices(block.stream):
+                loss.note_capture_notices(block.as_lists(), problems)
         exchanges = Exchanges(files, problems, clocks)
         exchanges.read_files()
-        _apply_in_app_streams(events, exchanges)
+        for event in in_app_events(events):
+            exchanges.add_in_app(jsonio.loads(event["data_ref"]), {"clock": None, **event})
         screens = Screens(files, problems, logs)
         self.tables: dict[str, Records] = {
             "trailblaze_logs": log_rows(logs, files),
@@ -51,7 +52,7 @@ class SessionRecords:
             "objectives": objective_rows(logs),
             "llm_calls": llm_call_rows(logs),
             "network": exchanges.rows,
-            "events": events,
+            "events": merged(events),
             "screen_text": screens.rows,
             "trace": trace_columns(files, problems, clocks),
         }
@@ -62,7 +63,7 @@ class SessionRecords:
         self.id: str = self.summary["session_id"] or files.name
         self.summary.update(
             session_id=self.id,
-            event_streams=[stream for stream in dict.fromkeys(events.get("stream", ())) if stream not in derived],
+            event_streams=[stream for stream in streams_by_first_event(events) if stream not in derived],
             captured_streams=sorted(set(stream_files(files.sizes).values()) - derived),
             has_network_capture=bool(exchanges.rows or network_files(files.sizes)),
             has_device_log=bool(device_log_files(files.sizes)),
@@ -90,14 +91,6 @@ class SessionRecords:
         if mended:
             self.problems.note("repaired", name, None, mended)
         return value
-
-
-def _apply_in_app_streams(events: Columns, exchanges: Exchanges) -> None:
-    for at, payload in enumerate(events.get("data_ref", ())):
-        if payload is not None:
-            names = ("file", "line", "time_ms", "clock", "stream")
-            place = {name: events[name][at] if name in events else None for name in names}
-            exchanges.add_in_app(jsonio.loads(payload), place)
 
 
 def read_session(source: Source) -> SessionRecords | Unreadable:

@@ -17,7 +17,7 @@ class _Span(msgspec.Struct, gc=False):
     cat: str | None = None
     ts: jsonio.Whole | None = None
     dur: jsonio.Whole | None = None
-    args: dict[str, Any] | None = None
+    args: msgspec.Raw = jsonio.ABSENT
     clock: str | None = None
 
 
