@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from trailsift.engine.usages.document import (
     HINT,
@@ -25,8 +27,12 @@ from trailsift.engine.usages.trail_formats import read_trail
 from trailsift.engine.usages.yaml_nodes import Invalid
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.workers import job_count, map_in_order
 
 _Location = str | os.PathLike[str]
+_TRAILS_PER_TASK = 200
+# About this many trails take as long to read as one session, which is what decides the number of workers.
+_TRAILS_PER_SESSION = 20
 
 
 def find_usages(
@@ -125,21 +131,38 @@ class _Scan:
             return
         self.scanned_roots.append(str(root))
         self.trail_diagnostics += walk.diagnostics
-        for path in walk.paths:
-            self._scan_trail(str(root), path)
+        paths = walk.paths
+        tasks = [paths[start : start + _TRAILS_PER_TASK] for start in range(0, len(paths), _TRAILS_PER_TASK)]
+        read = partial(_read_trails, str(root), frozenset(self.usages))
+        for found in map_in_order(read, tasks, job_count(None, len(paths) // _TRAILS_PER_SESSION)):
+            self.called |= found.called
+            self.trail_diagnostics += found.diagnostics
+            for path, trail in found.calling.items():
+                for tool in trail.tools() & self.usages.keys():
+                    self.usages[tool].append(trail.usage(tool, str(root), path))
+                    self.calling_trails[tool].append(replace(trail, steps=[]))
 
-    def _scan_trail(self, root: str, path: str) -> None:
+
+class _Found(NamedTuple):
+    called: set[str]
+    # The trails that call a wanted tool, by path.
+    calling: dict[str, Trail]
+    diagnostics: list[Diagnostic]
+
+
+def _read_trails(root: str, wanted: frozenset[str], paths: Sequence[str]) -> _Found:
+    found = _Found(set(), {}, [])
+    for path in paths:
         file = os.path.join(root, path)
         try:
             trail = read_trail(DISK.read(file), file)
         except (OSError, Invalid) as error:
-            self.trail_diagnostics.append(unreadable_trail(file, reason(error)))
-            return
-        called = trail.tools()
-        self.called |= called
-        for tool in called & self.usages.keys():
-            self.usages[tool].append(trail.usage(tool, root, path))
-            self.calling_trails[tool].append(replace(trail, steps=[]))
+            found.diagnostics.append(unreadable_trail(file, reason(error)))
+            continue
+        found.called.update(called := trail.tools())
+        if called & wanted:
+            found.calling[path] = trail
+    return found
 
 
 def _unknown_tool(name: str, known: set[str]) -> Diagnostic:

@@ -146,3 +146,14 @@ def test_the_apps_extra_roots_are_searched_once_or_reported(workspace, home, mon
 
     saved.write_text('{"roots": [')
     assert kinds(find_usages("renew"))[0] == ("root-unscanned", str(saved))
+
+
+def test_enough_trails_for_several_workers_keep_their_order(workspace):
+    names = [f"{number:04}" for number in range(1500)]
+    for name in names:
+        workspace.trail(f"{name}.trail.yaml", "renew" if int(name) % 2 else "other")
+    for name in names[::700]:
+        workspace.write(f"trails/{name}.trail.yaml", "[")
+    report = workspace.find("renew")
+    assert [usage.trail for usage in report.tools[0].usages] == names[1::2]
+    assert [each.subject for each in report.diagnostics] == [f"{workspace.trails}/{n}.trail.yaml" for n in names[::700]]
