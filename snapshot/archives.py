@@ -10,9 +10,11 @@ import zipfile
 import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
+
+from zlib_ng import zlib_ng
 
 from trailsift.snapshot import limits
 from trailsift.snapshot.errors import StoreError, UnreadableError
@@ -53,9 +55,25 @@ class Zip:
         entry = self.entries[name]
         check_entry(entry)
         check_expansion(entry.file_size, entry.compress_size)
-        with _naming_damage("its zip entry is damaged"), self._zip.open(entry) as file:
-            while chunk := file.read(CHUNK_BYTES):
-                yield chunk
+        with _naming_damage("its zip entry is damaged"):
+            if data := self._inflated_at_once(entry):
+                yield data
+                return
+            with self._zip.open(entry) as file:
+                while chunk := file.read(CHUNK_BYTES):
+                    yield chunk
+
+    def _inflated_at_once(self, entry: zipfile.ZipInfo) -> bytes | None:
+        """A small, sound entry, by zlib-ng, which takes half the time. Any other is left to zipfile."""
+        if entry.compress_type != zipfile.ZIP_DEFLATED or max(entry.file_size, entry.compress_size) > CHUNK_BYTES:
+            return None
+        stored = zipfile.ZipInfo(entry.orig_filename)
+        stored.header_offset, stored.flag_bits = entry.header_offset, entry.flag_bits
+        stored.file_size = stored.compress_size = entry.compress_size
+        with self._zip.open(stored) as file, suppress(zlib_ng.error):
+            data = zlib_ng.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), entry.file_size + 1)
+            return data if len(data) == entry.file_size and zlib_ng.crc32(data) == entry.CRC else None
+        return None
 
 
 def check_entry(entry: zipfile.ZipInfo) -> None:
