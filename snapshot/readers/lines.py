@@ -124,7 +124,9 @@ class CaptureFile:
                 values += decode_all([raw], decode, check_depth=not shape) or [self._second_try(raw, number, shape)]
                 numbers.append(number)
             except jsonio.BadJson as error:
-                if raw.endswith(b"\n") or jsonio.parse_or_none(raw) is not None:
+                if b"}\r{" in raw:
+                    self.lost(number, "its lines end in a bare CR; save it with LF or CRLF")
+                elif raw.endswith(b"\n") or jsonio.parse_or_none(raw) is not None:
                     self.lost(number, str(error))
                 else:
                     self.lost(number, "the last line is cut off", "cut_off")

@@ -134,6 +134,11 @@ def test_a_file_saved_as_utf16_is_refused_by_name(read):
     assert set(seen.messages) == {"it was saved as UTF-16; save it as UTF-8"}
 
 
+def test_rows_that_end_in_a_bare_cr_do_not_pass_for_one_cut_off_line(read):
+    seen = read({"events/a.ndjson": b'{"a":1}\r{"a":2}\r'})
+    assert seen.doubts == ["events/a.ndjson:1: its lines end in a bare CR; save it with LF or CRLF"]
+
+
 def test_a_file_name_that_is_not_utf8_is_read_under_a_mended_name(tmp_path):
     folder = write_session(tmp_path / "run", {"events/caf\udce9.ndjson": lines({"data": 1})})
     pack(folder, tmp_path / "store")
