@@ -8,13 +8,12 @@ import itertools
 import os
 import signal
 import sys
-from importlib import import_module
+from contextlib import redirect_stdout
+from tempfile import TemporaryDirectory
 
 from support.stores import copy_store
 from trailsift.cli.main import run
 from trailsift.snapshot import s3
-
-_PRELOADED = ("snapshot.pack_worker", "snapshot.packer", "snapshot.upkeep", "snapshot.rewrite_results")
 
 
 class _Stepping:
@@ -59,8 +58,10 @@ def arm(at, fault, patch=setattr):
 
 
 def main(store, prefix, *arguments):
-    for module in (*_PRELOADED, "engine.surveying.runner", f"cli.commands.{arguments[0]}"):
-        import_module(f"trailsift.{module}")
+    # One run on a copy on disk loads all that the others will need.
+    with TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
+        copy_store(store, scratch)
+        run([each.replace("{store}", scratch) for each in arguments])
     for at in itertools.count():
         copy = f"{prefix}/{at}"
         if (child := os.fork()) == 0:

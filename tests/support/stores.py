@@ -16,13 +16,19 @@ from trailsift.snapshot.store import StoreState
 _LOG = "xyz.block.trailblaze.logs.client.TrailblazeLog."
 _STATUS = "xyz.block.trailblaze.logs.model.SessionStatus."
 SURVEY = """
-from trailsift.surveys import Finding, survey
+from trailsift.surveys import Finding, Label, survey
 
 
 @survey
 def taps(session):
     for tool in session.tools:
         yield Finding(f"tapped {tool.args['text']}", evidence=[tool])
+
+
+@taps.label
+def by_text(batch):
+    for summary, findings in batch.group_by(lambda finding: finding.summary).items():
+        yield Label(summary, findings=findings)
 """
 
 
@@ -75,8 +81,9 @@ def contents(location):
                 sessions[row["session_id"]].setdefault(name, []).append(row)
     for row in sorted(stored_results(state), key=lambda row: row["written_at_ms"]):
         if (copy := state.sessions.get(row["session_id"])) and copy.fingerprint == row["fingerprint"]:
-            findings = json.loads(row["entry"])["findings"]
-            sessions[copy.id].setdefault("results", {})[row["survey"]] = [each["summary"] for each in findings]
+            entry = json.loads(row["entry"])
+            found = [each["summary"] for each in entry["findings"]] + [each["name"] for each in entry["labels"]]
+            sessions[copy.id].setdefault("results", {})[row["survey"]] = found
     return sessions
 
 

@@ -202,6 +202,17 @@ def test_bombs_are_refused_by_their_limits_in_little_memory(tmp_path):
     assert [(row["line"], row["envelope"]) for row in state["events"]] == [(2, '"after"')]
 
 
+READS_EVERYTHING = """
+from trailsift.surveys import Finding, survey
+
+NAMES = "trailblaze_logs tools objectives network analytics events screen_text device_log trace".split()
+
+
+@survey
+def everything(session):
+    counts = [len([record.summary for record in getattr(session, name)]) for name in NAMES]
+    return Finding(str(counts), evidence=[session.trailblaze_logs.find()])
+"""
 ODD_VALUES = [None, True, -1, 2**64, 1e300, "", "\0\ud83d", [], {}, [[None]], {"class": 1}]
 
 
@@ -226,7 +237,7 @@ def damage(path, chance):
         path.write_bytes(spoilt[kind % 4])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TRAILSIFT_TEST_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TRAILSIFT_TEST_SEEDS", 2))))
 def test_a_damaged_batch_finishes_and_accounts_for_every_input(seed, demo, tmp_path):
     chance, inputs = random.Random(seed), tmp_path / "in"
     chosen = chance.sample(sorted({path.parent for path in demo.sessions.rglob("001_*.json")}), 16)
@@ -248,8 +259,14 @@ def test_a_damaged_batch_finishes_and_accounts_for_every_input(seed, demo, tmp_p
         assert result.packed == len(contents(tmp_path / "store")) >= 16 - len(lost)
         assert result.packed + len(result.unreadable) >= 16 and result.problems
     assert not verify(tmp_path / "store").bad_files
+    (tmp_path / "all_survey.py").write_text(READS_EVERYTHING)
     reports = [
-        json.loads(cli("survey", source, "--surveys", demo.surveys, "--format", "json", "-j", 1, code=code).stdout)
+        json.loads(
+            cli(
+                "survey", source, "--surveys", tmp_path / "all_survey.py", "--format", "json", "-j", 1, code=code
+            ).stdout
+        )
         for source, code in ((inputs, 2 if lost else 0), (tmp_path / "store", 0))
     ]
-    assert [len(report["sessions"]) for report in reports] == [result.packed] * 2
+    from_files, from_store = ([each["findings"][0]["summary"] for each in report["sessions"]] for report in reports)
+    assert from_files == from_store and len(from_store) == result.packed

@@ -56,7 +56,10 @@ def test_it_gives_the_answers_it_gave_when_it_was_written(store):
     def heavy(session):
         tree = session.trailblaze_logs.of_type("MaestroDriverLog").find().log["viewHierarchy"]
         messages = session.trailblaze_logs.of_type("TrailblazeLlmRequestLog").find().log["llmMessages"]
-        return Finding(f"{tree} {messages} {session.read_text('notes.txt')} {session.read_bytes('screen.png')}", [])
+        return Finding(
+            f"{tree} {messages} {session.read_text('notes.txt')} {session.read_bytes('screen.png')}",
+            session.tools.all(),
+        )
 
     full, light, _ = run_surveys([heavy], store).sessions
     assert not full.errors, full.errors

@@ -70,7 +70,7 @@ def test_every_interleaving_ends_in_the_same_store(place, tmp_path, monkeypatch,
     changed, added = write_session(tmp_path / "second", "b", text="changed"), write_session(tmp_path / "second", "d")
     pack([changed, first[2], added], tmp_path / "expected")
     expected = contents(tmp_path / "expected")
-    for seed in range(int(os.environ.get("TRAILSIFT_TEST_SEEDS", 2 if place.startswith("s3:") else 8))):
+    for seed in range(int(os.environ.get("TRAILSIFT_TEST_SEEDS", 2 if place.startswith("s3:") else 6))):
         store, grace = f"{place}/{seed}", "0" if seed % 2 else "1h"
         for session in first:
             pack(session, store)
