@@ -6,13 +6,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from trailsift.snapshot.schema import Column, Table
+from trailsift.snapshot.schema import DEVICE_LOG, Column, Table
 
 ZSTD_LEVEL = 9
 # Where more effort is not worth its time: random ids, and bulky text that level 9 makes little smaller.
 _LEVEL_CEILINGS = {"id": 1, "trace_id": 1, "fields": 3, "properties": 3, "request_text": 3, "rest": 6}
 # Pages are what zstd sees at once, and its window at this level is 4 MiB.
 PAGE_BYTES = 4 << 20
+# Log lines repeat recent ones, so a page that fits the cache packs them as well, and sooner.
+_DEVICE_LOG_PAGE_BYTES = 512 << 10
 _TYPES = {
     "VARCHAR": pa.string(),
     "JSON": pa.string(),
@@ -57,7 +59,7 @@ def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
         use_dictionary=[_leaf(each) for each in columns if each.encoding == "dictionary"],
         column_encoding={each.name: _ENCODINGS[each.encoding] for each in columns if each.encoding in _ENCODINGS},
         write_statistics=["session_id"],
-        data_page_size=PAGE_BYTES,
+        data_page_size=_DEVICE_LOG_PAGE_BYTES if table is DEVICE_LOG else PAGE_BYTES,
         dictionary_pagesize_limit=16 * PAGE_BYTES,
         max_rows_per_page=1 << 20,
         write_page_checksum=True,

@@ -25,6 +25,7 @@ _ASSIGN = r"""\\?["']?[ \t]*[:=][ \t]*"""
 _JSON_TOKEN = re.compile(rf"({_STRING})(\s*:\s*)?|[{{}}]", re.DOTALL)
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
 _PARAMETER = re.compile(r"(?<![^?&#;])([^=&#?;]+)=([^&#]*)")
+_PATH_PARAMETER = re.compile(r"(?<=[/;&])([^=/;&]+)=([^/;&]*)")
 _KEY_START = re.compile(r"[\w-]*\Z")
 _end_of_value = json.JSONDecoder(parse_int=len, strict=False).raw_decode
 
@@ -90,12 +91,7 @@ class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rena
         if _is_json(text):
             return self.json(text)
         if text.startswith(("http://", "https://")) and text.split() == [text]:
-            # The rule for assignments would take every later parameter for part of the secret.
-            address, query = _split_url(text)
-            return self._prose(address) + self.query(query)
-        return self._prose(text)
-
-    def _prose(self, text: str) -> str:
+            return self.url(text)
         for pattern, quotes in self._text_rules:
             text = pattern.sub(lambda found: self._hide(found, quotes), text)  # noqa: B023
         return _USERINFO.sub(f"{MARKER}@", text)
@@ -117,17 +113,18 @@ class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rena
         return "\n".join(map(self.text, text.split("\n")))
 
     def url(self, url: str) -> str:
-        address, query = _split_url(_USERINFO.sub(f"{MARKER}@", url))
-        return address + self.query(query)
+        url = _USERINFO.sub(f"{MARKER}@", url)
+        start = min((at for at in (url.find("?"), url.find("#")) if at >= 0), default=len(url))
+        return _PATH_PARAMETER.sub(self._hide_parameter, url[:start]) + self.query(url[start:])
 
     def query(self, query: str) -> str:
-        def hide(found: re.Match[str]) -> str:
-            if self.is_secret(unquote_plus(found[1])):
-                return found[0] if found[2] in _NEVER_SECRET else f"{found[1]}={MARKER}"
-            # A value may be a URL with secrets of its own.
-            return f"{found[1]}={self.url(found[2])}" if "?" in found[2] and found[2].count("?") < 4 else found[0]
+        return _PARAMETER.sub(self._hide_parameter, query)
 
-        return _PARAMETER.sub(hide, query)
+    def _hide_parameter(self, found: re.Match[str]) -> str:
+        if self.is_secret(unquote_plus(found[1])):
+            return found[0] if found[2] in _NEVER_SECRET else f"{found[1]}={MARKER}"
+        # A value may be a URL with secrets of its own.
+        return f"{found[1]}={self.url(found[2])}" if "?" in found[2] and found[2].count("?") < 4 else found[0]
 
     def json(self, document: str) -> str:
         """Valid JSON. It is edited in place, so its spacing and key order survive."""
@@ -162,11 +159,6 @@ class Redaction(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, rena
             if isinstance(name, str) and self.is_secret(name):
                 return _hide_value(document, starts["value"])
         return []
-
-
-def _split_url(url: str) -> tuple[str, str]:
-    start = min((at for at in (url.find("?"), url.find("#")) if at >= 0), default=len(url))
-    return url[:start], url[start:]
 
 
 def _is_json(text: str) -> bool:

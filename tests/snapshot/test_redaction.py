@@ -21,7 +21,7 @@ TEXTS = {
     'Enter the passcode "open sesame" twice': 'Enter the passcode "[redacted]" twice',
     "The PIN was 4821, then": "The PIN was [redacted], then",
     "GET https://me:pw@api.test/a failed": "GET https://[redacted]@api.test/a failed",
-    "https://api.test/a;token=b?page=2&access%5Ftoken=c&n=3": 'https://api.test/a;token="[redacted]"?page=2&access%5Ftoken=[redacted]&n=3',
+    "https://api.test/a;token=b?page=2&access%5Ftoken=c&n=3": "https://api.test/a;token=[redacted]?page=2&access%5Ftoken=[redacted]&n=3",
     '{"a": {"otp": 123}, "b": [1.50, "pin: 9"]}': '{"a": {"otp": "[redacted]"}, "b": [1.50, "pin: \\"[redacted]\\""]}',
 }
 HARMLESS = ["The password is required", "pin 123", "shipping 12345", "tokens=40", "isPassword=false", "className: View"]
@@ -94,7 +94,11 @@ def all_text_in(store):
 
 @pytest.mark.parametrize("keep", [(), "all"])
 def test_a_secret_is_in_no_file_of_a_store_wherever_it_was(tmp_path, keep):
-    said, held, url = "password=hunter2", {"password": "hunter2"}, "https://me:hunter2@api.test/?token=hunter2"
+    said, held, url = (
+        "password=hunter2",
+        {"password": "hunter2"},
+        "https://me:hunter2@api.test/pin=hunter2/?token=hunter2",
+    )
     step = {"promptStep": {"step": said}, "objectiveResult": {"class": "a.Failure.B", "llmExplanation": said}}
     logs = [
         status(
@@ -177,7 +181,24 @@ def test_json_stays_valid_and_packing_finds_all_that_the_rules_would(tmp_path):
 
 @pytest.mark.parametrize(
     "run",
-    ["QUJD", "token", "pin ", " ", "p1", 'pin=\\"', "pin='a", '"key":"', "://a", "?a=", "%41", "\\", '{"pin":', "["],
+    [
+        "QUJD",
+        "token",
+        "pin ",
+        " ",
+        "p1",
+        'pin=\\"',
+        "pin='a",
+        '"key":"',
+        "://a",
+        "?a=",
+        "/a",
+        ";a=",
+        "%41",
+        "\\",
+        '{"pin":',
+        "[",
+    ],
 )
 def test_long_runs_take_linear_time(run):
     """A pattern that is quadratic on these would take the test from milliseconds to many minutes."""
@@ -185,6 +206,7 @@ def test_long_runs_take_linear_time(run):
     for text in (
         f"secret=hunter2, pin {filler}",
         f"https://a/?secret=hunter2&{filler}",
+        f"https://a/secret=hunter2/{filler}",
         json.dumps({"secret": "hunter2", filler: filler}),
     ):
         assert "hunter2" not in STANDARD.text(text)
