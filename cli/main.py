@@ -1,6 +1,6 @@
 """The entry point: finds the commands, runs one, and turns errors into messages and exit codes."""
 
-import os
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -54,7 +54,6 @@ def run(arguments: list[str]) -> int:
     arguments = arguments or ["--help"]
     try:
         code = build_app(only=arguments[0])(arguments, prog_name="trailsift", standalone_mode=False)
-        sys.stdout.flush()
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         say(f"Error: {error.format_message()}\nTry '{context.command_path if context else 'trailsift'} --help'.")
@@ -64,10 +63,6 @@ def run(arguments: list[str]) -> int:
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has gone, as with `| head`. Python would fail again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except OSError as error:
         say(f"Error: {error}")
         return TrailsiftError.exit_code
@@ -75,4 +70,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Session text can hold any character, and a terminal's encoding may not.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

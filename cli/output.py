@@ -1,5 +1,6 @@
 """Printing. Results go to stdout and everything else to stderr, and session text never steers the terminal."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,14 +12,24 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
+@contextmanager
+def while_read() -> Iterator[None]:
+    """Stops printing once the reader has gone, as with `| head`. The command goes on to give its own exit code."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def show(result: str) -> None:
-    print(printable(result))
+    with while_read():
+        print(printable(result))
 
 
 def show_json(document: bytes) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(document)
-    sys.stdout.buffer.write(b"\n")
+    with while_read():
+        sys.stdout.buffer.writelines([document, b"\n"])
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
@@ -38,9 +49,9 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: 
         table.add_row(*(Text("" if cell is None else one_line(str(cell))) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 100_000, highlight=False)
     if title:
-        console.print(Text(one_line(title), style="bold"))
+        show(one_line(title))
     for line in console.render_lines(table, pad=False):
-        print("".join(segment.text for segment in line).rstrip())
+        show("".join(segment.text for segment in line).rstrip())
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from trailsift.cli.output import say
+from trailsift.cli.output import say, while_read
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.storage import write_whole
 from trailsift.snapshot.text import printable
@@ -75,6 +75,5 @@ class QueryOutput:
             return
         if self._to_terminal:
             chunks = (printable(text).encode() for text in codecs.iterdecode(chunks, "utf-8"))
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(chunks)
-        sys.stdout.buffer.flush()
+        with while_read():
+            sys.stdout.buffer.writelines(chunks)

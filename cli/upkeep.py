@@ -11,7 +11,7 @@ from trailsift.snapshot.text import plural, size
 if TYPE_CHECKING:
     from trailsift.snapshot import CompactResult
 
-TextOrJson = Annotated[Literal["text", "json"], typer.Option(case_sensitive=False, help="How to print it.")]
+TableOrJson = Annotated[Literal["table", "json"], typer.Option(case_sensitive=False, help="How to print it.")]
 Grace = Annotated[
     str,
     typer.Option(metavar="TIME", help="How long replaced files stay for running readers. 0 frees the disk at once."),

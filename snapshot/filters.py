@@ -2,9 +2,10 @@
 
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import date
+from difflib import get_close_matches
 from typing import Any
 
 from trailsift.snapshot import jsonio
@@ -17,6 +18,7 @@ FILTER_COLUMNS = (
     *("session_id", "platform", "device", "device_classifiers", "app_id", "target", "outcome"),
     *("trail_id", "test_key", "title", "build", "tags", "started_at_ms"),
 )
+_VALUES_SHOWN = 8
 _LISTS = ("platform", "device", "app_id", "target", "outcome", "trail", "build")
 
 
@@ -111,6 +113,20 @@ class SessionFilter:
             and (self.after is None or (started is not None and started >= self.after))
             and (self.before is None or (started is not None and started < self.before))
         )
+
+    def why_none(self, sessions: Sequence[Mapping[str, Any]]) -> str:
+        """Why none of these rows of `sessions` passes: which option is to blame alone, and what values there are."""
+        for name in _LISTS if sessions else ():
+            alone = SessionFilter(**{name: getattr(self, name)}, target_app_ids=self.target_app_ids)
+            if not any(map(alone.matches, sessions)):
+                present = sorted({str(row["trail_id" if name == "trail" else name] or "") for row in sessions} - {""})
+                wanted = min(getattr(self, name))
+                near = get_close_matches(wanted.upper() if name == "outcome" else wanted, present, _VALUES_SHOWN, 0)
+                more = f" and {len(present) - len(near):,} more" if len(present) > len(near) else ""
+                return (
+                    f"No session has --{name.replace('_', '-')} {wanted}. They have {', '.join(near) or 'none'}{more}."
+                )
+        return "No session passes the filters."
 
 
 def _any_of(wanted: Collection[Any], *values: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from trailsift.cli.arguments import Jobs, Quiet, StoreArgument
 from trailsift.cli.output import progress_bar, show
-from trailsift.cli.upkeep import DryRun, Grace, TextOrJson, account, show_document
+from trailsift.cli.upkeep import DryRun, Grace, TableOrJson, account, show_document
 
 PANEL = "Stores"
 
@@ -11,7 +11,7 @@ def run(
     store: StoreArgument,
     grace: Grace = "1h",
     dry_run: DryRun = False,
-    format: TextOrJson = "text",
+    format: TableOrJson = "table",
     jobs: Jobs = None,
     quiet: Quiet = False,
 ) -> None:

@@ -36,7 +36,9 @@ _NEXT = {
 
 
 def run(
-    output_dir: Annotated[Path, typer.Option(metavar="DIR", help="Where to put it.")] = Path("trailsift-demo"),
+    output_dir: Annotated[
+        Path, typer.Option("--output-dir", "--out", "-o", metavar="DIR", help="Where to put it.")
+    ] = Path("trailsift-demo"),
 ) -> int:
     """Make up a small CI history, then pack, survey, query and report it."""
     from trailsift.cli.main import run as run_command
@@ -46,7 +48,7 @@ def run(
     prepare(output_dir)
     with chdir(output_dir):
         for purpose, arguments in _STEPS.items():
-            print(f"\n# {purpose}\n$ trailsift {shlex.join(arguments)}", flush=True)
+            show(f"\n# {purpose}\n$ trailsift {shlex.join(arguments)}")
             if code := run_command(arguments):
                 return code
     show(f"\nOpen {(output_dir / 'report' / 'report.html').absolute().as_uri()}\n\nThen try:")

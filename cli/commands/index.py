@@ -19,7 +19,9 @@ def run(
         list[str], typer.Argument(metavar="INPUT...", help="test_report.json files, stores, or sessions.")
     ],
     filter: SessionFilter,
-    output: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")] = Path("index.html"),
+    output: Annotated[
+        Path, typer.Option("--output", "--out", "-o", metavar="FILE", help="The HTML file to write.")
+    ] = Path("index.html"),
     viewer_base_url: Annotated[
         str | None, typer.Option(metavar="URL", help="Where the viewer is hosted. Cells open their run's zip in it.")
     ] = None,

@@ -27,7 +27,7 @@ def run(
 ) -> None:
     """Describe a store: its sessions, its tables, and what it kept and dropped.
 
-    For example: `trailsift info store`, or `trailsift info --schema`
+    For example: `trailsift info store`
     """
     import msgspec
 

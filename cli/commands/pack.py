@@ -7,7 +7,7 @@ import typer
 from trailsift.cli.arguments import STORE_VARIABLE, Cluster, Inputs, Jobs, Quiet
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar, say, show
-from trailsift.cli.upkeep import TextOrJson, labelled, show_document
+from trailsift.cli.upkeep import TableOrJson, labelled, show_document
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.text import one_line, plural, size
@@ -30,7 +30,10 @@ _NOUNS = {
 def run(
     inputs: Inputs,
     out: Annotated[
-        str, typer.Option(metavar="STORE", envvar=STORE_VARIABLE, help="The store to make or add to: a folder or URL.")
+        str,
+        typer.Option(
+            "--out", "-o", metavar="STORE", envvar=STORE_VARIABLE, help="The store to make or add to: a folder or URL."
+        ),
     ],
     filter: SessionFilter,
     keep: Annotated[list[str] | None, typer.Option(metavar="PARTS", help=f"Heavy parts to keep: {_PARTS}.")] = None,
@@ -51,7 +54,7 @@ def run(
         int, typer.Option(metavar="N", min=0, help="Exit 0 with up to this many unreadable inputs. They are listed.")
     ] = 0,
     repack: Annotated[bool, typer.Option("--repack", help="Pack unchanged sessions again, to mend a store.")] = False,
-    format: TextOrJson = "text",
+    format: TableOrJson = "table",
     jobs: Jobs = None,
     cluster: Cluster = None,
     quiet: Quiet = False,

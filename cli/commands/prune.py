@@ -8,7 +8,7 @@ import typer
 from trailsift.cli.arguments import Jobs, Quiet, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar, show
-from trailsift.cli.upkeep import DryRun, Grace, TextOrJson, account, show_document
+from trailsift.cli.upkeep import DryRun, Grace, TableOrJson, account, show_document
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.text import one_line, plural
 
@@ -19,10 +19,12 @@ PANEL = "Stores"
 def run(
     store: StoreArgument,
     filter: SessionFilter,
-    session: Annotated[list[str] | None, typer.Option(metavar="ID", help="A session to remove. Repeatable.")] = None,
+    session: Annotated[
+        list[str] | None, typer.Option("--session", "--id", metavar="ID", help="A session to remove. Repeatable.")
+    ] = None,
     grace: Grace = "1h",
     dry_run: DryRun = False,
-    format: TextOrJson = "text",
+    format: TableOrJson = "table",
     jobs: Jobs = None,
     quiet: Quiet = False,
 ) -> None:

@@ -21,9 +21,12 @@ _MEDIA = "Pictures of one run"
 def run(
     inputs: Inputs,
     filter: SessionFilter,
-    output_dir: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")] = Path("report"),
+    output_dir: Annotated[
+        Path, typer.Option("--output-dir", "--out", "-o", metavar="DIR", help="The folder to write into.")
+    ] = Path("report"),
     ids: Annotated[
-        list[str] | None, typer.Option("--id", metavar="ID", help="Only this session. A prefix will do. Repeatable.")
+        list[str] | None,
+        typer.Option("--id", "--session", metavar="ID", help="Only this session. A prefix will do. Repeatable."),
     ] = None,
     surveys: SurveyPaths = None,
     survey: SurveyNames = None,

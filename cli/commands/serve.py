@@ -56,5 +56,4 @@ def run(
             )
         say_all([*server.notes, "Serving until Ctrl-C."], server.problems, quiet=quiet)
         show(server.url)
-        sys.stdout.flush()
         server.run()

@@ -27,7 +27,7 @@ def run(
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="INPUT QUERY",
+            metavar="[INPUT...] [QUERY]",
             help="Stores, session directories or zips, then the SQL. Without it: stdin, or a shell on a terminal.",
         ),
     ] = None,
@@ -35,7 +35,7 @@ def run(
     format: Annotated[
         Format | None, typer.Option(case_sensitive=False, help="By default a table, or by the extension of --out.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the rows to a file.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write the rows to a file.")] = None,
     max_rows: Annotated[int, typer.Option(metavar="N", min=1, help="The most rows a table shows.")] = TABLE_ROWS,
     jobs: Jobs = None,
     quiet: Quiet = False,
@@ -60,8 +60,6 @@ def run(
             output.note(note)
         for unreadable in database.unreadable:
             say(f"Left out {unreadable.path}: {unreadable.message}")
-        if filter and not database.session_ids:
-            output.note("No session passes the filters.")
         if query is None:
             from trailsift.cli.sql_shell import run_shell
 

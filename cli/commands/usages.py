@@ -16,7 +16,7 @@ PANEL = "Trails"
 def run(
     filter: SessionFilter,
     tools: Annotated[
-        list[str] | None, typer.Argument(metavar="TOOL", help="Tool names, matched exactly.", show_default=False)
+        list[str] | None, typer.Argument(metavar="[TOOL...]", help="Tool names, matched exactly.", show_default=False)
     ] = None,
     changed_since: Annotated[
         str | None,

@@ -2,14 +2,14 @@
 
 from trailsift.cli.arguments import Quiet, StoreArgument
 from trailsift.cli.output import progress_bar, say, show
-from trailsift.cli.upkeep import TextOrJson, show_document
+from trailsift.cli.upkeep import TableOrJson, show_document
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.text import one_line, plural, size
 
 PANEL = "Stores"
 
 
-def run(store: StoreArgument, format: TextOrJson = "text", quiet: Quiet = False) -> None:
+def run(store: StoreArgument, format: TableOrJson = "table", quiet: Quiet = False) -> None:
     """Check every file of a store against its commit. Exits 2 if one is missing or damaged.
 
     For example: `trailsift verify store`

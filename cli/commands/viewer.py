@@ -11,7 +11,9 @@ PANEL = "Reports"
 
 
 def run(
-    output: Annotated[Path, typer.Option(metavar="FILE", help="The HTML file to write.")] = Path("viewer.html"),
+    output: Annotated[
+        Path, typer.Option("--output", "--out", "-o", metavar="FILE", help="The HTML file to write.")
+    ] = Path("viewer.html"),
 ) -> None:
     """Write a page that opens session zips, dropped on it or linked with `?zip=URL`, in the browser.
 
