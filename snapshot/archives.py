@@ -70,7 +70,7 @@ class Zip:
         stored = zipfile.ZipInfo(entry.orig_filename)
         stored.header_offset, stored.flag_bits = entry.header_offset, entry.flag_bits
         stored.file_size = stored.compress_size = entry.compress_size
-        with self._zip.open(stored) as file, suppress(zlib_ng.error):
+        with self._zip.open(stored) as file, suppress(zlib_ng.error):  # type: ignore[arg-type]
             data = zlib_ng.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), entry.file_size + 1)
             return data if len(data) == entry.file_size and zlib_ng.crc32(data) == entry.CRC else None
         return None

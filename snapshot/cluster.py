@@ -1,5 +1,6 @@
 """The same tasks on a Dask cluster. Dask places them, and runs again those of a worker that dies."""
 
+import logging
 import pickle
 import threading
 from collections import deque
@@ -48,10 +49,17 @@ def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address
         ) from None
     except ImportError as error:
         raise TrailsiftError(f"A worker lacks a package ({error}). Install the same ones everywhere.") from None
-    except (CancelledError, distributed.comm.CommClosedError, distributed.client.ClosedClientError) as error:
-        raise TrailsiftError(f"The scheduler at {address} was lost, so the run was stopped ({error}).") from None
+    except Exception as error:
+        # A client without its scheduler fails in many ways.
+        if client.status == "running" and not isinstance(error, CancelledError | distributed.comm.CommClosedError):
+            raise
+        raise TrailsiftError(f"The scheduler at {address} was lost, so the run was stopped. Run it again.") from None
     finally:
+        # Closing it while it tries to reconnect logs a traceback.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
         client.close()
+        log.disabled = was_disabled
 
 
 def _workers(client: Any) -> int:

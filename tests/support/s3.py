@@ -34,7 +34,10 @@ def client(settings, **options):
 
 @contextmanager
 def s3_server(folder):
-    """Starts a server with one bucket, and sets the environment so that nothing else can be reached."""
+    """Starts a server with one bucket, and sets the environment so that nothing else can be reached.
+
+    SeaweedFS holds back uploads for its first 15 seconds.
+    """
     ports = dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
     settings = {
         "AWS_ACCESS_KEY_ID": "test",
@@ -56,9 +59,7 @@ def s3_server(folder):
     ]
     others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     with open(folder / "log", "wb") as log, mock.patch.dict(os.environ, {**others, **settings}, clear=True):
-        # A new server makes one volume at once, and waits 15 seconds before it makes more.
-        one_volume = {**os.environ, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        server = subprocess.Popen(command, cwd=folder, env=one_volume, stdout=log, stderr=log)
+        server = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         try:
             _wait_until_ready(server, settings, folder / "log")
             yield settings
