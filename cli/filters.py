@@ -44,7 +44,9 @@ def with_filters(command: Callable[..., Any], *, without: tuple[str, ...] = ()) 
     @wraps(command)
     def run(**arguments: Any) -> Any:
         given = {option.name: arguments.pop(option.name) for option in options}
-        return command(**arguments, filter=SessionFilter(**{name: value for name, value in given.items() if value is not None}))
+        return command(
+            **arguments, filter=SessionFilter(**{name: value for name, value in given.items() if value is not None})
+        )
 
     run.__signature__ = inspect.Signature([*own, *options])  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in (*own, *options)}

@@ -6,15 +6,12 @@ from typing import NamedTuple
 
 from trailsift.snapshot.ci import Facts, tagged
 from trailsift.snapshot.discovery import Source, Unreadable
-from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.readers.session import read_session
 from trailsift.snapshot.shard import Shard, StoredShard
 from trailsift.snapshot.shard_builder import MemoryShardBuilder
 from trailsift.snapshot.store import LiveShard
 from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
-
-_CANDIDATES_SHOWN = 5
 
 
 class Lot(NamedTuple):
@@ -76,15 +73,3 @@ def open_lot(
 def name_of(source: Source) -> str:
     """What a session is called before it is read, which is nearly always its id."""
     return os.path.basename(source.path).removesuffix(".zip")
-
-
-def find_session(wanted: str, known: Iterable[str]) -> str | None:
-    """The id that is, or alone starts with, what was asked for."""
-    matching = sorted({each for each in known if each.startswith(wanted)})
-    if len(matching) > 1 and wanted not in matching:
-        more = ", …" if len(matching) > _CANDIDATES_SHOWN else ""
-        raise UsageError(
-            f"{wanted!r} starts {len(matching)} session ids: {', '.join(matching[:_CANDIDATES_SHOWN])}{more}. "
-            "Give more of the id."
-        )
-    return matching[0] if matching else None

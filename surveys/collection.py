@@ -1,7 +1,7 @@
 """Collections: a session's records of one kind, and the verbs that query them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, ParamSpec, TypeVar, overload
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import log_types
@@ -61,6 +61,9 @@ class Collection(Generic[Item, Fields]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def __getitem__(self, position: object) -> NoReturn:
+        raise TypeError(f"session.{self._name} is not a list. Use .find(), .find_last() or .all()[n].")
 
     def __bool__(self) -> bool:
         return next(iter(self), None) is not None

@@ -1,6 +1,7 @@
 """Defining surveys: handlers, rules, SQL surveys and label phases."""
 
 import inspect
+import sys
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypeAlias, TypedDict, Unpack, overload
 
@@ -96,9 +97,18 @@ def _check_options(options: Mapping[str, Any]) -> None:
             raise UsageError(f"{key} takes {'a string' if kind is str else 'True or False'}, not {value!r}.")
 
 
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # Annotations are evaluated on demand there, and one may name what only a type checker imports.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def _arity(function: Any, what: str, *allowed: int) -> int:
     if callable(function):
-        parameters = inspect.signature(function).parameters.values()
+        parameters = _signature(function).parameters.values()
         positional = [each for each in parameters if each.kind <= each.VAR_POSITIONAL]
         required = sum(each.default is each.empty or each.name == "ctx" for each in positional)
         if (count := max(required, min(len(positional), 1))) in allowed:

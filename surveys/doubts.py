@@ -1,6 +1,6 @@
 """When finding nothing proves nothing: data that was lost, and captures that never ran."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from trailsift.snapshot.readers.analytics import is_analytics
 from trailsift.snapshot.readers.events import is_in_app_network
@@ -17,19 +17,26 @@ _ONLY_FOR_ABSENCE = ("cut_off", "not_captured")
 
 def losses(source: RecordSource, query: Query) -> list[str]:
     """Why the query may have missed records."""
-    return [gap.reason for gap in source.gaps if gap.kind not in _ONLY_FOR_ABSENCE and _touches(source, gap, query)]
+    gaps = (gap for gap in source.gaps if gap.kind not in _ONLY_FOR_ABSENCE)
+    return [gap.reason for gap in gaps if touches(gap, query, source.captured_streams)]
+
+
+def losses_under_phases(source: RecordSource) -> list[str]:
+    """Why the run's phases may be drawn in the wrong place."""
+    return [*losses(source, query_for("objectives", {})), *losses(source, query_for("events", {"stream": "trailhead"}))]
 
 
 def gaps_under(source: RecordSource, query: Query) -> list[str]:
     """Every known gap in what the query reads, however slight."""
-    return [gap.reason for gap in source.gaps if _touches(source, gap, query)]
+    return [gap.reason for gap in source.gaps if touches(gap, query, source.captured_streams)]
 
 
 def reads_stream(query: Query, stream: str) -> bool:
     return all(text_test(expected)(stream) for name, expected in query.fields if name == "stream")
 
 
-def _touches(source: RecordSource, gap: Gap, query: Query) -> bool:
+def touches(gap: Gap, query: Query, captured_streams: Sequence[str]) -> bool:
+    """Whether the gap may have swallowed a record that the query would match."""
     collection = query.collection
     if gap.capture == "logs":
         return collection in _FROM_LOGS
@@ -46,7 +53,7 @@ def _touches(source: RecordSource, gap: Gap, query: Query) -> bool:
     if collection == "analytics" and not is_analytics(gap.stream):
         return False
     # A marker or a notice may name a family of streams, such as `analytics`, rather than one.
-    named = [stream for stream in source.captured_streams if gap.stream.lower() in stream.lower()]
+    named = [stream for stream in captured_streams if gap.stream.lower() in stream.lower()]
     is_root_capture = gap.stream.partition(".")[0] == "network" and not named
     return not is_root_capture and any(reads_stream(query, stream) for stream in (gap.stream, *named))
 

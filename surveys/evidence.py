@@ -1,10 +1,11 @@
-"""Evidence: a record cut down to what a report shows, with its secrets hidden."""
+"""Evidence: a record cut down to what a report shows, and redacted whatever it was read from."""
 
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
+from trailsift.snapshot.jsonio import dumps, loads
 from trailsift.snapshot.redaction import STANDARD
 
 
@@ -24,17 +25,17 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 _CACHED_LENGTH = 500
-_hide_short = lru_cache(maxsize=8192)(STANDARD.text)
-
-
-def hidden(text: str) -> str:
-    """Evidence is redacted whatever it was read from, so that a report never depends on that."""
-    return _hide_short(text) if len(text) < _CACHED_LENGTH else STANDARD.text(text)
+_redact_short = lru_cache(maxsize=8192)(STANDARD.text)
 
 
 def redact(text: str) -> str:
     """The text as a default store would hold it. Use it on captured text that goes into a summary or `data`."""
-    return hidden(text)
+    return _redact_short(text) if len(text) < _CACHED_LENGTH else STANDARD.text(text)
+
+
+def redact_json(value: Any) -> Any:
+    """A copy of plain JSON data, as a default store would hold it."""
+    return loads(STANDARD.json(dumps(value)))
 
 
 def present(**fields: Any) -> dict[str, Any]:

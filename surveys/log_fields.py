@@ -47,3 +47,6 @@ class LogFields(dict[str, Any]):
 
     def __eq__(self, other: object) -> bool:
         return self.copy() == other
+
+    def __ne__(self, other: object) -> bool:
+        return self.copy() != other

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.jsonio import whole_characters
 from trailsift.surveys.log_fields import Unread
 from trailsift.surveys.record import Record
 
@@ -58,6 +59,11 @@ def plain(value: Any) -> Any:
         return _decoder.decode(_encoder.encode(_sets_sorted(value)) if b"[" in encoded else encoded)
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"data cannot be written as JSON: {error}") from None
+
+
+def plain_text(text: str) -> str:
+    """Text that JSON can hold, even if it came as a subclass of `str`, as NumPy's does."""
+    return whole_characters(str.__str__(text))
 
 
 def typed(value: Any, data_type: Any) -> Any:

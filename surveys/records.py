@@ -10,7 +10,7 @@ from trailsift.snapshot.readers.steps import prompt_of
 from trailsift.snapshot.redaction import STANDARD
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS, PROPERTIES_HOLE
 from trailsift.snapshot.text import cut
-from trailsift.surveys.evidence import hidden, present
+from trailsift.surveys.evidence import present, redact
 from trailsift.surveys.log_fields import LogFields, Unread
 from trailsift.surveys.record import Record, column, json_column, once
 from trailsift.surveys.routes import route_of
@@ -31,25 +31,25 @@ class LogRecord(Record, Generic[Payload]):
     def log(self) -> Payload:
         """The log as Trailblaze wrote it. In a store, reading a key that was dropped raises DroppedDataError."""
         fields = loads(self._cell("fields"))
-        heavy = {key: Unread(partial(self._heavy_value, key)) for key in self.heavy_keys}
+        heavy = {key: Unread(partial(self._heavy_value, key)) for key in self._heavy_keys}
         return cast(Payload, LogFields(fields, **heavy) if heavy else fields)
 
     @property
-    def heavy_keys(self) -> list[str]:
+    def _heavy_keys(self) -> list[str]:
         """The view trees and LLM payloads that the log had, dropped or not."""
         return [key for key, (name, _) in HEAVY_LOG_KEYS.items() if self._cell(f"{name}_ref") is not None]
 
-    def heavy_json(self, key: str) -> str | None:
+    def _heavy_json(self, key: str) -> str | None:
         """A heavy key as JSON text, which is cheaper than its value to compare or to cache by."""
         name, part = HEAVY_LOG_KEYS[key]
         return self._heavy(f"{name}_ref", part, f"{key} in {self.file}")
 
     def _heavy_value(self, key: str) -> Any:
-        return loads(self.heavy_json(key) or "null")
+        return loads(self._heavy_json(key) or "null")
 
     def _json(self) -> str:
         fields: str = self._cell("fields")
-        return fields[:-1] + "".join(f',"{key}":{self.heavy_json(key)}' for key in self.heavy_keys) + "}"
+        return fields[:-1] + "".join(f',"{key}":{self._heavy_json(key)}' for key in self._heavy_keys) + "}"
 
     @property
     def summary(self) -> str:
@@ -57,7 +57,7 @@ class LogRecord(Record, Generic[Payload]):
         if self.type == "TrailblazeToolLog":
             return f"{text(log.get('toolName')) or ''} {_verdict(log.get('successful') is True)}"
         if self.type in ("ObjectiveStartLog", "ObjectiveCompleteLog"):
-            return f"step {'started' if self.type == 'ObjectiveStartLog' else 'ended'}: {hidden(prompt_of(log))}"
+            return f"step {'started' if self.type == 'ObjectiveStartLog' else 'ended'}: {redact(prompt_of(log))}"
         if self.type == "TrailblazeSessionStatusChangeLog":
             return f"session {(text(members(log.get('sessionStatus')).get('class')) or '').rpartition('.')[2]}"
         return self.type
@@ -87,7 +87,7 @@ class ToolCall(Record):
 
     @once
     def _shown_args(self) -> dict[str, Any]:
-        return cast(dict[str, Any], loads(hidden(self._cell("args"))))
+        return cast(dict[str, Any], loads(redact(self._cell("args"))))
 
     @property
     def summary(self) -> str:
@@ -124,15 +124,15 @@ class Objective(Record):
 
     @property
     def summary(self) -> str:
-        return f"step {self.step}{f' {self.status}' if self._ended else ''}: {hidden(self.prompt)}"
+        return f"step {self.step}{f' {self.status}' if self._ended else ''}: {redact(self.prompt)}"
 
     @property
     def detail(self) -> dict[str, Any]:
         return present(
             step=self.step,
-            prompt=hidden(self.prompt),
+            prompt=redact(self.prompt),
             status=self.status,
-            explanation=self.explanation and hidden(self.explanation),
+            explanation=self.explanation and redact(self.explanation),
             startLog=self._cell("start_log") if self._ended else None,
         )
 
@@ -165,7 +165,7 @@ class Request(Record):
     @property
     def route(self) -> str:
         """The path with ids and secrets taken out, as in `/v2/orders/{id}`."""
-        return route_of(hidden(self.path))
+        return route_of(redact(self.path))
 
     @property
     def ok(self) -> bool:
@@ -192,12 +192,12 @@ class Request(Record):
     @property
     def _shown_url(self) -> str:
         # What is hidden in the path must not show in the URL.
-        return hidden(STANDARD.url(self.url))
+        return redact(STANDARD.url(self.url))
 
     @property
     def summary(self) -> str:
         answer = "failed" if self.failed else "in flight" if self.status is None else self.status
-        return f"{self.method} {hidden(self.path) or self._shown_url} → {answer}"
+        return f"{self.method} {redact(self.path) or self._shown_url} → {answer}"
 
     @property
     def detail(self) -> dict[str, Any]:
@@ -256,11 +256,11 @@ class AnalyticsEvent(_StreamRow):
 
     @property
     def summary(self) -> str:
-        return f"{hidden(self.source)}: {hidden(self.name)}" if self.source else hidden(self.name)
+        return f"{redact(self.source)}: {redact(self.name)}" if self.source else redact(self.name)
 
     @property
     def detail(self) -> dict[str, Any]:
-        return present(name=hidden(self.name), source=self.source and hidden(self.source))
+        return present(name=redact(self.name), source=self.source and redact(self.source))
 
 
 class ScreenText(Record):
@@ -281,11 +281,11 @@ class ScreenText(Record):
 
     @property
     def summary(self) -> str:
-        return f'saw "{cut(hidden(self.text), 80)}"'
+        return f'saw "{cut(redact(self.text), 80)}"'
 
     @property
     def detail(self) -> dict[str, Any]:
-        return {"text": hidden(self.text), "captureId": self.capture_id}
+        return {"text": redact(self.text), "captureId": self.capture_id}
 
     def _identity(self) -> tuple[Any, ...]:
         return *super()._identity(), self.text, self.source
@@ -299,7 +299,7 @@ class DeviceLogLine(Record):
 
     @property
     def summary(self) -> str:
-        return cut(hidden(self.text), 160)
+        return cut(redact(self.text), 160)
 
 
 class Span(Record):
@@ -314,4 +314,4 @@ class Span(Record):
 
     @property
     def summary(self) -> str:
-        return f"{hidden(self.category)}: {hidden(self.name)}"
+        return f"{redact(self.category)}: {redact(self.name)}"

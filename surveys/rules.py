@@ -89,6 +89,10 @@ class Rule:
         for part in (*self.any_of, *self.all_of):
             yield from part.parts()
 
+    def queries(self) -> list[Query]:
+        """Every query of this rule and of those within it."""
+        return [query for part in self.parts() for query in (*part.required, *part.in_order, *part.absent)]
+
     def match(self, session: Session) -> list[Record] | None:
         """The evidence, or None if the conditions do not hold or cannot be known to."""
         evidence: list[Record] = []

@@ -12,8 +12,9 @@ from trailsift.snapshot.readers.problems import Gap
 from trailsift.surveys import doubts, records
 from trailsift.surveys import query_types as types
 from trailsift.surveys.collection import collection, logs
-from trailsift.surveys.evidence import Evidence
+from trailsift.surveys.evidence import Evidence, redact, redact_json
 from trailsift.surveys.phases import Phase, Phases, Scope, parse_scope
+from trailsift.surveys.plain_data import plain
 from trailsift.surveys.queries import Query, query_for
 from trailsift.surveys.record import Record, once
 from trailsift.surveys.source import RecordSource, Rows
@@ -201,8 +202,9 @@ class Session:
         time_ms: int | None = None,
         detail: dict[str, Any] | None = None,
     ) -> Evidence:
-        """Evidence that no collection holds, such as something read from a file."""
-        return Evidence("custom", summary, self._name_of(file), line, time_ms, detail)
+        """Evidence that no collection holds, such as something read from a file. It is redacted like any other."""
+        detail = detail and redact_json(plain(detail))
+        return Evidence("custom", redact(str(summary)), self._name_of(file), line, time_ms, detail)
 
     def _name_of(self, path: str | os.PathLike[str]) -> str:
         path, directory = os.fspath(path), self._source.directory
@@ -218,6 +220,8 @@ class Session:
         source = self._source
         if source.gaps:
             self._doubt(doubts.losses(source, query))
+            if self._phases is not None:
+                self._doubt(doubts.losses_under_phases(source))
         has_derived = query.collection == "events" and (self._shared.derived or self._shared.hides_stored_derived_rows)
         if self._phases is None and not has_derived:
             return query.run(source, backwards)

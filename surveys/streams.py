@@ -65,10 +65,10 @@ class EventStream(Named):
         if self.name not in session._shared.derived:
             for dependency in self.depends_on:
                 dependency.of(session)
-            self.derive_into(session._shared)
+            self._derive_into(session._shared)
         return session.stream(self.name)
 
-    def derive_into(self, shared: Shared) -> None:
+    def _derive_into(self, shared: Shared) -> None:
         """Works the rows out from what was captured and from the streams it depends on."""
         seen = Shared(shared.source)
         seen.hides_stored_derived_rows = True
@@ -84,7 +84,7 @@ class EventStream(Named):
                 rows[column].append(value)
         shared.derived[self.name] = DerivedStream(rows, len(given), list(session._doubts))
 
-    def fail_in(self, shared: Shared) -> None:
+    def _fail_in(self, shared: Shared) -> None:
         """Leaves the stream without rows, and whatever reads it in doubt."""
         shared.derived[self.name] = DerivedStream({}, 0, [f"the derived stream {self.name} failed"])
 

@@ -26,7 +26,9 @@ def run(
     ] = Path("report"),
     ids: Annotated[
         list[str] | None,
-        typer.Option("--id", "--session", metavar="ID", help="Only this session. A prefix will do. Repeatable."),
+        typer.Option(
+            "--id", "--session", metavar="ID", help="Only this session. A part of its id will do. Repeatable."
+        ),
     ] = None,
     surveys: SurveyPaths = None,
     survey: SurveyNames = None,

@@ -1,6 +1,7 @@
 """`trailsift survey`: runs surveys over a batch."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from trailsift.cli.output import progress_bar, say, show, show_json
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.storage import write_whole
-from trailsift.snapshot.text import plural
+from trailsift.snapshot.text import one_line
 
 if TYPE_CHECKING:
     from trailsift.engine import SurveyReport
@@ -56,7 +57,9 @@ def run(
             help="Where to find sessions by id, and all sessions if no input is given. Default: ~/.trailblaze/logs.",
         ),
     ] = None,
-    format: Annotated[Literal["markdown", "summary", "json", "none"], typer.Option(help="What to print.")] = "markdown",
+    format: Annotated[
+        Literal["markdown", "summary", "json", "none"], typer.Option(case_sensitive=False, help="What to print.")
+    ] = "markdown",
     out: Annotated[
         Path | None,
         typer.Option("--out", "-o", metavar="FILE", help="Also write the report: Markdown for .md, else JSON."),
@@ -87,6 +90,7 @@ def run(
     from trailsift.engine import load_surveys, run_surveys, waypoint_survey
     from trailsift.engine.loading import SurveySet
     from trailsift.engine.surveying.arguments import check_out_file, resolve_inputs
+    from trailsift.engine.surveying.gates import gate_verdicts
 
     note = (lambda message: None) if quiet and not profile else say
     # Whatever a survey prints must not end up among the results.
@@ -108,7 +112,7 @@ def run(
     loaded = replace(loaded, surveys=list(dict.fromkeys([*(() if alone else chosen), *screens, *gates])))
     if not loaded.surveys and allow_none:
         return 0
-    paths, filter = resolve_inputs([*(inputs or ()), *(sessions or ())], logs_dir, filter)
+    paths, filter = resolve_inputs([*(inputs or ()), *(sessions or ())], logs_dir, filter, note)
     if explain is not None:
         from trailsift.engine.surveying.explaining import explain_session
 
@@ -133,10 +137,11 @@ def run(
             progress=progress,
         )
     if not report.sessions and not report.unreadable:
-        left_out = f"The filters leave out all {plural(len(report.excluded), 'session')}." if report.excluded else ""
-        raise UsageError(left_out or f"There are no sessions in {', '.join(paths)}.")
+        from trailsift.engine.sql.opening import why_no_session
+
+        raise UsageError(why_no_session(paths, filter) if filter else f"There are no sessions in {', '.join(paths)}.")
     _publish(report, format, out, evidence)
-    return _verdict(report, fail_on or [], allow_stream_errors, quiet)
+    return _verdict(report, gate_verdicts(report, loaded, gates), allow_stream_errors, quiet)
 
 
 def _publish(report: "SurveyReport", format: str, out: Path | None, evidence: bool) -> None:
@@ -151,8 +156,9 @@ def _publish(report: "SurveyReport", format: str, out: Path | None, evidence: bo
         show(as_summary(report) if format == "summary" else report.to_markdown(evidence=evidence))
 
 
-def _verdict(report: "SurveyReport", gates: list[str], allow_stream_errors: bool, quiet: bool) -> int:
-    from trailsift.engine.surveying.rendering import failures, gate_lines, totals
+def _verdict(report: "SurveyReport", gates: Iterable[tuple[int, str]], allow_stream_errors: bool, quiet: bool) -> int:
+    from trailsift.engine.surveying.finding import STREAM_PREFIX
+    from trailsift.engine.surveying.rendering import failures, totals
 
     if not quiet:
         say(totals(report))
@@ -160,9 +166,9 @@ def _verdict(report: "SurveyReport", gates: list[str], allow_stream_errors: bool
         say(line)
     if allow_stream_errors:
         for result in report.sessions:
-            result.errors = [error for error in result.errors if not error.survey.startswith("stream:")]
+            result.errors = [error for error in result.errors if not error.survey.startswith(STREAM_PREFIX)]
     codes = [0 if report.ok else 2]
-    for code, line in gate_lines(report, gates):
-        say(line)
+    for code, line in gates:
+        say(one_line(line))
         codes.append(code)
     return max(codes)

@@ -2,13 +2,21 @@
 
 from collections import defaultdict
 
+import msgspec
+
 from trailsift.engine.sql import Database
-from trailsift.snapshot import jsonio
+from trailsift.snapshot.readers.analytics import is_analytics
+from trailsift.snapshot.readers.events import is_in_app_network
+from trailsift.snapshot.readers.problems import Gap
+from trailsift.surveys.doubts import touches
+from trailsift.surveys.queries import Query, query_for
 
 _CAPTURES = """
 SELECT session_id, has_network_capture, has_device_log, has_screen_text, captured_streams, gaps
 FROM sessions JOIN _captures USING (session_id)
 """
+_OTHER_STREAMS = Query("events", {"stream": lambda name: not (is_analytics(name) or is_in_app_network(name))})
+_decode_gaps = msgspec.json.Decoder(list[Gap]).decode
 
 
 def read_captures(database: Database) -> dict[str, set[str]]:
@@ -19,24 +27,23 @@ def read_captures(database: Database) -> dict[str, set[str]]:
     """
     captures = defaultdict(set)
     for row in database.rows(_CAPTURES):
-        streams = {f"stream:{name}" for name in row["captured_streams"] or ()}
-        flags = {
+        streams = row["captured_streams"] or ()
+        captured = {
             "network": row["has_network_capture"],
             "device_log": row["has_device_log"],
             "screen_text": row["has_screen_text"],
             "events": streams or row["has_device_log"],
+            **{f"stream:{name}": True for name in streams},
         }
-        whole = streams | {capture for capture, captured in flags.items() if captured}
-        for gap in jsonio.loads(row["gaps"] or "[]"):
-            # A last line cut short is how a killed run ends. Leaving such runs out would leave out the failures.
-            if gap["kind"] == "cut_off":
-                continue
-            if gap.get("stream"):
-                whole.discard(f"stream:{gap['stream']}")
-            elif gap["capture"] in ("events", "streams"):
-                whole -= {"events", *streams, *(["network"] if gap["capture"] == "streams" else [])}
-            else:
-                whole.discard(gap["capture"])
-        for capture in whole:
-            captures[capture].add(row["session_id"])
+        # A last line cut short is how a killed run ends. Leaving such runs out would leave out the failures.
+        gaps = [gap for gap in _decode_gaps(row["gaps"] or "[]") if gap.kind != "cut_off"]
+        for capture, is_captured in captured.items():
+            if is_captured and not any(touches(gap, _all_of(capture), streams) for gap in gaps):
+                captures[capture].add(row["session_id"])
     return captures
+
+
+def _all_of(capture: str) -> Query:
+    if capture.startswith("stream:"):
+        return query_for("events", {"stream": capture.removeprefix("stream:")})
+    return _OTHER_STREAMS if capture == "events" else query_for(capture, {})

@@ -27,7 +27,10 @@ firsts AS (
 )
 SELECT kind, capture, name, is_head, list((session_id, place[1], place[2])) AS sightings FROM firsts GROUP BY ALL
 """
-_SURVEYED = "SELECT survey, list(session_id) AS ids FROM surveyed WHERE errors IS NULL GROUP BY survey ORDER BY survey"
+_SURVEYED = """
+SELECT survey, list(session_id) AS ids FROM surveyed
+WHERE errors IS NULL AND inconclusive IS NULL AND NOT skipped GROUP BY survey ORDER BY survey
+"""
 
 
 class Novelty(Part):
@@ -46,7 +49,7 @@ def find_novelties(
     """What appeared, and what vanished.
 
     A sighting counts only if the other side had the chance of it: the same trail passed there on the same device,
-    with that capture whole or that survey run.
+    with that capture whole or a conclusive result of that survey.
     """
     captures = read_captures(database) | {
         f"survey:{row['survey']}": set(row["ids"]) for row in database.rows(_SURVEYED)

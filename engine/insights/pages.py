@@ -1,7 +1,6 @@
 """A page for people to read: paragraphs and tables, which a terminal and Markdown both show."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from trailsift.engine.insights.answer import Citation
@@ -47,13 +46,6 @@ def cite(citation: Citation) -> Code:
 
 def few(names: Sequence[str], shown: int = 2) -> str:
     return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
-
-
-def moment(time_ms: int | None) -> str:
-    try:
-        return "" if time_ms is None else f"{datetime.fromtimestamp(time_ms / 1000, UTC):%Y-%m-%d %H:%M}"
-    except (OverflowError, ValueError, OSError):
-        return str(time_ms)
 
 
 def duration(ms: int) -> str:

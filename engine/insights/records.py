@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import field
 
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened, place_of
-from trailsift.engine.insights.timeline import NOT_ANALYTICS, SUMMARIES, Entry, find_session
+from trailsift.engine.insights.timeline import NOT_ANALYTICS, SUMMARIES, Entry
+from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.tables import FLAG_ENDING, TABLES
 from trailsift.snapshot import jsonio
@@ -56,7 +57,7 @@ def show_record(
     found = _PLACE.fullmatch(place)
     file, line = (found[1], int(found[2])) if found else (place, None)
     with opened(sessions, filter, keep=["bodies", f"files:{glob.escape(file)}"]) as whole:
-        session_id = find_session(whole, session)
+        session_id = find_session(session, whole.session_ids)
         database = whole.only([session_id])
         if database.rows(f"SELECT 1 FROM trailblaze_logs WHERE file = {literal(file)}"):
             line = None

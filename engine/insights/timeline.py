@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
-from trailsift.engine.sql import Database
-from trailsift.snapshot.errors import UsageError
+from trailsift.engine.session_ids import find_session
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.text import plural
 
@@ -14,7 +13,7 @@ _EVENT = "file, line, time_ms, host_time_ms, stream"
 _TEXT_LENGTH = 300
 
 
-class Summary(NamedTuple):
+class _Reading(NamedTuple):
     """How a table's rows read in a line, in SQL."""
 
     kind: str
@@ -32,25 +31,25 @@ class Summary(NamedTuple):
 
 
 SUMMARIES = {
-    "objectives": Summary(
+    "objectives": _Reading(
         "step",
         "concat(step, '. ', prompt, CASE WHEN status = 'unknown' THEN ' (no result)' END)",
         "status <> 'complete'",
         "start_ms + coalesce(host_time_ms - time_ms, 0)",
     ),
-    "tools": Summary(
+    "tools": _Reading(
         "tool",
         "concat(name, ' ', left(args, 120), CASE WHEN NOT successful THEN concat(' failed', ': ' || error) END)",
         "NOT successful",
     ),
-    "llm_calls": Summary("llm", "concat_ws(', ', model, input_tokens || ' tokens in', output_tokens || ' out')"),
-    "network": Summary(
+    "llm_calls": _Reading("llm", "concat_ws(', ', model, input_tokens || ' tokens in', output_tokens || ' out')"),
+    "network": _Reading(
         "request",
         "concat(method, ' ', coalesce(nullif(path, ''), url), ' → ', coalesce(status::VARCHAR, 'no response'), "
         "' in ' || duration_ms || ' ms')",
         "failed OR NOT ok",
     ),
-    "events": Summary(
+    "events": _Reading(
         "event",
         "concat(stream, ': ', payload)",
         "stream = 'crash'",
@@ -59,12 +58,12 @@ SUMMARIES = {
             UNION ALL SELECT {_EVENT}, '(payload dropped)' FROM events WHERE data_dropped AND {NOT_ANALYTICS}
         )""",
     ),
-    "analytics": Summary("analytics", "concat(name, ' ', properties)"),
-    "trailblaze_logs": Summary("log", "concat_ws(' ', type, fields ->> 'toolName')"),
-    "screen_text": Summary("screen", "text"),
-    "device_log": Summary("device log", "text", time_ms="NULL"),
-    "trace": Summary("span", "concat(category, ': ', name, ', ', duration_us // 1000, ' ms')"),
-    "problems": Summary("problem", "concat(problems.kind, ': ', message)", "true", "NULL"),
+    "analytics": _Reading("analytics", "concat(name, ' ', properties)"),
+    "trailblaze_logs": _Reading("log", "concat_ws(' ', type, fields ->> 'toolName')"),
+    "screen_text": _Reading("screen", "text"),
+    "device_log": _Reading("device log", "text", time_ms="NULL"),
+    "trace": _Reading("span", "concat(category, ': ', name, ', ', duration_us // 1000, ' ms')"),
+    "problems": _Reading("problem", "concat(problems.kind, ': ', message)", "true", "NULL"),
 }
 _SESSION = """
 SELECT session_id AS session, coalesce(test_key, title) AS trail, device, build, app_version, outcome, failure_reason,
@@ -109,7 +108,7 @@ def show_session(
         everything: Also give every other request and event.
     """
     with opened(sessions, filter) as whole:
-        database = whole.only([find_session(whole, session)])
+        database = whole.only([find_session(session, whole.session_ids)])
         tables = ("objectives", "llm_calls", "tools", "network", "analytics", "events", "problems")
         selects = [
             f"SELECT *, {rank} AS rank FROM ({SUMMARIES[table].select(table)})" for rank, table in enumerate(tables)
@@ -121,17 +120,3 @@ def show_session(
         if hidden := len(entries) - len(shown):
             notes.append(f"Left out {plural(hidden, 'ordinary request')} and events. --all shows them.")
         return Timeline(**database.rows(_SESSION)[0], entries=shown, notes=notes, unreadable=whole.unreadable)
-
-
-def find_session(database: Database, wanted: str) -> str:
-    if wanted in database.session_ids:
-        return wanted
-    matches = sorted(each for each in database.session_ids if wanted in each)
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise UsageError(f"{wanted!r} is part of {len(matches):,} session ids, such as {matches[-1]}. Give more of it.")
-    raise UsageError(
-        f"No session's id is or contains {wanted!r}. "
-        'List them with: trailsift sql STORE "SELECT session_id, trail_id, outcome FROM sessions"'
-    )

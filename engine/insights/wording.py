@@ -21,12 +21,11 @@ from trailsift.engine.insights.pages import (
     cited_table,
     duration,
     few,
-    moment,
 )
 from trailsift.engine.insights.records import Excerpt
 from trailsift.engine.insights.timeline import Entry, Timeline
 from trailsift.engine.insights.why import Association, Difference, Explanation
-from trailsift.snapshot.text import cut, plural
+from trailsift.snapshot.text import cut, plural, utc_minute
 
 _STRIP_BUILDS = 30
 _MESSAGE_LENGTH = 120
@@ -78,8 +77,8 @@ def failures_page(answer: FailureGroups, limit: int) -> Iterator[Block]:
 
 def _groups_table(groups: Sequence[FailureGroup], limit: int) -> Iterator[Block]:
     def where(group: FailureGroup) -> list[str]:
-        first, last = moment(group.first.time_ms), moment(group.last.time_ms)
-        when = f", {first} to {last}" if first != last else first and f", {first}"
+        times = [utc_minute(each.time_ms) for each in (group.first, group.last) if each.time_ms is not None]
+        when = f", {' to '.join(dict.fromkeys(times))}" if times else ""
         return [Code(few(group.trails) or "no trail"), f" on {few(group.devices)}{when}"]
 
     rows = [
@@ -188,7 +187,7 @@ def timeline_page(answer: Timeline) -> Iterator[Block]:
         "session": answer.session,
         "build": answer.build,
         "app version": answer.app_version,
-        "started": answer.started_at_ms and f"{moment(answer.started_at_ms)} UTC",
+        "started": answer.started_at_ms and f"{utc_minute(answer.started_at_ms)} UTC",
         "took": answer.duration_ms and duration(answer.duration_ms),
         "reason": answer.failure_reason and cut(answer.failure_reason, 1000),
     }

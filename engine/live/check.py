@@ -11,12 +11,13 @@ from trailsift.engine.live.capture import Capture
 from trailsift.engine.live.expected import Expected
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.engine.live.logs import RunLogs
-from trailsift.engine.live.needs import only_asks_presence, own_streams, rule_queries
+from trailsift.engine.live.needs import only_asks_presence, rule_queries
 from trailsift.engine.live.phases import phases_so_far, window_start
 from trailsift.engine.live.result import Attempt, CheckResult, failed, failure_message, listed, passed
 from trailsift.engine.live.source import LiveSource
 from trailsift.engine.live.view import Evaluation, LiveView
 from trailsift.engine.surveying.finding import describe, run_handler
+from trailsift.engine.surveying.selection import own_streams
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.readers import loss
 from trailsift.snapshot.readers.analytics import is_analytics

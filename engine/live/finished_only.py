@@ -4,12 +4,14 @@ import ast
 import inspect
 import linecache
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS, needs_finished_session
-from trailsift.engine.live.needs import own_streams, rule_queries
+from trailsift.engine.live.needs import rule_queries
+from trailsift.engine.surveying.selection import own_streams
 from trailsift.surveys.definition import Survey
 from trailsift.surveys.queries import COLLECTIONS
 from trailsift.surveys.rules import explain_finding, match_finding
@@ -139,7 +141,9 @@ class _Body:
         self._names = names
         self._values = dict(function.__globals__)
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            self._values[name] = getattr(cell, "cell_contents", None)
+            # A variable that was never assigned has an empty cell.
+            with suppress(ValueError):
+                self._values[name] = cell.cell_contents
 
     def _kind(self, node: ast.AST) -> str | None:
         match node:

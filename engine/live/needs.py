@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from trailsift.engine.surveying.selection import own_streams
 from trailsift.snapshot.readers.analytics import is_analytics
 from trailsift.snapshot.readers.events import is_in_app_network
 from trailsift.surveys.definition import Survey
 from trailsift.surveys.doubts import reads_stream
 from trailsift.surveys.matching import OneOf, Test, text_test
 from trailsift.surveys.queries import Query
-from trailsift.surveys.streams import EventStream
 
 
 def has_function(expected: Any) -> bool:
@@ -22,15 +22,7 @@ def has_function(expected: Any) -> bool:
 
 
 def rule_queries(survey: Survey[Any]) -> list[Query]:
-    parts = survey._rule.parts() if survey._rule else ()
-    return [query for part in parts for query in (*part.required, *part.in_order, *part.absent)]
-
-
-def own_streams(survey: Survey[Any]) -> list[EventStream]:
-    """The derived streams that the survey may read, of those that its file defines or imports."""
-    streams = [value for value in list(survey._home.values()) if isinstance(value, EventStream)]
-    queries = [query for query in rule_queries(survey) if query.collection == "events"]
-    return [each for each in streams if not survey._rule or any(reads_stream(query, each.name) for query in queries)]
+    return survey._rule.queries() if survey._rule else []
 
 
 def only_asks_presence(survey: Survey[Any]) -> bool:

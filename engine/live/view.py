@@ -40,7 +40,7 @@ class Evaluation(Shared):
         for dependency in stream.depends_on:
             self._derive(dependency)
         try:
-            stream.derive_into(self)
+            stream._derive_into(self)
         except Exception as error:
             # Noted here, since the survey could catch it and carry on as if the stream were empty.
             self.stream_errors.append(f"stream {stream.name} failed: {describe(error)}")

@@ -10,7 +10,6 @@ from trailsift.snapshot.discovery import Input, as_paths
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import Survey
 from trailsift.surveys.queries import COLLECTIONS, Query
-from trailsift.surveys.rules import Rule
 
 _VERBS = ("find", "find_last", "filter", "has", "count", "all")
 
@@ -21,6 +20,8 @@ def check_surveys(paths: Iterable[Input], trailmaps: Iterable[Input]) -> tuple[S
 
     loaded, mistakes = find_surveys(as_paths(paths), as_paths(trailmaps), builtin=False)
     own = [survey for survey in loaded.surveys if not survey._home.get("__name__", "").startswith("trailsift.")]
+    if not (own or loaded.streams or mistakes):
+        raise UsageError("There are no surveys to check here. Run it inside a workspace, or pass --surveys PATH.")
     homes = list(dict.fromkeys(str(each._home.get("__file__")) for each in (*own, *loaded.streams)))
     sources = Sources([])
     for file in dict.fromkeys(file for home in homes for file in sources.closure(home)[0]):
@@ -79,8 +80,7 @@ def _check_query(query: Query) -> None:
 
 def _sql_mistakes(survey: Survey[Any]) -> Iterator[str]:
     try:
-        rules: Iterable[Rule] = survey._rule.parts() if survey._rule else ()
-        for query in (query for rule in rules for query in (*rule.required, *rule.in_order, *rule.absent)):
+        for query in survey._rule.queries() if survey._rule else ():
             _check_query(query)
         if survey._sql:
             from trailsift.engine.surveying.sql_surveys import check_query

@@ -26,6 +26,9 @@ class SurveySet:
     # What was passed over, and why.
     notes: Sequence[str] = ()
 
+    # Its surveys are in `surveys`. Without this, Python would iterate by calling `__getitem__` with numbers.
+    __iter__ = None
+
     def __getitem__(self, name: str) -> Survey[Any]:
         """A built-in survey can be named whether or not it was loaded."""
         named = {survey.name: survey for survey in (*dependencies_first(self.surveys), *self.surveys)}
@@ -38,10 +41,6 @@ class SurveySet:
     def only(self, names: Iterable[str]) -> "SurveySet":
         """These surveys alone. A run adds what they depend on."""
         return replace(self, surveys=[self[name] for name in dict.fromkeys(names)])
-
-    def for_targets(self, targets: Collection[str]) -> "SurveySet":
-        wanted = [each for each in self.surveys if each.targets is None or not set(each.targets).isdisjoint(targets)]
-        return replace(self, surveys=wanted)
 
 
 Surveys = SurveySet | Defined | Input | Iterable[Defined | Input]
@@ -87,7 +86,8 @@ def find_surveys(paths: list[str], trailmap_paths: list[str], builtin: bool) -> 
     if not (surveys or failures or builtin):
         if is_explicit:
             where = ", ".join([*paths, *trailmap_paths])
-            failures.append(" ".join([f"No surveys in {where}. A survey file's name ends in {SURVEY_ENDING}.", *notes]))
+            advice = f"In a folder, only files named *{SURVEY_ENDING} are loaded."
+            failures.append(" ".join([f"No surveys in {where}. {advice}", *notes]))
         else:
             notes.append("Using the built-in surveys, since no workspace here has any. Name yours with --surveys PATH.")
             builtin = True

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from trailsift.engine.inputs import find_session, name_of
+from trailsift.engine.inputs import name_of
 from trailsift.engine.report.session_rows import Home
+from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
 from trailsift.snapshot.ci import Facts, Skip, build_of
 from trailsift.snapshot.discovery import Input, Source, Unreadable, as_paths, discover
-from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.pack_task import PackOptions
 from trailsift.snapshot.packer import pack_batch
@@ -64,7 +64,7 @@ def open_sessions(
         with open_database([scratch, *batch.stores]) as everything:
             database = filtered(_with_placed_skips(everything), filter)
             if ids:
-                database = database.only([_session_named(each, database.session_ids) for each in ids])
+                database = database.only([find_session(each, database.session_ids) for each in ids])
             shards = database.contents.shards
             homes: dict[str, Home] = {each: sources.get(each, shard) for shard in shards for each in shard.session_ids}
             chosen = SessionFilter(session_ids=homes) if filter or ids else None
@@ -81,12 +81,6 @@ def _sources_named(ids: Sequence[str], sources: Sequence[Source]) -> list[Source
             return []
         named[found[0].path] = found[0]
     return list(named.values())
-
-
-def _session_named(wanted: str, session_ids: frozenset[str]) -> str:
-    if (found := find_session(wanted, session_ids)) is None:
-        raise UsageError(f"No session has an id that starts with {wanted!r}.")
-    return found
 
 
 def _with_placed_skips(database: Database) -> Database:

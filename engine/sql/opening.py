@@ -24,6 +24,8 @@ from trailsift.snapshot.storage import open_storage, random_name
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.workers import Progress
 
+_FILTERED_SQL = f"SELECT {', '.join(FILTER_COLUMNS)} FROM sessions"
+
 
 @contextmanager
 def open_database(
@@ -92,9 +94,9 @@ def resolve_where(inputs: Input | Iterable[Input], filter: SessionFilter) -> Ses
 def filtered(database: Database, filter: SessionFilter | None) -> Database:
     if not filter:
         return database
-    contents = database.contents
+    contents, rows = database.contents, []
     if replace(filter, where=None):
-        rows = database.rows(f"SELECT {', '.join(FILTER_COLUMNS)} FROM sessions")
+        rows = database.rows(_FILTERED_SQL)
         skips = [skip for skip in contents.skips if filter.matches(skip.as_session())]
         database = database.showing(contents.only([row["session_id"] for row in rows if filter.matches(row)], skips))
     if filter.where:
@@ -102,7 +104,14 @@ def filtered(database: Database, filter: SessionFilter | None) -> Database:
             if len(split(database.connection, sql := _where_sql(filter.where))) > 1:
                 raise UsageError("This has several statements.")
             database = database.only([row["session_id"] for row in database.rows(sql)])
+    if not database.session_ids:
+        database.notes.append(filter.why_none(rows))
     return database
+
+
+def why_no_session(inputs: Iterable[Input], filter: SessionFilter) -> str:
+    with open_database(inputs) as database:
+        return filter.why_none(database.rows(_FILTERED_SQL))
 
 
 @contextmanager

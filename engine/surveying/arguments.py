@@ -1,11 +1,11 @@
 """What `trailsift survey` is pointed at: paths, session ids, or by default the logs directory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from trailsift.engine.inputs import find_session
+from trailsift.engine.session_ids import find_session, sessions_fitting
 from trailsift.engine.surveying.entries import trailblaze_home
 from trailsift.engine.surveying.shelves import RESULTS_FILE
 from trailsift.snapshot.discovery import LOG_FILE
@@ -16,29 +16,51 @@ from trailsift.snapshot.store import StoreState
 
 
 def resolve_inputs(
-    given: Sequence[str], logs_dir: str | None, filter: SessionFilter
+    given: Sequence[str], logs_dir: str | None, filter: SessionFilter, note: Callable[[str], None]
 ) -> tuple[list[str], SessionFilter]:
-    """An argument is a path if it exists, else a session's id or the start of one."""
+    """An argument is a path if it exists, else a session's id or a part of one.
+
+    An id beside stores, or beside folders that hold it, picks that session out of them. Any other is in the logs.
+    """
+    for each in given:
+        if each.endswith(".py"):
+            raise UsageError(f"{each} holds no sessions. To run its surveys, write --surveys {each}.")
     logs = logs_dir or str(trailblaze_home() / "logs")
     names = [each for each in given if not (is_url(each) or os.path.exists(each) or os.sep in each or "/" in each)]
     paths = [each for each in given if each not in names]
     if not given and not (is_url(logs) or os.path.exists(logs)):
         raise UsageError(f"There is no logs directory at {logs}. Name a folder of sessions, a zip or a store.")
+    homes = paths or [logs]
     if not names:
-        return paths or [logs], filter
-    # An id beside a store is looked for in that store.
-    stores = [each for each in paths or [logs] if is_store(each)]
-    if stores and len(stores) == len(paths or [logs]):
-        known = [session_id for store in stores for session_id in StoreState(store).sessions]
-        return stores, replace(filter, session_ids=[_one(name, known, ", ".join(stores)) for name in names])
-    entries = {name.removesuffix(".zip"): name for name in (os.listdir(logs) if os.path.isdir(logs) else ())}
-    return [*paths, *(os.path.join(logs, entries[_one(name, list(entries), logs)]) for name in names)], filter
+        return homes, filter
+
+    def picked(known: Collection[str], where: Sequence[str]) -> list[str]:
+        for name in names:
+            if not sessions_fitting(name, known):
+                raise UsageError(f"{name} is no file or folder, and no part of a session's id in {', '.join(where)}.")
+            if name not in known:
+                # It could also be a mistyped path.
+                note(f"Taking {name} for session {find_session(name, known)}.")
+        return [find_session(name, known) for name in names]
+
+    if all(map(is_store, homes)):
+        stored = {session_id for store in homes for session_id in StoreState(store).sessions}
+        return homes, replace(filter, session_ids=picked(stored, homes))
+    beside = _sessions_in(paths)
+    if all(sessions_fitting(name, beside) for name in names):
+        return [beside[each] for each in picked(beside, paths)], filter
+    logged = _sessions_in([logs])
+    return [*paths, *(logged[each] for each in picked(logged, [logs]))], filter
 
 
-def _one(name: str, known: Sequence[str], where: str) -> str:
-    if (found := find_session(name, known)) is None:
-        raise UsageError(f"{name} is no file or folder, and starts the id of no session in {where}.")
-    return found
+def _sessions_in(folders: Sequence[str]) -> dict[str, str]:
+    """The paths of the folders' own directories and zips, by name."""
+    entries = (entry for folder in folders if os.path.isdir(folder) for entry in os.scandir(folder))
+    return {
+        entry.name.removesuffix(".zip"): entry.path
+        for entry in entries
+        if entry.is_dir() or entry.name.endswith(".zip")
+    }
 
 
 def check_out_file(out: Path) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from trailsift.engine.surveying.finding import STREAM_PREFIX
 from trailsift.engine.surveying.report import ReportedLabel, SessionResult
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.jsonio import items, members
@@ -44,7 +45,8 @@ def sealing_key(*, create: bool) -> bytes | None:
         write_whole(fresh, [os.urandom(_KEY_BYTES)], mode=0o600)
         # A link fails if the file exists, so runs that race here end up with one key.
         with suppress(FileExistsError):
-            os.replace(fresh, path) if path.exists() and path.stat().st_size != _KEY_BYTES else os.link(fresh, path)
+            is_damaged = path.exists() and path.stat().st_size != _KEY_BYTES
+            (os.replace if is_damaged else os.link)(fresh, path)
         return path.read_bytes()
     except (OSError, StoreError) as error:
         raise StoreError(f"Cannot create the sealing key {path} ({error}). Set {KEY_VARIABLE} instead.") from None
@@ -72,7 +74,7 @@ def entry_of(
 ) -> Entry:
     """`labels` must be narrowed to this session."""
     # A stream that failed leaves every survey of the session in doubt.
-    errors = [error.message for error in result.errors if error.survey == name or error.survey.startswith("stream:")]
+    errors = [each.message for each in result.errors if each.survey == name or each.survey.startswith(STREAM_PREFIX)]
     optional = {
         "version": survey.version,
         "skipped": name in result.skipped,

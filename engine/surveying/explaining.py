@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from trailsift.engine.inputs import Lot, find_session, name_of, open_lot
+from trailsift.engine.inputs import Lot, name_of, open_lot
 from trailsift.engine.loading import SurveySet
 from trailsift.engine.scan.source import Scan, ShardSource
-from trailsift.engine.surveying.finding import AUTHOR_ERRORS, applies, describe, run_handler
-from trailsift.engine.surveying.selection import order_streams, select
+from trailsift.engine.session_ids import find_session
+from trailsift.engine.surveying.finding import AUTHOR_ERRORS, applies, derive_streams, describe, run_handler
+from trailsift.engine.surveying.selection import select, streams_for
 from trailsift.snapshot.discovery import Batch, Unreadable, discover
-from trailsift.snapshot.errors import UnreadableError, UsageError
+from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.text import one_line, plural
 from trailsift.surveys import Session, Survey
@@ -39,20 +40,16 @@ def _lot_with(batch: Batch, wanted: str) -> tuple[Lot, str]:
     lots = {name_of(source): Lot(sources=[source]) for source in batch.sources}
     for shard in (shard for location in batch.stores for shard in StoreState(location).live_shards()):
         lots |= dict.fromkeys(shard.session_ids, Lot(shards=[shard]))
-    if (name := find_session(wanted, lots)) is None:
-        raise UsageError(f"No session's id starts with {wanted!r}. `--format summary` lists the ids.")
+    name = find_session(wanted, lots)
     return lots[name], name
 
 
 def _explain(loaded: SurveySet, source: ShardSource) -> Iterator[str]:
     shared = Shared(source)
-    for stream in order_streams(loaded.streams):
-        try:
-            stream.derive_into(shared)
-        except AUTHOR_ERRORS as error:
-            stream.fail_in(shared)
-            yield f"stream:{stream.name} failed: {describe(error)}"
-    for name, survey, _ in select(loaded.surveys):
+    selected = select(loaded.surveys)
+    for name, error in derive_streams(streams_for(selected, loaded.streams), shared):
+        yield f"{name} failed: {error}"
+    for name, survey, _ in selected:
         yield ""
         if not applies(survey, source.summary, loaded.targets):
             scope = {"platforms": survey.platforms, "app_ids": survey.app_ids, "targets": survey.targets}

@@ -5,23 +5,28 @@ import os
 import sysconfig
 import traceback
 import typing
-from collections.abc import AsyncIterable, Callable, Collection, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Collection, Iterable, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import msgspec
+from typing_extensions import Format, get_annotations
 
 from trailsift.snapshot.errors import StoreError, TrailsiftError, UsageError
 from trailsift.snapshot.jsonio import whole_characters
-from trailsift.surveys import Context, Evidence, Finding, Record, ReportedFinding, Session, Summary, Survey
-from trailsift.surveys.evidence import hidden
-from trailsift.surveys.plain_data import plain, typed
+from trailsift.surveys import Context, EventStream, Evidence, Finding, Record, ReportedFinding, Session, Summary, Survey
+from trailsift.surveys.evidence import redact
+from trailsift.surveys.plain_data import plain, plain_text, typed
+from trailsift.surveys.session import Shared
 
 # The app ids of each target.
 Targets = Mapping[str, Collection[str]]
 # What an author's code may raise without stopping the batch. A damaged store does stop it.
 AUTHOR_ERRORS = (Exception, SystemExit)
 FATAL_ERRORS = (StoreError, MemoryError)
+# Before a derived stream's name, where an error names a survey.
+STREAM_PREFIX = "stream:"
 LIBRARIES = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
 _data_types: WeakKeyDictionary[Survey[Any], Any] = WeakKeyDictionary()
 
@@ -43,6 +48,18 @@ def applies(survey: Survey[Any], summary: Summary, targets: Targets) -> bool:
             or any(target == summary.target or summary.app_id in targets.get(target, ()) for target in survey.targets)
         )
     )
+
+
+def derive_streams(streams: Iterable[EventStream], shared: Shared) -> Iterator[tuple[str, str]]:
+    """Works out each stream in turn, and gives the name and the error of those that fail."""
+    for stream in streams:
+        try:
+            stream._derive_into(shared)
+        except FATAL_ERRORS:
+            raise
+        except AUTHOR_ERRORS as error:
+            stream._fail_in(shared)
+            yield f"{STREAM_PREFIX}{stream.name}", describe(error, stream._derive)
 
 
 def run_handler(survey: Survey[Any], session: Session, log: Callable[[str], None], name: str | None = None) -> Handled:
@@ -89,7 +106,13 @@ def _wait_for(pending: Any) -> Any:
     from concurrent.futures import ThreadPoolExecutor
 
     async def finish() -> Any:
-        return [item async for item in pending] if isinstance(pending, AsyncIterable) else await pending
+        try:
+            return [item async for item in pending] if isinstance(pending, AsyncIterable) else await pending
+        except asyncio.CancelledError as error:
+            # This one is no Exception, so it would end the batch. Ctrl-C cancels the task itself, and should.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise RuntimeError("It awaited something that was cancelled.").with_traceback(error.__traceback__) from None
 
     try:
         asyncio.get_running_loop()
@@ -118,7 +141,7 @@ def reported(finding: Finding[Any], survey: Survey[Any], name: str, session_id: 
         data = plain(survey._legacy_data | {key: value for key, value in legacy.items() if value is not None}) | data
     if declared := data_type_of(survey):
         typed(data, declared)
-    return ReportedFinding(name, session_id, whole_characters(finding.summary), evidence, data, survey.version)
+    return ReportedFinding(name, session_id, plain_text(finding.summary), evidence, data, survey.version)
 
 
 def _own_evidence(given: Any) -> Evidence:
@@ -137,8 +160,13 @@ def data_type_of(survey: Survey[Any]) -> Any:
 
 
 def _annotated_type(handler: Any) -> Any:
+    if not inspect.isfunction(handler):
+        return None
     try:
-        pending = [typing.get_type_hints(handler).get("return")] if inspect.isfunction(handler) else []
+        # Only the return type is resolved, since a parameter's may be imported for type checkers alone.
+        returned = get_annotations(handler, format=Format.FORWARDREF).get("return")
+        holder = SimpleNamespace(__annotations__={"return": returned})
+        pending = [typing.get_type_hints(holder, inspect.unwrap(handler).__globals__)["return"]]
     except NameError:
         return None
     for hint in pending:
@@ -162,6 +190,8 @@ def _spelling_hint(error: AttributeError) -> str:
 
 def describe(error: BaseException, function: Any = None) -> str:
     """The error in a line, with the author's own file and line: where it was raised, or else where `function` is."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
     places = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -174,7 +204,7 @@ def describe(error: BaseException, function: Any = None) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         own, message = [(error.filename, error.lineno or 1)], error.msg
     # trailsift's own messages quote no session content, and name keys such as `token`.
-    message = message if isinstance(error, TrailsiftError) else hidden(message)
+    message = message if isinstance(error, TrailsiftError) else redact(message)
     message += _spelling_hint(error) if isinstance(error, AttributeError) else ""
     kind = "" if type(error) is UsageError else f"{type(error).__name__}: "
     return whole_characters(f"{kind}{message}".removesuffix(": ") + "".join(f" ({at}:{line})" for at, line in own[-1:]))

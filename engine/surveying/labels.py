@@ -18,11 +18,10 @@ from trailsift.engine.surveying.finding import (
 from trailsift.engine.surveying.report import Citation, LabelName, ReportedLabel, SessionResult, SurveyError
 from trailsift.engine.surveying.selection import Selected, dependencies_first
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.jsonio import whole_characters
 from trailsift.surveys import Batch, Label, ReportedFinding, Survey
 from trailsift.surveys.batch import Outcome
 from trailsift.surveys.findings import ReachedLabel
-from trailsift.surveys.plain_data import plain, typed
+from trailsift.surveys.plain_data import plain, plain_text, typed
 
 Findings = list[ReportedFinding[Any]]
 
@@ -113,9 +112,9 @@ class Labeller:
         return [
             ReachedLabel(
                 survey=name,
-                name=whole_characters(label.name),
-                type=label.type and whole_characters(label.type),
-                reasoning=None if label.reasoning is None else whole_characters(str(label.reasoning)),
+                name=plain_text(label.name),
+                type=label.type and plain_text(label.type),
+                reasoning=None if label.reasoning is None else plain_text(str(label.reasoning)),
                 data=plain(label.data),
                 findings=list(cited.values()),
                 runs=sorted({finding.session for finding in cited.values()}, key=positions.__getitem__),

@@ -1,6 +1,7 @@
 """A survey report as Markdown, and as a line for each session."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Iterator
 
 from trailsift.engine.surveying.report import LabelName, ReportedLabel, SessionResult, SurveyReport, SurveyRow
 from trailsift.engine.waypoints.rendering import coverage_markdown, coverage_summary
@@ -9,6 +10,8 @@ from trailsift.snapshot.text import markdown, markdown_code, one_line, plural
 from trailsift.surveys import Summary
 
 _PROBLEMS_SHOWN = 5
+# How `describe` ends an error that was raised in an author's file.
+_PLACE = re.compile(r"[^ (]*:\d+\)\Z")
 
 
 def as_markdown(report: SurveyReport, *, evidence: bool = True) -> str:
@@ -127,8 +130,8 @@ def failures(report: SurveyReport) -> Iterator[str]:
     for result in report.sessions:
         for error in result.errors:
             # Errors raised at one place are one failure, even if their messages differ.
-            place = error.message.rpartition(" (")[2] if error.message.endswith(")") else error.message
-            key = error.survey, place.replace(result.session.id, "")
+            place = _PLACE.search(error.message)
+            key = error.survey, place[0] if place else error.message.replace(result.session.id, "")
             sessions.setdefault(key, []).append((result.session.id, error.message))
     for (survey, _), ((first, message), *others) in sessions.items():
         more = f" and {plural(len(others), 'other session')}" if others else ""
@@ -146,24 +149,3 @@ def totals(report: SurveyReport) -> str:
     if damaged := sum(bool(result.problems) for result in report.sessions):
         line += f", {plural(damaged, 'session')} with problems"
     return f"{line}."
-
-
-def gate_lines(report: SurveyReport, gates: Collection[str]) -> Iterator[tuple[int, str]]:
-    """The exit code and the reason for each way in which the named surveys fail a build."""
-    for row in (row for row in report.surveys if row.id in gates):
-        if row.findings:
-            yield 1, one_line(f"{row.id} has {plural(row.findings, 'finding')}, first in {row.session_ids[0]}.")
-        elif row.labels:
-            yield 1, one_line(f"{row.id} has {plural(row.labels, 'label')}.")
-        doubts = {
-            result.session.id: each.reason
-            for result in report.sessions
-            for each in result.inconclusive
-            if each.survey == row.id
-        }
-        if doubts:
-            first, reason = next(iter(doubts.items()))
-            yield (
-                2,
-                one_line(f"{row.id} is inconclusive in {plural(len(doubts), 'session')}, first in {first}: {reason}"),
-            )

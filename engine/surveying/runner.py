@@ -1,5 +1,6 @@
 """`run_surveys`: shares a batch out among workers, gathers their results, and runs the label phases."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,8 +16,9 @@ from trailsift.engine.surveying import entries, sql_surveys
 from trailsift.engine.surveying.job import Answers, Code, Job, LotResult, Surveyed, Task
 from trailsift.engine.surveying.labels import Labeller
 from trailsift.engine.surveying.profile import SurveyProfile, profile_lines
+from trailsift.engine.surveying.rendering import failures
 from trailsift.engine.surveying.report import Excluded, SessionResult, SurveyReport, SurveyRow
-from trailsift.engine.surveying.selection import Selected, order_streams, select
+from trailsift.engine.surveying.selection import Selected, select, streams_for
 from trailsift.engine.surveying.storing import RunResults
 from trailsift.engine.surveying.worker import survey_lot
 from trailsift.engine.waypoints.coverage import WaypointCoverage
@@ -27,6 +29,7 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.text import plural, printable
 from trailsift.snapshot.workers import Progress, job_count, map_in_order
+from trailsift.surveys import Survey
 from trailsift.surveys.phases import scope_name
 
 _decode = msgspec.json.Decoder(LotResult).decode
@@ -47,47 +50,63 @@ def run_surveys(
     profile: bool = False,
     jobs: int | None = None,
     cluster: str | None = None,
-    log: Callable[[str], None] = _to_stderr,
+    log: Callable[[str], None] | None = None,
     progress: Progress | None = None,
 ) -> SurveyReport:
     """Runs surveys over session directories, folders of them, zips and stores.
 
     Args:
         surveys: Surveys and derived streams, paths of survey files and folders, or what `load_surveys` gave.
-        limit: Stop after this many sessions.
+        limit: Stop after this many sessions. The run then stays in this process.
         write: Store the results, in each directory's `surveys.json` or in the store.
         reuse: Let every survey use its stored results where they are current. Dependencies always do.
         profile: Log each survey's time, and which of its queries SQL narrowed.
         jobs: How many processes to use. All cores by default.
         cluster: The address of a Dask scheduler to run on.
-        log: Is given what surveys log, and notes about the run.
+        log: Is given what surveys log, and notes about the run. Without it they go to stderr, as do any errors.
         progress: Called with the number of sessions done, and the total.
     """
+    is_unattended, log = log is None, log or _to_stderr
     if limit is not None and limit < 1:
         raise UsageError(f"--limit must be at least 1, not {limit}.")
     loaded, paths = as_survey_set(surveys), as_paths(inputs)
+    asked = loaded.surveys
     if filter and filter.target:
         app_ids = {app_id for target in filter.target for app_id in loaded.targets.get(target, ())}
-        filter, loaded = replace(filter, target_app_ids=app_ids), loaded.for_targets(filter.target)
-    selected = select(loaded.surveys)
+        filter = replace(filter, target_app_ids=app_ids)
+        asked = [each for each in asked if each.targets is None or not set(each.targets).isdisjoint(filter.target)]
+    selected = select(asked)
     if not selected:
         raise UsageError("There are no surveys to run.")
     for each in selected:
         if each.needed_by:
             log(f"{each.name} runs because {' and '.join(each.needed_by)} needs it.")
-    # A SQL survey's answer for one session can depend on the others.
-    reusable = frozenset(each.name for each in selected if (reuse or each.needed_by) and each.survey._sql is None)
-    job = Job(Code(selected, order_streams(loaded.streams)), loaded.targets, _now(), limit=limit, profile=profile)
-    # Nearest misses are not stored.
-    reusable -= {each.name for each in selected if isinstance(each.survey, WaypointSurvey)}
-    job.reusable, job.write = reusable, write
-    job.key = entries.sealing_key(create=write) if write or reusable else None
+    reusable = frozenset(each.name for each in selected if (reuse or each.needed_by) and _can_be_reused(each.survey))
+    job = Job(
+        Code(selected, streams_for(selected, loaded.streams)),
+        loaded.targets,
+        _now(),
+        key=entries.sealing_key(create=write) if write or reusable else None,
+        reusable=reusable,
+        write=write,
+        profile=profile,
+        limit=limit,
+    )
     with discover(paths) as batch:
         job.facts = batch.facts
         job.filter, answers = _ask_sql(paths, filter, job, jobs)
         run = _Run(job, batch, log)
         run.survey(answers, jobs, cluster, progress)
-        return run.report()
+        report = run.report()
+    # Whoever goes straight to the findings must not take a survey that failed for one that found nothing.
+    for line in failures(report) if is_unattended else ():
+        log(line)
+    return report
+
+
+def _can_be_reused(survey: Survey[Any]) -> bool:
+    """A SQL survey's answer for one session can depend on the others, and waypoints' nearest misses are not stored."""
+    return survey._sql is None and not isinstance(survey, WaypointSurvey)
 
 
 def _now() -> str:
@@ -122,22 +141,34 @@ class _Run:
             log(note)
 
     def survey(self, answers: Answers, jobs: int | None, cluster: str | None, progress: Progress | None) -> None:
-        job, shards = self._job, [shard for state in self._states for shard in state.live_shards()]
-        total = Lot(self._batch.sources, shards).session_count
-        workers = 1 if job.limit else job_count(jobs, total)
-        # A limited run reads no more directories than it needs.
-        lots = divide(self._batch.sources, shards, -(-total // job.limit) if job.limit else workers)
-        if len(lots) > 1 and (workers > 1 or cluster):
-            job, workers = self._for_workers(workers, strict=jobs is not None or cluster is not None)
-        tasks = [Task(job, lot, self._stored.groups_for(lot), _answers_for(lot, answers)) for lot in lots]
-        done = 0
-        for lot, encoded in zip(lots, map_in_order(survey_lot, tasks, workers, cluster), strict=True):
+        shards = [shard for state in self._states for shard in state.live_shards()]
+        whole, limit = Lot(self._batch.sources, shards), self._job.limit
+        surveyed = self._up_to(limit, whole, answers) if limit else self._in_parallel(whole, answers, jobs, cluster)
+        done, total = 0, whole.session_count
+        for lot, encoded in surveyed:
             self._add(lot, _decode(encoded))
             done += lot.session_count
             if progress:
                 progress(done, total)
-            if job.limit and len(self._sessions) >= job.limit:
-                break
+
+    def _task(self, job: Job, lot: Lot, answers: Answers) -> Task:
+        return Task(job, lot, self._stored.groups_for(lot), _answers_for(lot, answers))
+
+    def _up_to(self, limit: int, whole: Lot, answers: Answers) -> Iterator[tuple[Lot, bytes]]:
+        """In this process, and a small lot at a time, so that no more is read, surveyed or stored than is reported."""
+        for lot in divide(whole.sources, whole.shards, math.ceil(whole.session_count / limit)):
+            if left := limit - len(self._sessions):
+                yield lot, survey_lot(self._task(msgspec.structs.replace(self._job, limit=left), lot, answers))
+
+    def _in_parallel(
+        self, whole: Lot, answers: Answers, jobs: int | None, cluster: str | None
+    ) -> Iterator[tuple[Lot, bytes]]:
+        job, workers = self._job, job_count(jobs, whole.session_count)
+        lots = divide(whole.sources, whole.shards, workers)
+        if cluster or (len(lots) > 1 and workers > 1):
+            job, workers = self._for_workers(workers, strict=jobs is not None or cluster is not None)
+        tasks = [self._task(job, lot, answers) for lot in lots]
+        return zip(lots, map_in_order(survey_lot, tasks, workers, cluster), strict=True)
 
     def _for_workers(self, workers: int, strict: bool) -> tuple[Job, int]:
         from trailsift.engine.surveying.shipping import shipped
@@ -161,8 +192,6 @@ class _Run:
         for line in part.log:
             self._log(line)
         for surveyed in part.sessions:
-            if len(self._sessions) == self._job.limit:
-                break
             session = surveyed.result.session
             first = self._sessions.setdefault(session.id, surveyed).result
             if first is surveyed.result:

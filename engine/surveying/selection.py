@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import EventStream, Survey
+from trailsift.surveys.doubts import reads_stream
 
 Dependant = TypeVar("Dependant", Survey[Any], EventStream)
 
@@ -51,6 +52,28 @@ def select(asked: Sequence[Survey[Any]]) -> list[Selected]:
         else Selected(name, survey, tuple(names[other] for other in surveys if survey in other.depends_on))
         for survey, name in names.items()
     ]
+
+
+def own_streams(survey: Survey[Any]) -> list[EventStream]:
+    """The derived streams that the survey may read, of those that its file defines or imports."""
+    # A notebook keeps earlier results under `_` and `_7`, and among them streams that have been defined again since.
+    streams = [
+        value
+        for name, value in list(survey._home.items())
+        if isinstance(value, EventStream) and name.strip("_0123456789")
+    ]
+    if survey._rule is None:
+        return streams if survey._handler else []
+    queries = [query for query in survey._rule.queries() if query.collection == "events"]
+    return [each for each in streams if any(reads_stream(query, each.name) for query in queries)]
+
+
+def streams_for(selected: Iterable[Selected], given: Iterable[EventStream]) -> list[EventStream]:
+    """The streams given, and those that a survey brings, so that it finds the same when it is imported alone."""
+    streams = order_streams(given)
+    named = {stream.name for stream in streams}
+    brought = {stream.name: stream for each in selected for stream in own_streams(each.survey)}
+    return order_streams([*streams, *(stream for name, stream in brought.items() if name not in named)])
 
 
 def order_streams(streams: Iterable[EventStream]) -> list[EventStream]:

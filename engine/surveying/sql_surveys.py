@@ -1,7 +1,9 @@
 """SQL surveys. The query runs once over the batch. Each session then turns its own rows into findings."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trailsift.engine.surveying.finding import Targets, applies, describe
@@ -70,48 +72,69 @@ def _scope_of(row: dict[str, Any]) -> Summary:
 
 
 def _run(database: "Database", sql: str, kept: dict[str, list[str]]) -> dict[str, Answer]:
-    try:
-        by_session: dict[str, list[dict[str, Any]]] = {}
-        for row in _rows(database.only(kept), sql):
-            by_session.setdefault(row.pop("session_id"), []).append(row)
-        if strangers := by_session.keys() - kept.keys():
-            raise UsageError(f"The query gave the session_id {min(strangers, key=str)!r}, which is not in the batch.")
-        return {session_id: Answer(rows) for session_id, rows in by_session.items()}
-    except UsageError as error:
-        return dict.fromkeys(kept, Answer(error=describe(error)))
-    except DroppedDataError as error:
-        # The sessions that keep the part can still be answered.
-        part = next(part for part in PARTS if f"--keep {part}" in str(error))
-        able = {
-            session_id: parts for session_id, parts in kept.items() if part in parts and session_id != error.session_id
-        }
-        refused = {
-            session_id: Answer(error=f"DroppedDataError: {error}".replace(str(error.session_id), session_id))
-            for session_id in kept.keys() - able.keys()
-        }
-        return refused | (_run(database, sql, able) if able and refused else {})
+    """Sessions that refuse are set aside, and the query is asked again of those that keep what it reads."""
+    answers: dict[str, Answer] = {}
+    while kept:
+        try:
+            return answers | _by_session(_rows(database.only(kept), sql), kept)
+        except UsageError as error:
+            return answers | dict.fromkeys(kept, Answer(error=describe(error)))
+        except DroppedDataError as error:
+            part, refusing = next(part for part in PARTS if f"--keep {part}" in str(error)), str(error.session_id)
+            lacking = [each for each, parts in kept.items() if part not in parts or each == refusing]
+            for each in lacking or kept:
+                answers[each] = Answer(error=describe(error).replace(f" session {refusing} ", f" session {each} "))
+            kept = {each: parts for each, parts in kept.items() if each not in answers}
+    return answers
+
+
+def _by_session(rows: list[dict[str, Any]], session_ids: Container[str]) -> dict[str, Answer]:
+    by_session: dict[str, list[dict[str, Any]]] = {}
+    for row in rows:
+        if not isinstance(session_id := row.pop("session_id"), str) or session_id not in session_ids:
+            raise UsageError(f"The query gave the session_id {session_id!r}, which is not in the batch.")
+        by_session.setdefault(session_id, []).append(row)
+    return {session_id: Answer(own) for session_id, own in by_session.items()}
 
 
 def _rows(database: "Database", sql: str) -> list[dict[str, Any]]:
     with database.result(sql) as result:
-        columns = [] if result is None else result.columns
-        if result is None or (missing := [name for name in _REQUIRED if name not in columns]):
-            missing = missing if result is not None else list(_REQUIRED)
-            raise UsageError(f"A SQL survey's query must give {', '.join(_REQUIRED)}. It lacks {', '.join(missing)}.")
-        is_json = [str(kind) == "JSON" for kind in result.types]
+        columns = _checked_columns([] if result is None else result.columns)
+        assert result is not None
+        readers = [_reader(str(kind)) for kind in result.types]
         rows = [
             {
-                name: jsonio.loads(value) if as_json and value is not None else value
-                for name, as_json, value in zip(columns, is_json, row, strict=True)
+                name: read(value) if read and value is not None else value
+                for name, read, value in zip(columns, readers, row, strict=True)
             }
             for row in result.fetchall()
         ]
     # SQL promises no order, and a report does.
-    return sorted(plain([_with_numbers(row) for row in rows]), key=_order)
+    return sorted(plain(rows), key=_order)
 
 
-def _with_numbers(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: float(value) if type(value).__name__ == "Decimal" else value for name, value in row.items()}
+def _checked_columns(given: Sequence[str]) -> list[str]:
+    columns = [name.lower() if name.lower() in (*_REQUIRED, "line") else name for name in given]
+    if missing := [name for name in _REQUIRED if name not in columns]:
+        raise UsageError(f"A SQL survey's query must give {', '.join(_REQUIRED)}. It lacks {', '.join(missing)}.")
+    if repeated := [name for name, count in Counter(columns).items() if count > 1]:
+        raise UsageError(f"The query gives more than one column called {repeated[0]}. Rename the others with AS.")
+    return columns
+
+
+def _reader(column_type: str) -> Callable[[Any], Any] | None:
+    if column_type == "JSON":
+        return jsonio.loads
+    return _with_floats if "DECIMAL" in column_type else None
+
+
+def _with_floats(value: Any) -> Any:
+    """A decimal would be written as text."""
+    if isinstance(value, dict):
+        return {key: _with_floats(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_floats(item) for item in value]
+    return float(value) if isinstance(value, Decimal) else value
 
 
 def _order(row: dict[str, Any]) -> tuple[str, int, str]:
@@ -128,7 +151,8 @@ def findings_from(session: Session, sql: str, rows: Sequence[dict[str, Any]]) ->
     for row in rows:
         if not isinstance(row["file"], str):
             raise UsageError(f"The row {row['summary']!r} has no file to cite.")
-        line = jsonio.whole(row.get("line"))
+        if (line := jsonio.whole(row.get("line"))) is None and row.get("line") is not None:
+            raise UsageError(f"A row's line is a number, not {row['line']!r}.")
         record = records.get((row["file"], line))
         if record is None or session._phases is None or session.phase_of(record) in (None, *session._phases):
             data = {name: value for name, value in row.items() if name not in ("summary", "file", "line")}

@@ -13,6 +13,7 @@ from trailsift.engine.surveying.finding import (
     AUTHOR_ERRORS,
     FATAL_ERRORS,
     applies,
+    derive_streams,
     describe,
     reported,
     run_handler,
@@ -23,11 +24,10 @@ from trailsift.engine.surveying.report import Excluded, Inconclusive, Problem, S
 from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.storing import LotResults
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.redaction import STANDARD
 from trailsift.snapshot.shard import Shard
 from trailsift.snapshot.workers import rare_collections
 from trailsift.surveys import Session, Summary
-from trailsift.surveys.evidence import hidden
+from trailsift.surveys.evidence import redact, redact_json
 from trailsift.surveys.session import Shared
 from trailsift.surveys.summary import summary_of
 
@@ -81,7 +81,7 @@ class _Worker:
         job, summary = self._job, source.summary
         problems = [Problem(**each) for each in shard.problems.get(source.id, ())]
         result = SessionResult(
-            summary if source.redacted else _hidden(summary), [], [], [], [], row["fingerprint"], [], problems
+            summary if source.redacted else _redacted(summary), [], [], [], [], row["fingerprint"], [], problems
         )
         reusable = self._stored.turn_to(row, source.directory) if self._stored else {}
         surveyed, shared = Surveyed(result), None
@@ -104,14 +104,7 @@ class _Worker:
 
     def _with_streams(self, source: ShardSource, result: SessionResult) -> Shared:
         shared = Shared(source)
-        for stream in self._job.code.streams:
-            try:
-                stream.derive_into(shared)
-            except FATAL_ERRORS:
-                raise
-            except AUTHOR_ERRORS as error:
-                stream.fail_in(shared)
-                result.errors.append(SurveyError(f"stream:{stream.name}", describe(error, stream._derive)))
+        result.errors += [SurveyError(*failure) for failure in derive_streams(self._job.code.streams, shared)]
         return shared
 
     def _profiled(self, selected: Selected, shared: Shared, surveyed: Surveyed) -> None:
@@ -127,7 +120,7 @@ class _Worker:
         if survey._sql is None:
             findings, errors, raised = run_handler(survey, session, partial(self._log, name), name)
             result.findings += findings
-            messages = [*map(hidden, errors), *([describe(raised, survey._handler)] if raised else [])]
+            messages = [*map(redact, errors), *([describe(raised, survey._handler)] if raised else [])]
         else:
             messages = self._find_by_sql(selected, session, result)
         if messages:
@@ -135,7 +128,7 @@ class _Worker:
         if session._aside:
             surveyed.asides[name] = session._aside
         if session._doubts:
-            result.inconclusive += [Inconclusive(name, hidden(reason)) for reason in session._doubts]
+            result.inconclusive += [Inconclusive(name, redact(reason)) for reason in session._doubts]
 
     def _find_by_sql(self, selected: Selected, session: Session, result: SessionResult) -> list[str]:
         name, survey, _ = selected
@@ -153,12 +146,12 @@ class _Worker:
         self._out.log.append(jsonio.whole_characters(f"[{name}] {message}"))
 
 
-def _hidden(summary: Summary) -> Summary:
+def _redacted(summary: Summary) -> Summary:
     """Reports are shared, so a summary is redacted whatever it was read from."""
     return msgspec.structs.replace(
         summary,
-        title=summary.title and hidden(summary.title),
-        failure_reason=summary.failure_reason and hidden(summary.failure_reason),
-        metadata=jsonio.loads(STANDARD.json(jsonio.dumps(summary.metadata))),
-        tags=jsonio.loads(STANDARD.json(jsonio.dumps(summary.tags))),
+        title=summary.title and redact(summary.title),
+        failure_reason=summary.failure_reason and redact(summary.failure_reason),
+        metadata=redact_json(summary.metadata),
+        tags=redact_json(summary.tags),
     )

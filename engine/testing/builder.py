@@ -9,16 +9,13 @@ from urllib.parse import urljoin, urlsplit
 from trailsift.engine.demo.recorder import compact, iso
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.files import inside
+from trailsift.surveys.evidence import present
 
 _PACKAGE = "xyz.block.trailblaze"
 _GAP_MS = 100
 _ENDINGS = {"PASSED": "Succeeded", "FAILED": "Failed", "CANCELLED": "Cancelled", "TIMEOUT": "TimeoutReached"}
 _RESULTS = {"complete": "Success.ObjectiveComplete", "failed": "Failure.ObjectiveFailed"}
 _PHASE_FLAGS = {"deviceSetup": "isSetup", "trailhead": "isTrailhead", "teardown": "isTeardown"}
-
-
-def _given(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _check(what: str, value: str, valid: Sequence[str]) -> None:
@@ -65,10 +62,10 @@ class SessionBuilder:
         self._logs: list[dict[str, Any]] = []
         self._spans: list[dict[str, Any]] = []
         self._files: dict[str, bytearray] = {}
-        started = _given(
-            trailConfig=_given(id=trail_id, title=title, target=target, metadata=metadata and dict(metadata)),
-            trailblazeDeviceInfo=_given(classifiers=[platform] if platform else [], platform=platform),
-            targetAppInfo=_given(appId=app_id, versionName=app_version),
+        started = present(
+            trailConfig=present(id=trail_id, title=title, target=target, metadata=metadata and dict(metadata)),
+            trailblazeDeviceInfo=present(classifiers=[platform] if platform else [], platform=platform),
+            targetAppInfo=present(appId=app_id, versionName=app_version),
         )
         self._logs.append(self._status("Started", self.START_MS, started))
 
@@ -95,13 +92,13 @@ class SessionBuilder:
         self._requests += 1
         start, url = self._take(at, duration_ms), urljoin("https://api.example.com", url) if url[:1] == "/" else url
         shared = {"id": f"r{self._requests}", "method": method, "url": url, "urlPath": urlsplit(url).path}
-        sent = _given(requestHeaders=request_headers, requestBodyRef=_body(request_body), trailPhase=trail_phase)
+        sent = present(requestHeaders=request_headers, requestBodyRef=_body(request_body), trailPhase=trail_phase)
         self._row("network.ndjson", {**shared, "phase": "REQUEST_START", "timestampMs": start, **sent})
         ended = {**shared, "timestampMs": start + duration_ms, "durationMs": duration_ms}
         if status == "failed":
             self._row("network.ndjson", {**ended, "phase": "FAILED"})
         elif status is not None:
-            answer = _given(statusCode=status, responseHeaders=response_headers, responseBodyRef=_body(response_body))
+            answer = present(statusCode=status, responseHeaders=response_headers, responseBodyRef=_body(response_body))
             self._row("network.ndjson", {**ended, "phase": "RESPONSE_END", **answer})
         return self
 
@@ -114,11 +111,11 @@ class SessionBuilder:
         stream: str = "analytics",
         at: int | None = None,
     ) -> Self:
-        return self.event(stream, _given(name=name, source=source, properties=properties), at=at)
+        return self.event(stream, present(name=name, source=source, properties=properties), at=at)
 
     def event(self, stream: str, data: Any, *, clock: Literal["device"] | None = None, at: int | None = None) -> Self:
         """A row of `events/<stream>.ndjson`."""
-        return self._row(f"events/{stream}.ndjson", {**_given(timeMs=self._take(at), clock=clock), "data": data})
+        return self._row(f"events/{stream}.ndjson", {**present(timeMs=self._take(at), clock=clock), "data": data})
 
     def tool(
         self,
@@ -131,7 +128,7 @@ class SessionBuilder:
         at: int | None = None,
     ) -> Self:
         """A tool call, which failed if it has an `error`."""
-        fields = _given(
+        fields = present(
             toolName=name,
             trailblazeTool={"toolName": name, "raw": dict(args or {})},
             successful=error is None,
@@ -165,14 +162,14 @@ class SessionBuilder:
         if status == "unknown":
             return self
         result = {"class": f"{_PACKAGE}.agent.model.AgentTaskStatus.{_RESULTS[status]}"}
-        ended = {"promptStep": step, "objectiveResult": result | _given(llmExplanation=explanation)}
+        ended = {"promptStep": step, "objectiveResult": result | present(llmExplanation=explanation)}
         return self.log("ObjectiveCompleteLog", ended, at=start + duration_ms)
 
     def screen(
         self, *texts: str | Mapping[str, Any], tree: Mapping[str, Any] | None = None, at: int | None = None
     ) -> Self:
         """A captured screen. A text may be a dict such as `{"text": "Pay", "visible": False}`."""
-        fields = _given(
+        fields = present(
             action={"class": f"{_PACKAGE}.api.AgentDriverAction.WaitForSettle"},
             captureId=f"capture-{len(self._logs)}",
             visibleStrings=[{"text": text} if isinstance(text, str) else text for text in texts],
@@ -220,7 +217,7 @@ class SessionBuilder:
             raise UsageError(f"{directory} exists already. Give each session an id of its own.")
         logs, files = list(self._logs), dict(self._files)
         if self._outcome != "UNKNOWN":
-            end = _given(durationMs=self._now + _GAP_MS, exceptionMessage=self._failure_reason)
+            end = present(durationMs=self._now + _GAP_MS, exceptionMessage=self._failure_reason)
             logs.append(self._status(f"Ended.{_ENDINGS[self._outcome]}", self.START_MS + end["durationMs"], end))
         for number, log in enumerate(logs, 1):
             name = f"{number:03}_{log['class'].rpartition('.')[2]}.json"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trailsift.surveys import Finding, Session, redact, survey
+from trailsift.surveys import Finding, Session, survey
 
 _CAPTURE_NAMES = {"streams": "network and events"}
 
@@ -22,5 +22,5 @@ def lost_captures(session: Session) -> Iterator[Finding[LostCapture]]:
         # A cut-off last line is how a capture normally ends, and one that never ran has lost nothing.
         if gap.kind in ("loss_marker", "unreadable"):
             capture = gap.stream or _CAPTURE_NAMES.get(gap.capture, gap.capture)
-            place = session.evidence(redact(gap.reason), gap.file, line=gap.line)
+            place = session.evidence(gap.reason, gap.file, line=gap.line)
             yield Finding(f"Data is missing from {capture}", evidence=[place], data=LostCapture(capture, gap.kind))

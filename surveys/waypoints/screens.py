@@ -3,14 +3,14 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.redaction import MARKER
 from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
-from trailsift.surveys.evidence import hidden, present
+from trailsift.surveys.evidence import present, redact
 from trailsift.surveys.records import LogRecord, Objective
 from trailsift.surveys.session import Session
 from trailsift.surveys.summary import Summary
@@ -64,11 +64,11 @@ class Screens:
     """What the waypoints make of one session. Whatever they cannot judge makes the running survey inconclusive."""
 
     def __init__(self, session: Session, waypoints: Iterable[Waypoint]) -> None:
-        given = tuple(waypoints) if isinstance(waypoints, Iterable) else (None,)
+        given: tuple[Any, ...] = tuple(waypoints) if isinstance(waypoints, Iterable) else (None,)
         if not all(isinstance(each, Waypoint) for each in given):
             raise UsageError("waypoint_findings takes the list that load_waypoints(directory) returns.")
         self.session = session
-        self.plan = plan_for(cast(tuple[Waypoint, ...], given), session.summary)
+        self.plan = plan_for(given, session.summary)
         # Whether a capture may have been lost.
         self.is_partial = any(gap.capture == "logs" for gap in session._source.gaps)
         self.screens = list(self._judged_screens()) if self.plan.judged else []
@@ -106,7 +106,7 @@ class Screens:
     def _judge(self, log: LogRecord[Any]) -> tuple[str, Verdict] | None:
         for key, matcher in self.plan.matchers.items():
             try:
-                if (tree := log.heavy_json(key)) and (verdict := matcher.judge(tree.encode())):
+                if (tree := log._heavy_json(key)) and (verdict := matcher.judge(tree.encode())):
                     return tree, verdict
             except (UnreadableError, UnreadableTreeError) as error:
                 reason = error if isinstance(error, UnreadableTreeError) else "it is not JSON within the limits"
@@ -144,7 +144,7 @@ def _step_at(steps: Sequence[Objective], time_ms: int | None) -> int | None:
 
 def _action(log: LogRecord[Any]) -> str | None:
     if log.type == _SNAPSHOT_LOG:
-        return hidden(jsonio.text(log.log.get("displayName")) or "snapshot")
+        return redact(jsonio.text(log.log.get("displayName")) or "snapshot")
     if log.type == _DRIVER_LOG:
         return (jsonio.text(jsonio.members(log.log.get("action")).get("class")) or "").rpartition(".")[2] or None
     return "LLM request"

@@ -9,7 +9,7 @@ import pytest
 from support.authoring import error_of, one_request
 from trailsift.engine.testing import SessionBuilder, try_survey
 from trailsift.snapshot import UsageError
-from trailsift.surveys import Finding, label_survey, rule, sql_survey, survey
+from trailsift.surveys import Finding, Label, label_survey, rule, sql_survey, survey
 
 MENU = {"path": "/menu"}
 
@@ -229,3 +229,29 @@ def test_a_warning_is_marked_in_the_report_and_leaves_the_outcome_alone():
     assert [(row.warning, row.findings) for row in report.surveys] == [(True, 1), (False, 1)]
     assert report.ok
     assert report.sessions[0].session.outcome == "PASSED"
+
+
+def test_text_may_be_a_subclass_of_str():
+    class Text(str):
+        pass
+
+    found = survey(lambda session: Finding(Text("seen"), session.network.all()))
+    found.label(lambda batch: Label(Text("name"), batch.findings, type=Text("type")))
+    assert '"name":"name","type":"type"' in try_survey(found, one_request()).report.to_json()
+
+
+def test_a_task_that_fails_or_is_cancelled_is_the_surveys_error():
+    async def fail():
+        return {}["missing"]
+
+    async def in_a_group(session):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fail())
+
+    async def cancelled(session):
+        task = asyncio.create_task(asyncio.sleep(1))
+        task.cancel()
+        await task
+
+    assert error_of(in_a_group).startswith("KeyError: 'missing'")
+    assert "awaited something that was cancelled" in error_of(cancelled)

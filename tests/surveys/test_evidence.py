@@ -127,3 +127,9 @@ def test_queries_see_real_values_and_an_authors_own_text_is_redacted_only_on_req
     assert finding.summary == finding.data["raw"] == "retrying with password=hunter2"
     assert finding.data["safe"] == ask(secretive(), lambda s: s.device_log.find().text, packed=True)
     assert "hunter2" not in finding.data["safe"]
+
+
+def test_evidence_made_by_hand_is_redacted_too():
+    made = ask(SessionBuilder(), lambda s: s.evidence("password=hunter2", "a.txt", detail={"token": "abc", "n": 1}))
+    assert "hunter2" not in made.summary
+    assert made.detail == {"token": "[redacted]", "n": 1}

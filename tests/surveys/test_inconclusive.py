@@ -79,3 +79,9 @@ def test_only_the_surveys_that_read_the_damaged_stream_are_in_doubt():
     surveys = [requests, rule(events={"stream": "memory"}, name="reader"), rule(events={"stream": "other"})]
     (result,) = try_survey(surveys, one_request().event("memory", {}).lost_data("memory")).report.sessions
     assert [each.survey for each in result.inconclusive] == ["reader"]
+
+
+def test_a_scope_is_in_doubt_if_the_logs_that_draw_it_are():
+    session = SessionBuilder().request("GET", "/pay").file("900_ObjectiveCompleteLog.json", "{ not JSON")
+    assert try_survey(rule(network={}), session).inconclusive == []
+    assert "900_ObjectiveCompleteLog.json" in try_survey(rule(network={}, scope="trail"), session).inconclusive[0]

@@ -158,3 +158,11 @@ def test_a_comment_stays_within_githubs_limit(history):
             fails = 0 if (build, trail) in ((0, "fixed"), (1, "broke")) else None
             history.run(f"{trail}{name}", build, fails=fails, steps=(trail + name,), message=name)
     assert len(cli("diff", history.pack(), "--format", "markdown").stdout) < 65_536
+
+
+def test_a_label_has_not_vanished_where_its_survey_was_inconclusive(history, tmp_path):
+    history.run("a", 0, during={0: [("event", "v0")]})
+    history.run("a", 1, during={0: [("event", "v1")]}, files={"capture-incomplete.txt": "proxy died"})
+    (tmp_path / "versions_survey.py").write_text(SURVEY)
+    cli("survey", history.pack(), "--surveys", tmp_path / "versions_survey.py", "--write", "--jobs", "1")
+    assert compare_runs(history.store).vanished == []

@@ -75,7 +75,7 @@ def test_other_places_that_evidence_cites(history):
 
 
 def test_misuse(demo, failed):
-    assert "Give more of it" in cli("show", demo.store, "2026", code=3).stderr
+    assert "Give more of the id" in cli("show", demo.store, "2026", code=3).stderr
     assert "No session's id" in cli("show", demo.store, "nothing", code=3).stderr
     assert "Try device.log:" in cli("show", demo.store, failed.session, "device.log:99999", code=3).stderr
     assert "no record from ../" in cli("show", demo.sessions / failed.session, failed.session, "../x", code=3).stderr

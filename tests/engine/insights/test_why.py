@@ -74,7 +74,15 @@ def test_a_device_log_without_usable_times_can_show_presence_but_not_absence(his
     assert answer.associations[0].timing is None
 
 
-@pytest.mark.parametrize("files", [{"network.ndjson": None}, {"capture-incomplete.txt": "proxy died"}])
+def test_a_marker_for_a_family_of_streams_counts_for_each_of_them(history):
+    files = {"capture-incomplete.Analytics.txt": "buffer full"}
+    assert claims(explain(history, {"files": files}, {"during": {0: [("event", "Opened")]}})) == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{"network.ndjson": None}, {"capture-incomplete.txt": "proxy died"}, {"capture-incomplete.network.txt": "full"}],
+)
 def test_a_run_that_did_not_capture_its_requests_does_not_lack_any(history, files):
     answer = explain(history, {"files": files}, {"during": {0: [("request", "GET /prices")]}})
     assert claims(answer) == []

@@ -2,13 +2,14 @@
 
 import json
 import shutil
+import sys
 from textwrap import dedent
 
 import pytest
 
 from support import REFERENCE_DATA, cli, needs_reference_data, trailsift
 from trailsift.engine import load_surveys
-from trailsift.engine.testing import SessionBuilder
+from trailsift.engine.testing import SessionBuilder, try_survey
 from trailsift.snapshot import UsageError
 
 IMPORTS = "from trailsift.surveys import *\n"
@@ -149,15 +150,19 @@ def test_a_real_workspace_gives_its_targets(tmp_path, monkeypatch):
     assert "com.android.deskclock" in load_surveys().targets["clock"]
 
 
-def test_sessions_are_found_by_id_or_prefix(workspace, logs, tmp_path):
+def test_sessions_are_found_by_id_or_a_part_of_it(workspace, logs, tmp_path):
     def survey(*arguments, code=0):
         return cli("survey", *arguments, "--format", "json", cwd=workspace, code=code)
 
     assert list(found(survey("zz", "--sessions", "aa_shop", "--logs-dir", logs))) == ["aa_shop", "zz_other"]
-    assert "starts 2 session ids: aa_shop, ab_named" in survey("a", "--logs-dir", logs, code=3).stderr
-    assert "starts the id of no session" in survey("nope", "--logs-dir", logs, code=3).stderr
+    assert "is part of 2 session ids: aa_shop, ab_named" in survey("a", "--logs-dir", logs, code=3).stderr
+    assert "no part of a session's id" in survey("nope", "--logs-dir", logs, code=3).stderr
     cli("pack", logs, "--out", tmp_path / "store")
-    assert list(found(survey(tmp_path / "store", "ab"))) == ["ab_named"]
+    for home in (tmp_path / "store", logs):
+        assert list(found(survey(home, "ab"))) == ["ab_named"]
+        by_part = survey(home, "named")
+        assert list(found(by_part)) == ["ab_named"]
+        assert "Taking named for session ab_named" in by_part.stderr
     by_variable = cli("survey", "zz", "--format", "json", cwd=workspace, env={"TRAILSIFT_STORE": tmp_path / "store"})
     assert list(found(by_variable)) == ["zz_other"]
 
@@ -232,6 +237,10 @@ def test_a_module_on_the_python_path_counts_towards_the_version(tmp_path, monkey
     assert load_surveys(tmp_path / "s").surveys[0].version not in (before, None)
 
 
+def test_check_does_not_pass_for_want_of_surveys(tmp_path):
+    assert "no surveys to check" in cli("check", cwd=tmp_path, code=3).stderr
+
+
 CYCLE = """
     a = rule('a', network={})
     b = rule('b', network={})
@@ -262,3 +271,46 @@ def test_check_names_each_mistake(tmp_path, text, message):
     assert cli("check", "--surveys", tmp_path).stdout == ""
     write(tmp_path, {"bad_survey.py": text})
     assert message in cli("check", "--surveys", tmp_path, code=1).stdout
+
+
+def test_a_survey_that_is_run_alone_brings_the_streams_of_its_file(tmp_path):
+    source = """
+        from trailsift.surveys import StreamRow, event_stream
+
+        @event_stream("funnel")
+        def funnel(session):
+            yield StreamRow(1, {"stage": "paid"})
+
+        by_rule = rule("Paid", events={"stream": "funnel"})
+        by_handler = survey(lambda session: [Finding("Paid", [row]) for row in session.stream("funnel")])
+    """
+    write(tmp_path, {"funnel_survey.py": source})
+    loaded = load_surveys(tmp_path)
+    for name in ("by_rule", "by_handler"):
+        assert try_survey(loaded[name], SessionBuilder()).summaries == ["Paid"]
+    with pytest.raises(TypeError, match="not iterable"):
+        list(loaded)
+
+
+@pytest.mark.parametrize("future", ["from __future__ import annotations", ""])
+def test_data_is_typed_though_a_parameters_type_is_imported_only_for_type_checkers(tmp_path, future):
+    if not future and sys.version_info < (3, 14):
+        pytest.skip("annotations are evaluated at once before Python 3.14")
+    source = """
+        from dataclasses import dataclass
+        from trailsift.surveys import Finding, Label, survey
+
+        @survey
+        def sales(session: Session) -> Finding[Sale]:
+            return Finding("Sold", session.network.all(), Sale("tea"))
+
+        @dataclass
+        class Sale:
+            drink: str
+
+        @sales.label
+        def by_drink(batch: Batch):
+            return Label(batch.findings[0].data.drink, batch.findings)
+    """
+    (tmp_path / "sales_survey.py").write_text(future + dedent(source))
+    assert try_survey(tmp_path, SessionBuilder().request("GET", "/")).labels[0].name == "tea"

@@ -9,7 +9,7 @@ from textwrap import dedent
 
 import pytest
 
-from support import cli, trailsift
+from support import COMMAND, cli, trailsift
 from trailsift.engine import open_store, run_surveys
 from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import UsageError, pack
@@ -126,6 +126,26 @@ def test_fail_on_gates_a_build(root):
     assert "paid is inconclusive in 1 session, first in c" in run(root, "--fail-on", "paid", code=2).stderr
 
 
+def test_a_gate_is_no_surer_than_its_dependencies_and_says_if_it_checked_nothing(root):
+    (root / "my_survey.py").write_text(
+        SURVEYS.replace("rule, survey", "label_survey, rule, survey")
+        + "drawn = label_survey(depends_on=[paid])(lambda batch: None)\n"
+        + "on_ios = label_survey(depends_on=[paid], platforms=['ios'])(lambda batch: None)\n"
+    )
+    run(root, "--fail-on", "drawn")
+    SessionBuilder("c").request("POST", "/pay").write(root / "sessions")
+    assert "drawn depends on paid. paid is inconclusive in 1 session" in run(root, "--fail-on", "drawn", code=2).stderr
+    assert "on_ios applies to none of these sessions" in run(root, "--fail-on", "on_ios").stderr
+
+
+def test_a_limited_run_stores_only_what_it_reports(root, monkeypatch):
+    monkeypatch.setenv("TRAILBLAZE_HOME", str(root))
+    for id in "cd":
+        SessionBuilder(id).write(root / "sessions")
+    run(root, "--outcome", "passed", "--limit", "2", "--write")
+    assert sorted(each.parent.name for each in root.glob("sessions/*/surveys.json")) == ["a", "c"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -134,10 +154,12 @@ def test_fail_on_gates_a_build(root):
         (["--fail-on", "nope"], "Unknown survey 'nope'"),
         (["--surveys", "missing"], "no such survey file"),
         (["--format", "xml"], "--format"),
-        (["--platform", "web"], "leave out all 2 sessions"),
+        (["--platform", "andriod"], "No session has --platform andriod. They have android."),
+        (["--outcome", "failed", "--trail", "Pay"], "No session passes the filters."),
+        (["my_survey.py"], "write --surveys my_survey.py"),
         (["--where", "nonsense > 1"], "--where"),
         (["--limit", 0], "at least 1"),
-        (["--explain", "zz"], "No session's id starts with 'zz'"),
+        (["--explain", "zz"], "No session's id is or contains 'zz'"),
         (["--survey", "never", "--warnings"], "no surveys to run"),
     ],
 )
@@ -204,6 +226,25 @@ def test_a_script_without_a_main_guard_uses_workers(root):
     (root / "script.py").write_text(dedent(script))
     done = subprocess.run([sys.executable, "script.py"], cwd=root, capture_output=True, text=True, timeout=120)
     assert done.stdout == "['where', 'where'] False\n", done.stderr
+
+
+def test_a_gate_keeps_its_verdict_when_nobody_reads_the_output(root):
+    command = [*COMMAND, "survey", "sessions", "--surveys", "my_survey.py", "--fail-on", "paid"]
+    for gate, code in ((command, 1), (command[:-2], 0)):
+        with subprocess.Popen(gate, cwd=root, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            process.stdout.close()
+            assert b"Traceback" not in process.stderr.read()
+        assert process.returncode == code
+
+
+def test_a_terminal_that_lacks_a_character_gets_an_escape(root):
+    arguments = "survey", "sessions", "--surveys", "my_survey.py"
+    assert "POST /pay \\u2192 200" in trailsift(*arguments, cwd=root, env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_errors_reach_stderr_from_python_too(root, capsys):
+    assert run_surveys(survey(lambda session: session.network[0]), root / "sessions").findings == []
+    assert "survey failed in a and 1 other session: TypeError: session.network is not a list" in capsys.readouterr().err
 
 
 def test_a_survey_that_cannot_be_sent_to_workers_says_so(root):

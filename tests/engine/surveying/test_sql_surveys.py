@@ -35,6 +35,11 @@ def test_rows_become_findings_that_cite_their_records_and_can_be_labelled(packed
     assert (trial.skipped, trial.labels[0].runs) == (["c"], ["a"])
 
 
+def test_columns_are_named_in_any_case_and_decimals_are_numbers_at_any_depth():
+    query = "SELECT session_id AS Session_ID, 's' AS SUMMARY, file, [1.5] AS Some, {'a': 2.5} AS more FROM network"
+    assert try_survey(sql_survey(query), timed("a", 1)).findings[0].data == {"Some": [1.5], "more": {"a": 2.5}}
+
+
 def test_scope_and_lost_data_count_as_for_a_handler():
     session = (
         SessionBuilder().request("GET", "/setup", trail_phase="trailhead").request("GET", "/x", trail_phase="trail")
@@ -69,6 +74,9 @@ def test_the_query_sees_only_the_filtered_sessions(tmp_path):
     [
         ("SELECT session_id FROM network", "It lacks summary, file"),
         ("SELECT * FROM netwrk", "Did you mean 'network'?"),
+        ("SELECT [session_id] AS session_id, 's' AS summary, file FROM network", "not in the batch"),
+        ("SELECT session_id, 's' AS summary, file, 1 AS n, 2 AS n FROM network", "more than one column called n"),
+        ("SELECT session_id, 's' AS summary, file, 'one' AS line FROM network", "line is a number"),
         ("SELEC", "syntax error"),
         ("SELECT 'ghost' AS session_id, 's' AS summary, 'f' AS file", "not in the batch"),
         ("SELECT session_id, NULL AS summary, file FROM network", "needs a summary"),
