@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trailsift.cli.output import say, show, show_json, show_table
+from trailsift.cli.output import say, show, show_document, show_table
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.text import one_line
 
@@ -27,13 +27,11 @@ Limit = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show in ea
 
 def show_answer(answer: "Answer", page: Iterable["Block"], format: Format) -> None:
     """Prints the answer, and then fails if an input could not be read."""
-    import msgspec
-
     from trailsift.engine.insights.pages import as_markdown
 
     caveats = [*answer.notes, *(f"Could not read {each.path}: {each.message}" for each in answer.unreadable)]
     if format is Format.json:
-        show_json(msgspec.json.format(msgspec.json.encode(answer)))
+        show_document(answer)
     elif format is Format.markdown:
         # Markdown is read somewhere else, away from stderr.
         show(as_markdown([*page, *caveats[:20]]))

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from trailsift.snapshot.text import one_line, printable
+from trailsift.cli.tables import TextTable, terminal_width
+from trailsift.snapshot.text import printable
 
 
 def say(message: str) -> None:
@@ -32,26 +33,25 @@ def show_json(document: bytes) -> None:
         sys.stdout.buffer.writelines([document, b"\n"])
 
 
-def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
-    """Prints rows under their headers, numbers to the right. Cells wrap on a terminal, and never in a pipe."""
-    from rich.console import Console
-    from rich.rule import Rule
-    from rich.table import Table
-    from rich.text import Text
+def show_document(document: object) -> None:
+    """Prints a struct as indented JSON."""
+    import msgspec
 
-    rows = list(rows)
-    table = Table(box=None, pad_edge=False, header_style="none")
-    for position, header in enumerate(headers):
-        numeric = all(type(row[position]) in (int, float, type(None)) for row in rows)
-        table.add_column(Text(one_line(header)), justify="right" if numeric and rows else "left", overflow="fold")
-    table.add_row(*(Rule(style="none") for _ in headers))
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else one_line(str(cell))) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 100_000, highlight=False)
-    if title:
-        show(one_line(title))
-    for line in console.render_lines(table, pad=False):
-        show("".join(segment.text for segment in line).rstrip())
+    show_json(msgspec.json.format(msgspec.json.encode(document)))
+
+
+def show_table(
+    headers: Sequence[str], rows: Sequence[Sequence[object]], to_the_right: Sequence[bool] | None = None
+) -> None:
+    """By default, the columns that hold only numbers are set to the right."""
+    if to_the_right is None:
+        to_the_right = [bool(rows) and all(_is_number(row[at]) for row in rows) for at in range(len(headers))]
+    cells = (["" if cell is None else str(cell) for cell in row] for row in rows)
+    show("\n".join(TextTable(headers, cells, to_the_right).lines(terminal_width())))
+
+
+def _is_number(cell: object) -> bool:
+    return cell is None or type(cell) in (int, float)
 
 
 @contextmanager

@@ -1,19 +1,22 @@
 """Where and how the rows of a query are written."""
 
 import codecs
-import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from trailsift.cli.output import say, while_read
+from trailsift.cli.tables import TextTable, terminal_width
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.storage import write_whole
-from trailsift.snapshot.text import printable
+from trailsift.snapshot.text import one_line, printable
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
     from trailsift.engine.sql import Database
 
 Format = Literal["table", "csv", "json", "parquet"]
@@ -50,24 +53,23 @@ class QueryOutput:
             say(message)
 
     def run(self, database: "Database", query: str) -> None:
-        database.interruptibly(lambda: self._run(database, query))
-
-    def _run(self, database: "Database", query: str) -> None:
-        from trailsift.engine.sql.export import export, first_rows, table_lines
-
         # That columns or rows are missing is said even with --quiet.
-        with database.result(query, notify=say) as result:
-            if result is None:
-                if self.out:
-                    raise UsageError(f"The last statement gives no rows, so {self.out} was not written.")
-            elif self.format == "table":
-                rows, more = first_rows(result, self.max_rows)
-                width = shutil.get_terminal_size().columns if self._to_terminal else None
-                self._write(f"{line}\n".encode() for line in table_lines(result, rows, width))
-                if more:
-                    say(f"Only the first {self.max_rows:,} rows are shown. Raise --max-rows, or use another --format.")
-            else:
-                self._write(export(database.connection, result, self.format))
+        database.read(query, partial(self._write_rows, database), notify=say)
+
+    def _write_rows(self, database: "Database", result: "DuckDBPyRelation | None") -> None:
+        from trailsift.engine.sql.export import export, first_rows
+
+        if result is None:
+            if self.out:
+                raise UsageError(f"The last statement gives no rows, so {self.out} was not written.")
+        elif self.format == "table":
+            rows, more = first_rows(result, self.max_rows)
+            lines = _table_lines(result, rows, None if self.out else terminal_width())
+            self._write(f"{line}\n".encode() for line in lines)
+            if more:
+                say(f"Only the first {self.max_rows:,} rows are shown. Raise --max-rows, or use another --format.")
+        else:
+            self._write(export(database.connection, result, self.format))
 
     def _write(self, chunks: Iterable[bytes]) -> None:
         if self.out:
@@ -77,3 +79,13 @@ class QueryOutput:
             chunks = (printable(text).encode() for text in codecs.iterdecode(chunks, "utf-8"))
         with while_read():
             sys.stdout.buffer.writelines(chunks)
+
+
+def _table_lines(result: "DuckDBPyRelation", rows: Sequence[Sequence[str | None]], width: int | None) -> list[str]:
+    from trailsift.engine.sql.export import is_numeric
+
+    if result.columns == ["explain_key", "explain_value"]:
+        return [one_line(line) for _, plan in rows for line in str(plan).splitlines()]
+    cells = (["NULL" if cell is None else cell for cell in row] for row in rows)
+    table = TextTable(result.columns, cells, list(map(is_numeric, result.types)))
+    return table.blocks() if rows and not table.fits(width) else table.lines(width)

@@ -2,10 +2,8 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import msgspec
 import typer
 
-from trailsift.cli.output import show_json
 from trailsift.snapshot.text import plural, size
 
 if TYPE_CHECKING:
@@ -17,10 +15,6 @@ Grace = Annotated[
     typer.Option(metavar="TIME", help="How long replaced files stay for running readers. 0 frees the disk at once."),
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would be done, and change nothing.")]
-
-
-def show_document(result: msgspec.Struct) -> None:
-    show_json(msgspec.json.format(msgspec.json.encode(result)))
 
 
 def labelled(lines: dict[str, str]) -> str:

@@ -45,12 +45,7 @@ class Store:
         from trailsift.engine.sql.frames import data_frame
 
         notes: list[str] = []
-
-        def read() -> "pl.DataFrame":
-            with self._database.result(query, parameters, notes.append) as result:
-                return data_frame(result)
-
-        frame = self._database.interruptibly(read)
+        frame = self._database.read(query, data_frame, parameters, notes.append)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return frame

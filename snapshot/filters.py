@@ -77,7 +77,7 @@ class SessionFilter:
     def __post_init__(self) -> None:
         for name in (*_LISTS, "tag"):
             given = getattr(self, name)
-            values = [given] if isinstance(given, str) else map(str, given)
+            values = [str(given)] if isinstance(given, str | int) else map(str, given)
             folds = name in ("platform", "device", "outcome")
             setattr(self, name, frozenset(value.lower() if folds else value for value in values))
         # An unset shell variable must not turn into a filter that matches everything.
@@ -85,7 +85,8 @@ class SessionFilter:
             raise UsageError("--where is empty. Give a SQL condition on the sessions table.")
         self.after = None if self.after is None else moment_ms(self.after)
         self.before = None if self.before is None else moment_ms(self.before)
-        self.session_ids = None if self.session_ids is None else frozenset(self.session_ids)
+        if (ids := self.session_ids) is not None:
+            self.session_ids = frozenset([ids] if isinstance(ids, str) else ids)
         self._tags: dict[str, set[str]] = {}
         for name, value in parse_tags(self.tag):
             self._tags.setdefault(name, set()).add(value)

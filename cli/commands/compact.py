@@ -1,8 +1,8 @@
 """`trailsift compact`: fewer, fuller files, and the same answers."""
 
 from trailsift.cli.arguments import Jobs, Quiet, StoreArgument
-from trailsift.cli.output import progress_bar, show
-from trailsift.cli.upkeep import DryRun, Grace, TableOrJson, account, show_document
+from trailsift.cli.output import progress_bar, show, show_document
+from trailsift.cli.upkeep import DryRun, Grace, TableOrJson, account
 
 PANEL = "Stores"
 

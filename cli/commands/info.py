@@ -6,7 +6,7 @@ import typer
 
 from trailsift.cli.arguments import STORE_VARIABLE
 from trailsift.cli.filters import with_filters
-from trailsift.cli.output import show, show_json, show_table
+from trailsift.cli.output import show, show_document, show_table
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 
@@ -29,8 +29,6 @@ def run(
 
     For example: `trailsift info store`
     """
-    import msgspec
-
     from trailsift.engine.sql import description
     from trailsift.engine.sql.opening import open_database, require_store
 
@@ -42,12 +40,10 @@ def run(
         with open_database(require_store(store), filter) as database:
             document = description.describe(database, store)
     if format == "json":
-        show_json(msgspec.json.format(msgspec.json.encode(document)))
+        show_document(document)
     elif isinstance(document, description.StoreInfo) and format == "table":
         show("".join(f"{name:<11}{fact}\n" for name, fact in description.facts(document)))
-        rows = [description.TABLE_HEADERS, *description.table_rows(document)]
-        headers, *body = [(name, f"{count:>11}", f"{size:>9}", dropped) for name, count, size, dropped in rows]
-        show_table(headers, body)
+        show_table(description.TABLE_HEADERS, description.table_rows(document), [False, True, True, False])
     elif isinstance(document, description.StoreInfo):
         show(description.as_markdown(document))
     else:

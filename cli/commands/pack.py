@@ -6,8 +6,8 @@ import typer
 
 from trailsift.cli.arguments import STORE_VARIABLE, Cluster, Inputs, Jobs, Quiet
 from trailsift.cli.filters import with_filters
-from trailsift.cli.output import progress_bar, say, show
-from trailsift.cli.upkeep import TableOrJson, labelled, show_document
+from trailsift.cli.output import progress_bar, say, show, show_document
+from trailsift.cli.upkeep import TableOrJson, labelled
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.text import one_line, plural, size

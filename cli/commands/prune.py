@@ -7,8 +7,8 @@ import typer
 
 from trailsift.cli.arguments import Jobs, Quiet, StoreArgument
 from trailsift.cli.filters import with_filters
-from trailsift.cli.output import progress_bar, show
-from trailsift.cli.upkeep import DryRun, Grace, TableOrJson, account, show_document
+from trailsift.cli.output import progress_bar, show, show_document
+from trailsift.cli.upkeep import DryRun, Grace, TableOrJson, account
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.text import one_line, plural
 

@@ -1,8 +1,8 @@
 """`trailsift verify`: is every file as its commit says?"""
 
 from trailsift.cli.arguments import Quiet, StoreArgument
-from trailsift.cli.output import progress_bar, say, show
-from trailsift.cli.upkeep import TableOrJson, show_document
+from trailsift.cli.output import progress_bar, say, show, show_document
+from trailsift.cli.upkeep import TableOrJson
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.text import one_line, plural, size
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from trailsift.cli.arguments import SurveyPaths, TrailmapPaths
-from trailsift.cli.output import say, show_json
+from trailsift.cli.output import say, show_document
 from trailsift.snapshot.errors import UsageError
 
 PANEL = "Surveys"
@@ -44,8 +44,6 @@ def run(
 
     For example: `trailsift wait "$SESSION" --survey order_placed --since before-checkout --wait-ms 5000`
     """
-    import msgspec
-
     from trailsift.engine.live import LiveSession
 
     try:
@@ -58,6 +56,6 @@ def run(
     # What a survey prints must not get into the JSON.
     with redirect_stdout(sys.stderr):
         result = session._check(survey, wait_ms, since, partial)
-    show_json(msgspec.json.format(msgspec.json.encode(result)))
+    show_document(result)
     _leave_to_the_system(session)
     raise typer.Exit(0 if result.passed else 1)

@@ -38,9 +38,10 @@ class SurveySet:
             raise UsageError(f"--survey takes a survey's name. For a path, write --surveys {name}.")
         raise unknown_name("survey", name, list(named))
 
-    def only(self, names: Iterable[str]) -> "SurveySet":
+    def only(self, names: str | Iterable[str]) -> "SurveySet":
         """These surveys alone. A run adds what they depend on."""
-        return replace(self, surveys=[self[name] for name in dict.fromkeys(names)])
+        wanted = [names] if isinstance(names, str) else dict.fromkeys(names)
+        return replace(self, surveys=[self[name] for name in wanted])
 
 
 Surveys = SurveySet | Defined | Input | Iterable[Defined | Input]

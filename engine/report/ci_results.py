@@ -1,7 +1,6 @@
 """The rows of CI's `test_report.json`, which is also the shape of our own `summary.json`."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from trailsift.engine.report.batch import Ci, Problem, Run
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.jsonio import members, text, whole
+from trailsift.snapshot.readers.clocks import epoch_ms
 from trailsift.snapshot.readers.summary import normalised_outcome
 from trailsift.snapshot.text import size
 
@@ -25,13 +25,8 @@ def label(*values: Any) -> str | None:
 
 
 def _started_at_ms(row: dict[str, Any]) -> int | None:
-    if (stated := whole(row.get("started_at_epoch_ms"))) is not None:
-        return stated
-    try:
-        moment = datetime.fromisoformat(text(row.get("started_at")) or "")
-    except ValueError:
-        return None
-    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+    stated = whole(row.get("started_at_epoch_ms"))
+    return epoch_ms(row.get("started_at")) if stated is None else stated
 
 
 def _run(row: dict[str, Any], ci: Ci) -> Run:

@@ -37,10 +37,10 @@ def write_report(
     surveys: Surveys | None = None,
     warnings: bool = True,
     filter: SessionFilter | None = None,
-    ids: Sequence[str] = (),
+    ids: str | Sequence[str] = (),
     max_size: int | None = None,
     link_images: bool = False,
-    media: Iterable[str] = (),
+    media: str | Iterable[str] = (),
     storyboard_columns: int | None = None,
     storyboard_yaml: bool = True,
     redact: bool = True,
@@ -52,7 +52,7 @@ def write_report(
     Args:
         surveys: Surveys to run, as `run_surveys` takes them.
         warnings: Also run the built-in warning surveys, and without `surveys` those of the workspace.
-        ids: Only these sessions, each given by its id or the beginning of it.
+        ids: Only these sessions, each given by its id or a part of it.
         max_size: The most bytes for the page (10 MB by default) and for each animation (no limit by default).
         link_images: Put screenshots beside the page, not in it.
         media: For a single run, any of `storyboard`, `webp`, `gif` and `video`.
@@ -61,6 +61,7 @@ def write_report(
     if max_size is not None and max_size < 1:
         raise UsageError(f"--max-size must be at least 1 byte, not {max_size}.")
     paths, folder, redaction = as_paths(inputs), Path(output_dir), STANDARD if redact else None
+    ids, media = ([each] if isinstance(each, str) else list(each) for each in (ids, media))
     pictures = MediaRequest(tuple(media), storyboard_columns, storyboard_yaml, max_size)
     with open_sessions(paths, filter, redaction, ids=ids, jobs=jobs, progress=progress) as sessions:
         batch = read_batch("report", paths, sessions, redaction)

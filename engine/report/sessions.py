@@ -48,7 +48,7 @@ def open_sessions(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Sessions]:
-    """`ids` are session ids or their beginnings. Directories are packed into a temporary store."""
+    """`ids` are session ids or parts of them. Directories are packed into a temporary store."""
     paths = as_paths(inputs)
     with discover(paths) as batch, TemporaryDirectory(prefix="trailsift-") as scratch:
         # A skip's build is known only beside the runs of every build.

@@ -12,6 +12,7 @@ from trailsift.engine.loading import Surveys, SurveySet, as_survey_set, load_sur
 from trailsift.engine.report.batch import Batch, LabelRow, Problem, RunWarning, SurveyRow
 from trailsift.engine.report.overview import positions_of
 from trailsift.engine.report.sessions import Sessions
+from trailsift.engine.surveying.finding import STREAM_PREFIX
 from trailsift.engine.surveying.report import SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
 from trailsift.snapshot import jsonio
@@ -166,7 +167,7 @@ def _add_to_batch(batch: Batch, report: SurveyReport, surveyed: Surveyed) -> Non
             # A derived stream that fails is named `stream:NAME`, and has no row of its own.
             rows.setdefault(error.survey, SurveyRow(error.survey, None, False, 0, [], [], []))
             rows[error.survey].errors.append((position, error.message))
-            if error.survey.startswith("stream:"):
+            if error.survey.startswith(STREAM_PREFIX):
                 run.warnings.append(RunWarning(error.survey, cut(error.message, _LONGEST_WARNING)))
         del run.warnings[_MOST_WARNINGS:]
         for doubt in result.inconclusive:

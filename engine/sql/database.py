@@ -1,9 +1,9 @@
 """A DuckDB connection whose views show some sessions. Views are made when a statement first mentions them."""
 
+import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -63,18 +63,33 @@ class Database:
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
         """The last statement's rows. JSON columns come as text."""
-        with self.result(sql, parameters) as result:
-            return [] if result is None else [dict(zip(result.columns, row, strict=True)) for row in result.fetchall()]
+        return self.read(sql, _as_dicts, parameters)
 
-    def arrow(self, sql: str, parameters: Parameters = (), notify: Notify | None = None) -> Any:
-        """The last statement's rows as a PyArrow table."""
-        import pyarrow as pa
+    def read(
+        self,
+        sql: str,
+        take: Callable[[duckdb.DuckDBPyRelation | None], _Value],
+        parameters: Parameters = (),
+        notify: Notify | None = None,
+    ) -> _Value:
+        """Runs the statements, and returns what `take` makes of the last one's rows, if it has any.
 
-        with self.result(sql, parameters, notify) as result:
-            return pa.table({}) if result is None else result.to_arrow_table()
+        Args:
+            notify: Told which guarded columns a `*` left out.
+        """
 
-    def interruptibly(self, work: Callable[[], _Value]) -> _Value:
-        """Does work on this connection so that Ctrl-C stops it. A thread waiting inside DuckDB can miss the signal."""
+        def work() -> _Value:
+            with our_errors(self.contents.files):
+                *earlier, last = split(self.connection, sql)
+                for statement in earlier:
+                    if (unused := self._run(statement, (), None)) is not None:
+                        unused.fetchall()
+                return take(self._run(last, parameters, notify))
+
+        return self._interruptibly(work) if threading.current_thread() is threading.main_thread() else work()
+
+    def _interruptibly(self, work: Callable[[], _Value]) -> _Value:
+        """A thread that waits inside DuckDB can miss Ctrl-C, so the main thread waits outside it."""
         with ThreadPoolExecutor(1) as pool:
             future = pool.submit(work)
             try:
@@ -83,22 +98,6 @@ class Database:
                 while wait([future], INTERRUPT_SECONDS).not_done:
                     self.connection.interrupt()
                 raise
-
-    @contextmanager
-    def result(
-        self, sql: str, parameters: Parameters = (), notify: Notify | None = None
-    ) -> Iterator[duckdb.DuckDBPyRelation | None]:
-        """Runs the statements, and gives the last one's rows, if it has any, to be read within the block.
-
-        Args:
-            notify: Told which guarded columns a `*` left out.
-        """
-        with our_errors(self.contents.files):
-            *earlier, last = split(self.connection, sql)
-            for statement in earlier:
-                if (unused := self._run(statement, (), None)) is not None:
-                    unused.fetchall()
-            yield self._run(last, parameters, notify)
 
     def _run(self, statement: Statement, parameters: Parameters, notify: Notify | None) -> Any:
         def bind() -> Any:
@@ -145,6 +144,13 @@ class Database:
             select = select_sql(table, self.contents, read - left_out, left_out)
             self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {table.name} AS {select}")
             self._views[table.name] = read, left_out
+
+
+def _as_dicts(result: duckdb.DuckDBPyRelation | None) -> list[dict[str, Any]]:
+    if result is None:
+        return []
+    columns = result.columns
+    return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
 
 def _is_describe(statement: Statement) -> bool:

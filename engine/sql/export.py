@@ -1,4 +1,4 @@
-"""A query's rows as CSV, JSON, Parquet or a text table."""
+"""A query's rows as CSV, JSON, Parquet or text."""
 
 import os
 import re
@@ -10,7 +10,6 @@ from typing import Any, Literal
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from trailsift.snapshot.sqltext import identifier, literal
-from trailsift.snapshot.text import one_line
 
 FileFormat = Literal["csv", "json", "parquet"]
 _COPY_OPTIONS = {
@@ -98,35 +97,3 @@ def first_rows(
     as_text = ", ".join(f"{cell} AS c{position}" for position, cell in enumerate(cells))
     rows = result.project(as_text).limit(limit + 1).fetchall()
     return rows[:limit], len(rows) > limit
-
-
-def table_lines(result: DuckDBPyRelation, rows: Sequence[Sequence[str | None]], width: int | None) -> list[str]:
-    """The rows under their headers. If that is wider than `width`, each row is a block with a line per column."""
-    if result.columns == ["explain_key", "explain_value"]:
-        return [one_line(line) for _, plan in rows for line in str(plan).splitlines()]
-    headers = [one_line(name) for name in result.columns]
-    cells = [["NULL" if cell is None else one_line(cell).replace("\t", " ") for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(headers, *cells, strict=True)]
-    if width and len(headers) > 1 and cells and sum(widths) + 2 * (len(widths) - 1) > width:
-        name_width = max(map(_width, headers))
-        blocks = [
-            [f"{_padded(name, name_width, False)}  {cell}" for name, cell in zip(headers, row, strict=True)]
-            for row in cells
-        ]
-        return [line for block in blocks for line in ("", *block)][1:]
-    numeric = list(map(is_numeric, result.types))
-    rule = ["─" * min(each, width or each) for each in widths]
-    return ["  ".join(map(_padded, row, widths, numeric)).rstrip() for row in (headers, rule, *cells)]
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
-def _padded(text: str, width: int, to_the_right: bool) -> str:
-    padding = " " * (width - _width(text))
-    return padding + text if to_the_right else text + padding

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from typing import Any
 
 import msgspec
 
@@ -49,16 +50,17 @@ class Sandbox:
             while late and not done.wait(INTERRUPT_SECONDS):
                 database.connection.interrupt()
 
+        def answer(result: Any) -> Answer:
+            rows, more = first_rows(result, max_rows, _CELL_LENGTH)
+            elapsed_ms = round((time.monotonic() - started) * 1000)
+            return Answer(result.columns, rows, list(map(is_numeric, result.types)), more, notes, elapsed_ms)
+
         watcher = threading.Thread(target=interrupt_when_late, daemon=True)
         watcher.start()
         try:
             with our_errors():
                 _check(split(database.connection, sql))
-            with database.result(sql, notify=notes.append) as result:
-                assert result is not None
-                rows, more = first_rows(result, max_rows, _CELL_LENGTH)
-                elapsed_ms = round((time.monotonic() - started) * 1000)
-                return Answer(result.columns, rows, list(map(is_numeric, result.types)), more, notes, elapsed_ms)
+            return database.read(sql, answer, notify=notes.append)
         except TrailsiftError:
             if time.monotonic() - started > seconds:
                 raise UsageError(f"The query ran past the limit of {seconds:g} s. Use trailsift sql for it.") from None

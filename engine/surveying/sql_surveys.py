@@ -52,7 +52,7 @@ def check_query(sql: str) -> None:
     from trailsift.engine.sql.opening import database_of
 
     with database_of({}) as database:
-        _rows(database, sql)
+        database.read(sql, _rows)
 
 
 def answer(database: "Database", selected: Sequence[Selected], targets: Targets) -> dict[str, dict[str, Answer]]:
@@ -76,7 +76,7 @@ def _run(database: "Database", sql: str, kept: dict[str, list[str]]) -> dict[str
     answers: dict[str, Answer] = {}
     while kept:
         try:
-            return answers | _by_session(_rows(database.only(kept), sql), kept)
+            return answers | _by_session(database.only(kept).read(sql, _rows), kept)
         except UsageError as error:
             return answers | dict.fromkeys(kept, Answer(error=describe(error)))
         except DroppedDataError as error:
@@ -97,18 +97,16 @@ def _by_session(rows: list[dict[str, Any]], session_ids: Container[str]) -> dict
     return {session_id: Answer(own) for session_id, own in by_session.items()}
 
 
-def _rows(database: "Database", sql: str) -> list[dict[str, Any]]:
-    with database.result(sql) as result:
-        columns = _checked_columns([] if result is None else result.columns)
-        assert result is not None
-        readers = [_reader(str(kind)) for kind in result.types]
-        rows = [
-            {
-                name: read(value) if read and value is not None else value
-                for name, read, value in zip(columns, readers, row, strict=True)
-            }
-            for row in result.fetchall()
-        ]
+def _rows(result: Any) -> list[dict[str, Any]]:
+    columns = _checked_columns([] if result is None else result.columns)
+    readers = [_reader(str(kind)) for kind in result.types]
+    rows = [
+        {
+            name: read(value) if read and value is not None else value
+            for name, read, value in zip(columns, readers, row, strict=True)
+        }
+        for row in result.fetchall()
+    ]
     # SQL promises no order, and a report does.
     return sorted(plain(rows), key=_order)
 

@@ -100,7 +100,7 @@ def test_what_is_missing_from_a_result_is_said(runs, tmp_path):
     done = cli("sql", runs.light, "FROM network", "--max-rows=2", "--quiet")
     assert len(done.stdout.splitlines()) == 4
     assert "first 2 rows" in done.stderr and "leaves out request_body, response_body" in done.stderr
-    assert "No session passes" in cli("sql", runs.light, COUNT, "--platform=web").stderr
+    assert "No session has --platform web" in cli("sql", runs.light, COUNT, "--platform=web").stderr
     (broken := tmp_path / "broken.zip").write_text("not a zip")
     done = cli("sql", runs.light, broken, COUNT, "--format=csv", code=2)
     assert (done.stdout, "broken.zip" in done.stderr) == ("n\n6\n", True)

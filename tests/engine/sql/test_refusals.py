@@ -45,7 +45,7 @@ def test_every_way_to_read_a_dropped_column_refuses_and_works_once_it_is_kept(ru
             assert raised.value.session_id in runs.ids
             assert kept.rows(query), query
         with pytest.raises(DroppedDataError, match=rf"--keep {part}.*WHERE NOT {column}_dropped") as raised:
-            light.arrow(f"SELECT {column} FROM {table}")
+            light.read(f"SELECT {column} FROM {table}", lambda rows: rows.to_arrow_table())
         assert raised.value.field == f"{table}.{column}"
 
 

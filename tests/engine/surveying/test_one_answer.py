@@ -8,8 +8,9 @@ import zipfile
 import pytest
 
 from support import REFERENCE_DATA, cli, needs_reference_data
-from trailsift.engine import open_store
-from trailsift.snapshot import pack
+from trailsift.engine import load_surveys, open_store, run_surveys
+from trailsift.engine.testing import SessionBuilder
+from trailsift.snapshot import SessionFilter, pack
 from trailsift.snapshot.schema import SHARD_TABLES
 
 WORKLOAD = REFERENCE_DATA / "workload"
@@ -77,3 +78,13 @@ def test_the_reference_surveys_find_what_trailblaze_found(workload):
     assert b"hunter2" in next((workload / "directories").glob("*/network.ndjson")).read_bytes()
     for table in SHARD_TABLES.keys() - {"session_files"}:
         assert "hunter2" not in open_store(workload / "store").table(table).collect().write_ndjson()
+
+
+def test_one_name_or_id_need_not_be_in_a_list(tmp_path):
+    for id in ("ab", "a"):
+        SessionBuilder(id).write(tmp_path)
+    report = run_surveys(load_surveys(builtin=True).only("crashes"), tmp_path, filter=SessionFilter(session_ids="ab"))
+    assert ([each.id for each in report.surveys], [each.session.id for each in report.sessions]) == (
+        ["crashes"],
+        ["ab"],
+    )
