@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
@@ -25,6 +25,7 @@ Input = str | os.PathLike[str]
 
 LOG_FILE = re.compile(r"[0-9a-f]+_[^/]*\.json", re.IGNORECASE)
 IGNORED_FOLDERS = frozenset({"node_modules", ".git", "build", "dist", ".gradle", "__MACOSX"})
+_RUNNER_LOG = re.compile(r"[0-9a-f]+_[^/]*Log\.json")
 _LOOSE_DEVICE_LOG = re.compile(r".*_\d{13}(_\d{10})?\.json")
 _SKIP_FILE = re.compile(r"skip-[0-9a-f]+\.json", re.IGNORECASE)
 _TEST_REPORT = re.compile(r"(trailblaze_)?test_report(_.*)?\.json", re.IGNORECASE)
@@ -216,15 +217,18 @@ class _Walk:
             self.too_deep.append(url)
         return True
 
-    def _is_session(self, names: Iterable[str], shown: str, children: Callable[[str], Iterable[str]]) -> bool:
-        if any(LOG_FILE.fullmatch(name) and not _LOOSE_DEVICE_LOG.fullmatch(name) for name in names):
+    def _is_session(self, names: Sequence[str], shown: str, children: Callable[[str], Iterable[str]]) -> bool:
+        if any(map(_RUNNER_LOG.fullmatch, names)):
             return True
-        loose = [name for name in names if LOG_FILE.fullmatch(name)]
+        logs = [name for name in names if LOG_FILE.fullmatch(name)]
         # Logs pulled from a device lie loose among the sessions until Trailblaze files them.
-        if loose and any(LOG_FILE.fullmatch(child) for name in names for child in children(name)):
+        if loose := [name for name in logs if _LOOSE_DEVICE_LOG.fullmatch(name)]:
+            if not any(LOG_FILE.fullmatch(child) for name in names for child in children(name)):
+                return True
             self.batch.notes.append(f"{shown} has {plural(len(loose), 'loose log')} outside any session, not read.")
             return False
-        return bool(loose)
+        # A file such as `1046_findings.json` is named like a log, and must not hide the sessions beside it.
+        return bool(logs) and not _holds_sessions(names, children)
 
     def _side_file(self, name: str, shown: str, read: Callable[[], bytes], *, named: bool = False) -> None:
         if _SKIP_FILE.fullmatch(name):
@@ -308,6 +312,17 @@ class _Walk:
                         self._side_file(name.lower(), f"{shown}/{entry}", partial(read_entry, location, entry))
 
         folder("", 0)
+
+
+def _holds_sessions(names: Iterable[str], children: Callable[[str], Iterable[str]]) -> bool:
+    paths = list(names)
+    for _ in range(limits.FOLDER_DEPTH + 1):
+        for path in paths:
+            name = path.rpartition("/")[2]
+            if _RUNNER_LOG.fullmatch(name) or name.lower().endswith((".zip", *_TAR_ENDINGS)):
+                return True
+        paths = [f"{path}/{child}" for path in paths for child in children(path) if child not in IGNORED_FOLDERS]
+    return False
 
 
 def _document(read: Callable[[], bytes]) -> object:

@@ -29,19 +29,19 @@ class DroppedDataError(TrailsiftError):
         self.field = field
         self.session_id = session_id
 
-    @classmethod
-    def dropped(cls, field: str, session_id: str | None, part: str) -> "DroppedDataError":
-        where = f" of session {session_id}" if session_id else ""
-        return cls(f"{field}{where} {dropped_advice(part)}", field, session_id)
 
-    @classmethod
-    def redacted(cls, field: str, session_id: str) -> "DroppedDataError":
-        return cls(
-            f"{field} of session {session_id} was redacted, so it cannot be compared. "
-            "Use the session directories, or pack with --allow-key or --no-redact.",
-            field,
-            session_id,
-        )
+def dropped_error(field: str, session_id: str | None, part: str) -> DroppedDataError:
+    where = f" of session {session_id}" if session_id else ""
+    return DroppedDataError(f"{field}{where} {dropped_advice(part)}", field, session_id)
+
+
+def redacted_error(field: str, session_id: str) -> DroppedDataError:
+    return DroppedDataError(
+        f"{field} of session {session_id} was redacted, so it cannot be compared. "
+        "Use the session directories, or pack with --allow-key or --no-redact.",
+        field,
+        session_id,
+    )
 
 
 def dropped_advice(part: str) -> str:

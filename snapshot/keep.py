@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-from trailsift.snapshot.errors import DroppedDataError, UsageError, unknown_name
+from trailsift.snapshot.errors import DroppedDataError, UsageError, dropped_error, unknown_name
 from trailsift.snapshot.schema import PARTS
 
 _GLOB = "files:"
@@ -46,9 +46,9 @@ def file_refusal(name: str, session_id: str, kept: Collection[str], problem: str
 
     if IMAGE.search(name):
         if "screenshots" not in kept:
-            return DroppedDataError.dropped(name, session_id, "screenshots")
+            return dropped_error(name, session_id, "screenshots")
     elif keeps_file(["files"], name) and not keeps_file(kept, name):
-        return DroppedDataError.dropped(name, session_id, "files")
+        return dropped_error(name, session_id, "files")
     reason = problem or "a store keeps no videos, and no binary files but images"
     message = f"{name} of session {session_id} is not in the store ({reason}). Use the session directories."
     return DroppedDataError(message, name, session_id)

@@ -32,7 +32,9 @@ class PackOptions(msgspec.Struct):
 
     def redaction_after(self, earlier: SessionEntry | None) -> Redaction | None:
         """A session keeps its own rules until others are asked for."""
-        return earlier.redaction or STANDARD if earlier and self.redaction == STANDARD else self.redaction
+        if earlier and self.redaction == STANDARD:
+            return earlier.redaction or STANDARD
+        return self.redaction
 
     def wants_more_than(self, entry: SessionEntry) -> bool:
         return (

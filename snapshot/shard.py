@@ -9,10 +9,12 @@ from typing import Any, Protocol
 
 from trailsift.snapshot import keep, parquet
 from trailsift.snapshot.commits import open_file, read_file
-from trailsift.snapshot.errors import DroppedDataError, UnreadableError
+from trailsift.snapshot.errors import UnreadableError, dropped_error
 from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SHARD_TABLES
 from trailsift.snapshot.store import LiveShard
+
+_BLOCKS_HELD = 16
 
 
 class RowGroup(Protocol):
@@ -27,7 +29,7 @@ class RowGroup(Protocol):
 class ArrowRowGroup:
     def __init__(self, table: Any) -> None:
         self.length: int = len(table)
-        self.weight: int = table.nbytes
+        self.weight: int = table.get_total_buffer_size()
         self._table = table
 
     def column(self, name: str) -> Any:
@@ -74,7 +76,7 @@ class Shard(ABC):
         return None
 
     def rows(self, table: str) -> list[dict[str, Any]]:
-        return [row for group in self.row_groups(table) for row in group.table().to_pylist()]
+        return [row for group in self.row_groups(table) for row in parquet.rows_of(group.table())]
 
     @cached_property
     def sessions(self) -> list[dict[str, Any]]:
@@ -167,7 +169,7 @@ class StoredShard(Shard):
 
     def file_names(self, session_id: str) -> Sequence[str]:
         if session_id not in self._listings:
-            raise DroppedDataError.dropped("The list of files", session_id, "files")
+            raise dropped_error("The list of files", session_id, "files")
         return list(self._listings[session_id])
 
     def read_file(self, session_id: str, name: str) -> bytes | None:
@@ -187,6 +189,3 @@ class StoredShard(Shard):
     def _why_unread(self, session_id: str, name: str) -> str:
         problems = self.problems.get(session_id, ())
         return "; ".join(row["message"] for row in problems if (row["file"], row["line"]) == (name, None))
-
-
-_BLOCKS_HELD = 16

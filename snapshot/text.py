@@ -2,10 +2,12 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 # Controls (but not tab or newline), and the marks that reorder text on screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARKDOWN = re.compile(r"[\\|`*<>\[\]&~]|(?<![^\W_])_|_(?![^\W_])")
+# An underscore inside a word is no markup.
+_MARKDOWN = re.compile(r"[\\|`*<>\[\]&~_](?<![^\W_]_(?=[^\W_]))")
 _BACKTICKS = re.compile("`+")
 
 
@@ -15,17 +17,19 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return printable(text.replace("\r\n", " ").replace("\n", " "))
+    return text if text.isprintable() else printable(text.replace("\r\n", " ").replace("\n", " "))
 
 
+@lru_cache(maxsize=1024)
 def markdown(text: str) -> str:
     """The text as one line of Markdown that renders as itself."""
-    return _MARKDOWN.sub(r"\\\g<0>", one_line(text))
+    return _MARKDOWN.sub(lambda found: f"\\{found[0]}", one_line(text))
 
 
 def markdown_code(text: str) -> str:
-    text = one_line(text)
-    fence = "`" * (1 + max(map(len, _BACKTICKS.findall(text)), default=0))
+    if "`" not in (text := one_line(text)):
+        return f"`{text}`"
+    fence = "`" * (1 + max(map(len, _BACKTICKS.findall(text))))
     pad = " " if text.startswith("`") or text.endswith("`") else ""
     return f"{fence}{pad}{text}{pad}{fence}"
 
@@ -36,6 +40,11 @@ def cut(text: str, units: int) -> str:
         return text
     encoded = text[: units + 1].encode("utf-16-le", "replace")
     return text if len(encoded) <= 2 * units else encoded[: 2 * units].decode("utf-16-le", "ignore") + "…"
+
+
+def place_of(file: str, line: int | None) -> str:
+    """Where a record is, as evidence cites it and `trailsift show` takes it."""
+    return file if line is None else f"{file}:{line}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -7,6 +7,7 @@ import msgspec
 
 from trailsift.snapshot.jsonio import dumps, loads
 from trailsift.snapshot.redaction import STANDARD
+from trailsift.snapshot.text import place_of
 
 
 class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -21,7 +22,7 @@ class Evidence(msgspec.Struct, rename="camel", omit_defaults=True):
 
     @property
     def location(self) -> str:
-        return self.file if self.line is None else f"{self.file}:{self.line}"
+        return place_of(self.file, self.line)
 
 
 _CACHED_LENGTH = 500

@@ -6,7 +6,7 @@ from itertools import chain
 from operator import attrgetter, methodcaller
 from typing import Any, Literal, NamedTuple
 
-from trailsift.snapshot.errors import DroppedDataError, UsageError, unknown_name
+from trailsift.snapshot.errors import UsageError, dropped_error, redacted_error, unknown_name
 from trailsift.snapshot.readers.logs import TYPE_ALIASES
 from trailsift.surveys import matching, records
 from trailsift.surveys.matching import OneOf, Test
@@ -94,8 +94,16 @@ class Query:
                 break
             self._column_tests.append((name, test))
             self._later_tests = self._later_tests[1:]
-        # Whatever a source wants to remember about how to narrow this query.
-        self.plan: Any = None
+        # Whatever each kind of source wants to remember about how to narrow this query.
+        self.plans: dict[type, Any] = {}
+
+    def where(self, function: Any) -> "Query":
+        """With a function of the record as its last test. That cannot be narrowed, so the plans stay the same."""
+        test = [self._test("where", Field("where"), function)]
+        query = Query.__new__(Query)
+        vars(query).update(vars(self), fields=[*self.fields, ("where", function)])
+        query._tests, query._later_tests = self._tests + test, self._later_tests + test
+        return query
 
     def _test(self, name: str, field: Field, expected: Any) -> Test:
         try:
@@ -141,7 +149,7 @@ def _normalised(collection: str, name: str, expected: Any) -> Any:
     if isinstance(expected, OneOf) or (name in ("method", "type") and isinstance(expected, list | tuple | set)):
         options = expected.options if isinstance(expected, OneOf) else expected
         return OneOf(tuple(_normalised(collection, name, option) for option in options))
-    if isinstance(expected, Mapping):
+    if not isinstance(expected, str) and isinstance(expected, Mapping):
         return {key: _normalised(collection, "", value) for key, value in expected.items()}
     if isinstance(expected, list):
         return [_normalised(collection, "", item) for item in expected]
@@ -149,9 +157,9 @@ def _normalised(collection: str, name: str, expected: Any) -> Any:
         return expected
     if (collection, name) == ("objectives", "status") and expected not in _OBJECTIVE_STATUSES:
         raise unknown_name("objective status", expected, _OBJECTIVE_STATUSES)
-    return (
-        expected.upper() if name == "method" else TYPE_ALIASES.get(expected, expected) if name == "type" else expected
-    )
+    if name == "method":
+        return expected.upper()
+    return TYPE_ALIASES.get(expected, expected) if name == "type" else expected
 
 
 _PLAIN_RULES = {
@@ -211,14 +219,14 @@ def _test_json(name: str, read: Callable[[Any], Any], test: matching.ValueTest, 
     try:
         return test(read(record), record._source.redacted)
     except matching.RedactedValue as keys:
-        raise DroppedDataError.redacted(f"{name}{keys}", record._source.id) from None
+        raise redacted_error(f"{name}{keys}", record._source.id) from None
 
 
 def _test_sql(column: str, record: Record) -> bool:
     verdict = record._cell(column)
     if isinstance(verdict, str):
         name, _, part = verdict.partition(":")
-        raise DroppedDataError.dropped(name, record._source.id, part)
+        raise dropped_error(name, record._source.id, part)
     return bool(verdict)
 
 
@@ -255,6 +263,9 @@ _queries: dict[Any, Query] = {}
 
 def query_for(collection: str, given: Mapping[str, Any], within: Query | None = None) -> Query:
     """A query, compiled once for all the sessions that ask it."""
+    if "where" in given:
+        others = {name: value for name, value in given.items() if name != "where"}
+        return query_for(collection, others, within).where(given["where"])
     try:
         key = collection, within, frozen(given)
         query = _queries.get(key)

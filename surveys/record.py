@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
 
-from trailsift.snapshot.errors import DroppedDataError
+from trailsift.snapshot.errors import dropped_error
 from trailsift.snapshot.jsonio import loads
 from trailsift.snapshot.schema import DROPPED
 from trailsift.surveys.evidence import Evidence
@@ -83,7 +83,7 @@ class Record:
     def _heavy(self, ref_column: str, part: str, field: str) -> str | None:
         ref = self._cell(ref_column)
         if ref == DROPPED:
-            raise DroppedDataError.dropped(field, self._source.id, part)
+            raise dropped_error(field, self._source.id, part)
         return None if ref is None else self._source.payload(part, ref)
 
     def _identity(self) -> tuple[Any, ...]:

@@ -23,4 +23,7 @@ def run(
 
     with progress_bar("Compacting", quiet=quiet) as progress:
         result = compact(store, grace=grace, dry_run=dry_run, jobs=jobs, progress=progress)
-    show_document(result) if format == "json" else show(account(result))
+    if format == "json":
+        show_document(result)
+    else:
+        show(account(result))

@@ -88,9 +88,8 @@ def _inputs_and_query(arguments: list[str], file: Path | None) -> tuple[list[str
 
 def _read(file: Path | None) -> str:
     try:
-        return (sys.stdin.buffer.read() if file in (None, Path("-")) else Path(str(file)).read_bytes()).decode(
-            "utf-8-sig"
-        )
+        content = sys.stdin.buffer.read() if file is None or file == Path("-") else file.read_bytes()
+        return content.decode("utf-8-sig")
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     except UnicodeDecodeError:

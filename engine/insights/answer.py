@@ -10,6 +10,7 @@ from trailsift.engine.sql.opening import filtered
 from trailsift.engine.store import Store
 from trailsift.snapshot.discovery import Input, Unreadable
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.text import place_of
 
 Sessions = Store | Database | Input | Iterable[Input]
 
@@ -49,11 +50,7 @@ class Citation(Part):
 
     @property
     def place(self) -> str:
-        return place_of(self.file, self.line)
-
-
-def place_of(file: str | None, line: int | None) -> str:
-    return (file or "") if line is None else f"{file}:{line}"
+        return place_of(self.file or "", self.line)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import field
 
-from trailsift.engine.insights.answer import Answer, Part, Sessions, opened, place_of
+from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
 from trailsift.engine.insights.timeline import NOT_ANALYTICS, SUMMARIES, Entry
 from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database
@@ -15,6 +15,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.sqltext import identifier, literal
+from trailsift.snapshot.text import place_of
 
 _PLACE = re.compile(r"(.+):(\d{1,18})", re.DOTALL)
 _LINE_TABLES = ("network", "analytics", "events", "device_log", "trace", "screen_text", "problems")

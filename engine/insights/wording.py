@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from trailsift.engine.insights.answer import Citation, place_of
+from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.diff import Comparison, PairChange
 from trailsift.engine.insights.failures import FailureGroup, FailureGroups
 from trailsift.engine.insights.flaky import FAILED, PASSED, RESCUED, Flakiness, PairHistory
@@ -25,7 +25,7 @@ from trailsift.engine.insights.pages import (
 from trailsift.engine.insights.records import Excerpt
 from trailsift.engine.insights.timeline import Entry, Timeline
 from trailsift.engine.insights.why import Association, Difference, Explanation
-from trailsift.snapshot.text import cut, plural, utc_minute
+from trailsift.snapshot.text import cut, place_of, plural, utc_minute
 
 _STRIP_BUILDS = 30
 _MESSAGE_LENGTH = 120

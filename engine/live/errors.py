@@ -28,6 +28,6 @@ def needs_finished_session(what: str) -> str:
 class FinishedSessionRequiredError(TrailsiftError):
     """A live check touched something that only a finished session has."""
 
-    @classmethod
-    def touching(cls, what: str) -> "FinishedSessionRequiredError":
-        return cls(needs_finished_session(what))
+
+def unfinished_error(what: str) -> FinishedSessionRequiredError:
+    return FinishedSessionRequiredError(needs_finished_session(what))

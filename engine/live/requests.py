@@ -4,7 +4,7 @@ from bisect import insort
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from trailsift.engine.live.errors import FinishedSessionRequiredError
+from trailsift.engine.live.errors import unfinished_error
 from trailsift.engine.live.tables import ByColumn, Row, Table
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.files import SessionFiles
@@ -20,7 +20,7 @@ _PLACE = ("file", "line", "time_ms", "clock", "stream")
 
 def body_in_file() -> str:
     """Stands for a body that the capture put in a file of its own, which may not be whole yet."""
-    raise FinishedSessionRequiredError.touching(BODY_IN_FILE)
+    raise unfinished_error(BODY_IN_FILE)
 
 
 class NetworkFile(CaptureFile):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from trailsift.engine.live.capture import Capture, OverLimit
 from trailsift.engine.live.check import TIME_WINDOWS, Check, SurveyRaised, milliseconds_since
-from trailsift.engine.live.errors import FinishedSessionRequiredError
+from trailsift.engine.live.errors import unfinished_error
 from trailsift.engine.live.expected import Expected
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.engine.live.finished_only import finished_collections
@@ -18,8 +18,10 @@ from trailsift.engine.live.marks import WINDOWS, read_mark, write_mark
 from trailsift.engine.live.needs import Needs
 from trailsift.engine.live.result import CheckResult, failed
 from trailsift.engine.live.source import summary_so_far
-from trailsift.engine.loading import SurveySet, load_surveys, workspace
+from trailsift.engine.loading import SurveySet, load_surveys
+from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
 from trailsift.engine.surveying.finding import Targets, applies
+from trailsift.engine.workspace import find_config_dir
 from trailsift.snapshot.discovery import Input, as_paths
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.storage import is_store
@@ -108,7 +110,7 @@ class LiveSession:
             self._held = held
             return failed(survey.name, refusal, 0)
         if collections := finished_collections(survey):
-            raise FinishedSessionRequiredError.touching(f"session.{collections[0]}, which {survey.name} asks about,")
+            raise unfinished_error(f"session.{collections[0]}, which {survey.name} asks about,")
         needs, (clocks, clock_key) = Needs.of(survey, by_time=since in TIME_WINDOWS), held.logs.clocks(files)
         logs, key = held.logs, (needs, mark, clock_key)
         capture = held.capture if held.key == key else None
@@ -145,6 +147,6 @@ class LiveSession:
     @cached_property
     def _targets(self) -> Targets:
         paths = self._trailmap_paths
-        if not (paths or self._survey_paths) and (config := workspace.find_config_dir(self._log)):
+        if not (paths or self._survey_paths) and (config := find_config_dir(self._log)):
             paths = [str(folder) for folder in [config / "trailmaps"] if folder.is_dir()]
-        return workspace.read_targets(workspace.find_trailmaps(paths), lambda note: None)
+        return read_targets(find_trailmaps(paths), lambda note: None)

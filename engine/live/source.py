@@ -5,7 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trailsift.engine.live.capture import Capture
-from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS, FinishedSessionRequiredError
+from trailsift.engine.live.errors import (
+    FINISHED_SUMMARY_FIELDS,
+    LIVE_COLLECTIONS,
+    unfinished_error,
+)
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.engine.live.logs import RunLogs
 from trailsift.engine.live.narrowing import Narrowing
@@ -25,7 +29,7 @@ class _SummarySoFar(Summary, frozen=True):
     def __getattribute__(self, name: str) -> Any:
         value = None if name in FINISHED_SUMMARY_FIELDS else super().__getattribute__(name)
         if name in FINISHED_SUMMARY_FIELDS or (name == "app_version" and value is None):
-            raise FinishedSessionRequiredError.touching(f"session.summary.{name}")
+            raise unfinished_error(f"session.summary.{name}")
         return value
 
 
@@ -95,7 +99,7 @@ class LiveSource:
 
     def candidates(self, query: Query, backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
         if (rows := self._rows.get(query.collection)) is None:
-            raise FinishedSessionRequiredError.touching(f"session.{query.collection}")
+            raise unfinished_error(f"session.{query.collection}")
         for name, condition in query.fields:
             if name == "sql":
                 fresh = Verdicts(self.id, query.collection, condition, rows.table)
@@ -110,7 +114,7 @@ class LiveSource:
         return ref if isinstance(ref, str) else str(ref())
 
     def file_names(self) -> Sequence[str]:
-        raise FinishedSessionRequiredError.touching("The session's files")
+        raise unfinished_error("The session's files")
 
     def read_file(self, name: str) -> bytes | None:
-        raise FinishedSessionRequiredError.touching(f"The session's file {name}")
+        raise unfinished_error(f"The session's file {name}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trailsift.engine.live.errors import FinishedSessionRequiredError
+from trailsift.engine.live.errors import unfinished_error
 from trailsift.engine.live.requests import BODY_IN_FILE, body_in_file
 from trailsift.engine.live.tables import Table
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES, TABLES
@@ -20,7 +20,7 @@ class Verdicts(Sequence[bool]):
 
     def __getitem__(self, at: Any) -> Any:
         if isinstance(verdict := self._verdicts[at], str):
-            raise FinishedSessionRequiredError.touching(BODY_IN_FILE)
+            raise unfinished_error(BODY_IN_FILE)
         return verdict
 
     def __len__(self) -> int:

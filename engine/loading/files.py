@@ -77,7 +77,8 @@ def _visible(module: ModuleType) -> list[Defined]:
     """What the module holds under a name, or in a list or dict."""
     values = list(vars(module).values())
     for value in list(values):
-        values += value if type(value) in (list, tuple) else value.values() if type(value) is dict else ()
+        if type(value) in (list, tuple, dict):
+            values += value.values() if type(value) is dict else value
     return list(dict.fromkeys(value for value in values if isinstance(value, Survey | EventStream)))
 
 

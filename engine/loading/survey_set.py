@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from trailsift.engine.loading import workspace
 from trailsift.engine.loading.files import SURVEY_ENDING, Defined, load_files
+from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
 from trailsift.engine.surveying.selection import dependencies_first, order_streams
+from trailsift.engine.workspace import find_config_dir
 from trailsift.snapshot.discovery import Input, as_paths
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.surveys import EventStream, Survey
@@ -68,9 +69,9 @@ def find_surveys(paths: list[str], trailmap_paths: list[str], builtin: bool) -> 
     """Whatever loads, and a message for each thing that is wrong."""
     notes: list[str] = []
     is_explicit = bool(paths or trailmap_paths or builtin)
-    if not is_explicit and (config := workspace.find_config_dir(notes.append)):
+    if not is_explicit and (config := find_config_dir(notes.append)):
         paths, trailmap_paths = _existing([config / "surveys"]), _existing([config / "trailmaps"])
-    trailmaps = list(workspace.find_trailmaps(trailmap_paths))
+    trailmaps = list(find_trailmaps(trailmap_paths))
     loaded = load_files([*paths, *_existing(trailmap.parent / "surveys" for trailmap in trailmaps)])
     surveys = [each for each in loaded.defined if isinstance(each, Survey)]
     streams = [each for each in loaded.defined if isinstance(each, EventStream)]
@@ -94,7 +95,7 @@ def find_surveys(paths: list[str], trailmap_paths: list[str], builtin: bool) -> 
             builtin = True
     if builtin:
         surveys += [each for each in _builtin_surveys() if all(each.name != own.name for own in surveys)]
-    return SurveySet(surveys, streams, workspace.read_targets(trailmaps, notes.append), notes), failures
+    return SurveySet(surveys, streams, read_targets(trailmaps, notes.append), notes), failures
 
 
 def _existing(folders: Iterable[Path]) -> list[str]:

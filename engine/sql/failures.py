@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import duckdb
 
 from trailsift.snapshot.duck_files import CheckedFiles
-from trailsift.snapshot.errors import DroppedDataError, StoreError, TrailsiftError, UsageError
+from trailsift.snapshot.errors import DroppedDataError, StoreError, TrailsiftError, UsageError, dropped_error
 from trailsift.snapshot.sqltext import literal
 
 _REFUSAL = re.compile(r"\x1fdropped (\w+)\.(\w+) (\w+) (.*)\x1f", re.DOTALL)
@@ -20,7 +20,7 @@ def refusal_sql(table: str, column: str, part: str) -> str:
 
 
 def refusal(table: str, column: str, part: str, session_id: str, way_past: str) -> DroppedDataError:
-    error = DroppedDataError.dropped(f"{table}.{column}", session_id, part)
+    error = dropped_error(f"{table}.{column}", session_id, part)
     return DroppedDataError(f"{error} To leave such rows out, add {way_past}.", error.field, session_id)
 
 

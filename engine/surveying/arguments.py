@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from trailsift.engine.session_ids import find_session, sessions_fitting
-from trailsift.engine.surveying.entries import trailblaze_home
 from trailsift.engine.surveying.shelves import RESULTS_FILE
+from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter

@@ -5,13 +5,13 @@ import hmac
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from trailsift.engine.surveying.finding import STREAM_PREFIX
 from trailsift.engine.surveying.report import ReportedLabel, SessionResult
+from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.jsonio import items, members
 from trailsift.snapshot.storage import random_name, write_whole
@@ -21,10 +21,6 @@ Entry = dict[str, Any]
 KEY_VARIABLE = "TRAILSIFT_RESULTS_KEY"
 _KEY_BYTES = 32
 _SHORTEST_SECRET = 16
-
-
-def trailblaze_home() -> Path:
-    return Path(os.environ.get("TRAILBLAZE_HOME") or Path.home() / ".trailblaze")
 
 
 def sealing_key(*, create: bool) -> bytes | None:

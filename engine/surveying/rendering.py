@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from trailsift.engine.surveying.report import LabelName, ReportedLabel, SessionResult, SurveyReport, SurveyRow
 from trailsift.engine.waypoints.rendering import coverage_markdown, coverage_summary
 from trailsift.snapshot.jsonio import dumps
-from trailsift.snapshot.text import markdown, markdown_code, one_line, plural
+from trailsift.snapshot.text import markdown, markdown_code, one_line, place_of, plural
 from trailsift.surveys import Summary
 
 _PROBLEMS_SHOWN = 5
@@ -98,8 +98,7 @@ def _session(result: SessionResult, evidence: bool) -> Iterator[str]:
         f"- ❔ {markdown(each.survey)} is inconclusive: {markdown(each.reason)}" for each in result.inconclusive
     )
     for problem in result.problems[:_PROBLEMS_SHOWN]:
-        place = problem.file if problem.line is None else f"{problem.file}:{problem.line}"
-        yield f"- Problem in {markdown_code(place)}: {markdown(problem.message)}"
+        yield f"- Problem in {markdown_code(place_of(problem.file, problem.line))}: {markdown(problem.message)}"
     if len(result.problems) > _PROBLEMS_SHOWN:
         yield f"- {plural(len(result.problems) - _PROBLEMS_SHOWN, 'more problem')}, listed in the JSON report"
     if result.labels:

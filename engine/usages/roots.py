@@ -12,9 +12,8 @@ from trailsift.engine.usages.document import Diagnostic
 from trailsift.engine.usages.files import DISK, reason
 from trailsift.engine.usages.trail_files import TrailWalk
 from trailsift.engine.usages.yaml_nodes import Invalid, mapping, parse, text
+from trailsift.engine.workspace import CONFIG_LAYOUTS, find_config_dir, workspace_of
 from trailsift.snapshot.errors import UsageError
-
-CONFIG_LAYOUTS = ("trailblaze-config", "trails/config")
 
 Notify = Callable[[str], None]
 
@@ -71,11 +70,6 @@ def _find_trailmaps(primary: Path) -> Path | None:
     return None
 
 
-def workspace_of(config_dir: Path) -> Path:
-    """The folder that holds either layout."""
-    return config_dir.parent.parent if config_dir.parts[-2:] == ("trails", "config") else config_dir.parent
-
-
 def _primary_root(notify: Notify) -> Path:
     if value := os.environ.get("TRAILBLAZE_TRAILS_DIR"):
         if os.path.isdir(value):
@@ -108,12 +102,12 @@ def _configured_folder(notify: Notify) -> Path:
 
 
 def _workspace_trails(notify: Notify) -> Path | None:
-    config_dir = find_config_dir(Path.cwd())
+    config_dir = find_config_dir(notify)
     if config_dir is None or not (file := config_dir / "trailblaze.yaml").exists():
         return None
     try:
         value = text(mapping(parse(DISK.read(file)), "the file").get("trails"), "`trails`")
-        return None if value is None else _declared_folder(value.strip(), workspace_of(config_dir.absolute()))
+        return None if value is None else _declared_folder(value.strip(), workspace_of(config_dir))
     except (OSError, Invalid) as error:
         notify(f"Ignoring `trails:` in {file}: {reason(error)}")
         return None
@@ -141,10 +135,3 @@ def _app_file(path: Path) -> str:
 
 def _first_reason(error: Exception) -> str:
     return error.errors()[0]["msg"] if isinstance(error, ValidationError) else reason(error)
-
-
-def find_config_dir(start: Path) -> Path | None:
-    if os.path.isdir(value := os.environ.get("TRAILBLAZE_CONFIG_DIR", "")):
-        return Path(value)
-    choices = (folder / layout for folder in (start, *start.parents) for layout in CONFIG_LAYOUTS)
-    return next((choice for choice in choices if os.path.isfile(choice / "trailblaze.yaml")), None)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
 from trailsift.snapshot.errors import UsageError
+from trailsift.surveys.trailmaps import TRAILMAP_FILE, read_trailmap
 from trailsift.surveys.waypoints.definitions import Waypoint
-from trailsift.surveys.waypoints.parsing import compose, parse_waypoint
+from trailsift.surveys.waypoints.parsing import parse_waypoint
 
 SUFFIXES = (".waypoint.yaml", ".waypoint.yml")
 
@@ -83,16 +82,5 @@ def _merged(first: Waypoint, second: Waypoint) -> Waypoint:
 
 def _trailmap_app_ids(path: Path) -> tuple[str, ...]:
     """The target's app ids, from the nearest `trailmap.yaml` above a waypoint file."""
-    trailmap = next((file for folder in path.parents if (file := folder / "trailmap.yaml").is_file()), None)
-    if trailmap is None:
-        return ()
-    try:
-        root = compose(trailmap)
-    except (yaml.YAMLError, OSError, RecursionError) as error:
-        raise UsageError(f"{trailmap}: cannot be read ({' '.join(str(error).split())})") from None
-    nodes = [root]
-    for wanted in ("target", "platforms", None, "app_ids"):
-        pairs = [pair for node in nodes if isinstance(node, yaml.MappingNode) for pair in node.value]
-        nodes = [value for key, value in pairs if wanted in (None, key.value)]
-    items = [item for node in nodes if isinstance(node, yaml.SequenceNode) for item in node.value]
-    return tuple(dict.fromkeys(item.value for item in items if item.tag == "tag:yaml.org,2002:str"))
+    trailmap = next((file for folder in path.parents if (file := folder / TRAILMAP_FILE).is_file()), None)
+    return read_trailmap(trailmap).app_ids if trailmap else ()

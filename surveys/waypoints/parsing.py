@@ -25,7 +25,7 @@ _BLOCK_KEYS = ("required", "forbidden", "route", "example")
 _SELECTOR_KEYS = (*DRIVERS, *SIDES, "childOf", "containsChild", "containsDescendants", "index")
 
 
-def compose(path: Path) -> yaml.Node | None:
+def _compose(path: Path) -> yaml.Node | None:
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
@@ -37,7 +37,7 @@ def compose(path: Path) -> yaml.Node | None:
 
 def parse_waypoint(path: Path, source: str, app_ids: tuple[str, ...]) -> Waypoint:
     try:
-        return _Parser(path, source, app_ids).waypoint(compose(path))
+        return _Parser(path, source, app_ids).waypoint(_compose(path))
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, (error.context, error.problem)))

@@ -7,7 +7,7 @@ from datetime import timedelta
 from trailsift.engine.report.batch import Run
 from trailsift.engine.report.images import has_pillow
 from trailsift.engine.report.run_parts import RunParts
-from trailsift.snapshot.errors import DroppedDataError, TrailsiftError, UsageError, unknown_name
+from trailsift.snapshot.errors import TrailsiftError, UsageError, dropped_error, unknown_name
 from trailsift.snapshot.text import plural
 
 _ANIMATIONS = {"webp": "webp", "gif": "gif", "video": "mp4"}
@@ -47,7 +47,7 @@ class MediaRequest:
         from trailsift.engine.report.media.storyboard import default_columns, storyboard, storyboard_twin
 
         if parts.states["screenshots"] == "dropped":
-            raise DroppedDataError.dropped("Every screenshot", run.id, "screenshots")
+            raise dropped_error("Every screenshot", run.id, "screenshots")
         names = parts.screenshots
         frames, missing = frames_of(parts.logs, lambda ref: parts.file(names[ref]) if ref in names else None)
         if not frames:

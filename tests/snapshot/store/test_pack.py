@@ -10,6 +10,7 @@ import pytest
 
 from support import cli
 from support.stores import contents, files_of, write_session, write_zip
+from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import SessionFilter, UsageError, pack, prune
 
 
@@ -232,3 +233,16 @@ class TestStoresAsInput:
         write_session(tmp_path, "b")
         assert counts(pack(tmp_path, store, tags={"build": "2"})) == {"packed": 1}
         assert summary(store, "a")["tags"] == "{}"
+
+
+@pytest.mark.parametrize("layout", ["folder", "deeper", "zips", "zip"])
+def test_a_stray_file_named_like_a_log_hides_no_sessions(tmp_path, store, layout):
+    inputs = tmp_path / "in"
+    for name in ("one", "two"):
+        session = SessionBuilder(name).write(inputs / "job" if layout == "deeper" else inputs)
+        if layout == "zips":
+            shutil.make_archive(str(session), "zip", session)
+            shutil.rmtree(session)
+    (inputs / "1046_findings.json").write_text("{}")
+    pack(shutil.make_archive(str(inputs), "zip", inputs) if layout == "zip" else inputs, store, jobs=1)
+    assert sorted(contents(store)) == ["one", "two"]
