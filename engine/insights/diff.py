@@ -12,7 +12,7 @@ from trailsift.engine.insights.sides import pick_sides
 from trailsift.engine.insights.slower import Slowdown, find_slowdowns
 from trailsift.engine.insights.steps import Failure, read_failures
 from trailsift.engine.sql.views import rows_sql
-from trailsift.snapshot.errors import unknown_name
+from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.schema import Column
 
@@ -111,6 +111,9 @@ def compare_runs(
         earlier = by_pair(with_verdicts(runs[: runs.index(head_runs[0])], []))
         compared = set(with_verdicts([*base_runs, *head_runs], notes))
         base_runs, head_runs = ([run for run in side if run in compared] for side in (base_runs, head_runs))
+        for name, side in ((base_name, base_runs), (head_name, head_runs)):
+            if not side:
+                raise UsageError(f"No run of {name} has a trail id, test key or title, so there is nothing to compare.")
         database = everything.only([run.session_id for run in compared])
         failures = read_failures(database, compared)
         sides = ((False, base_runs), (True, head_runs))

@@ -26,7 +26,7 @@ from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.discovery import Batch, Input, Unreadable, as_paths, discover
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store import LiveShard, StoreState
 from trailsift.snapshot.text import plural, printable
 from trailsift.snapshot.workers import Progress, job_count, map_in_order
 from trailsift.surveys import Survey
@@ -141,8 +141,7 @@ class _Run:
             log(note)
 
     def survey(self, answers: Answers, jobs: int | None, cluster: str | None, progress: Progress | None) -> None:
-        shards = [shard for state in self._states for shard in state.live_shards()]
-        whole, limit = Lot(self._batch.sources, shards), self._job.limit
+        whole, limit = Lot(self._batch.sources, list(self._fullest_copies())), self._job.limit
         surveyed = self._up_to(limit, whole, answers) if limit else self._in_parallel(whole, answers, jobs, cluster)
         done, total = 0, whole.session_count
         for lot, encoded in surveyed:
@@ -150,6 +149,21 @@ class _Run:
             done += lot.session_count
             if progress:
                 progress(done, total)
+
+    def _fullest_copies(self) -> Iterator[LiveShard]:
+        """The stores' shards, less the sessions of which another store keeps more. SQL chooses the same way."""
+        most_kept: Counter[tuple[str, str]] = Counter()
+        for state in self._states if len(self._states) > 1 else ():
+            for copy in state.sessions.values():
+                key = copy.id, copy.fingerprint
+                most_kept[key] = max(most_kept[key], len(copy.kept))
+        for state in self._states:
+            copies = state.sessions.values() if most_kept else ()
+            poorer = {copy.id for copy in copies if len(copy.kept) < most_kept[copy.id, copy.fingerprint]}
+            self._all.excluded += [Excluded(each, each, same_as=each) for each in poorer]
+            for shard in state.live_shards():
+                if ids := shard.session_ids - poorer:
+                    yield shard._replace(session_ids=ids)
 
     def _task(self, job: Job, lot: Lot, answers: Answers) -> Task:
         return Task(job, lot, self._stored.groups_for(lot), _answers_for(lot, answers))

@@ -166,3 +166,9 @@ def test_a_label_has_not_vanished_where_its_survey_was_inconclusive(history, tmp
     (tmp_path / "versions_survey.py").write_text(SURVEY)
     cli("survey", history.pack(), "--surveys", tmp_path / "versions_survey.py", "--write", "--jobs", "1")
     assert compare_runs(history.store).vanished == []
+
+
+def test_a_gate_does_not_pass_on_runs_that_name_no_trail(history):
+    history.run("a", 0)
+    history.run(None, 1, fails=0)
+    assert "has a trail id" in cli("diff", history.pack(), "--fail-on", "newly-failing", code=3).stderr

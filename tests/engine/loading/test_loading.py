@@ -314,3 +314,24 @@ def test_data_is_typed_though_a_parameters_type_is_imported_only_for_type_checke
     """
     (tmp_path / "sales_survey.py").write_text(future + dedent(source))
     assert try_survey(tmp_path, SessionBuilder().request("GET", "/")).labels[0].name == "tea"
+
+
+def test_a_dependency_brings_its_streams_to_workers_too(tmp_path, logs):
+    funnel = """
+        import helpers
+
+        @event_stream("funnel")
+        def funnel(session):
+            yield StreamRow(1, helpers.STAGE)
+
+        paid = rule("Paid", events={"stream": "funnel"})
+    """
+    drawn = """
+        from funnel_survey import paid
+
+        drawn = label_survey(depends_on=[paid])(lambda batch: Label("paid", batch.of(paid).findings))
+    """
+    write(tmp_path / "s", {"funnel_survey.py": funnel, "drawn_survey.py": drawn, "helpers.py": "STAGE = 'paid'"})
+    arguments = "--surveys", tmp_path / "s/drawn_survey.py", "--jobs", 2, "--format", "json"
+    report = json.loads(cli("survey", logs, *arguments).stdout)
+    assert len(report["labels"][0]["runs"]) == len(report["sessions"]) > 1

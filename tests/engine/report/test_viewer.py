@@ -42,6 +42,13 @@ def test_a_zip_of_zips_is_read(tab, viewer, script, tmp_path, zipped):
     assert tab.open(viewer).drop(zipped(tmp_path / "artifact")).texts(".matrix .lead") == ["A", "B"]
 
 
+def test_a_stray_file_named_like_a_log_hides_no_sessions(tab, viewer, script, logs, zipped):
+    for name in ("a", "b"):
+        script(name, f"shop/{name}").end()
+    (logs / "1046_findings.json").write_text("{}")
+    assert tab.open(viewer).drop(zipped(logs)).texts(".matrix .lead") == ["A", "B"]
+
+
 def test_linked_zips_are_fetched_and_a_refusal_is_explained(tab, viewer, script, tmp_path, zipped, hosting):
     zipped(script("one").step("Pay", "tap").end().path, "shared.zip")
     zipped(script("two", "shop/refund").end().path, "private.zip")

@@ -12,6 +12,7 @@ from trailsift.engine import load_surveys, open_store, run_surveys
 from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import SessionFilter, pack
 from trailsift.snapshot.schema import SHARD_TABLES
+from trailsift.surveys import rule
 
 WORKLOAD = REFERENCE_DATA / "workload"
 # The expected findings cover 320 sessions. Each depends only on its number, so the first few stand alone.
@@ -88,3 +89,13 @@ def test_one_name_or_id_need_not_be_in_a_list(tmp_path):
         ["crashes"],
         ["ab"],
     )
+
+
+def test_of_two_stores_the_one_that_keeps_more_answers_in_either_order(tmp_path):
+    session = SessionBuilder("a").request("GET", "/", response_body="hello").write(tmp_path)
+    stores = [tmp_path / "light", tmp_path / "full"]
+    for store, keep in zip(stores, [(), "bodies"], strict=True):
+        pack(session, store, keep=keep)
+    for inputs in (stores, stores[::-1]):
+        report = run_surveys(rule(network={"response_body": "hello"}), inputs)
+        assert (report.ok, len(report.findings), [each.id for each in report.excluded]) == (True, 1, ["a"])

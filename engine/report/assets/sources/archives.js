@@ -27,7 +27,11 @@ async function collect(blob, name, found, onProgress, depth = 0) {
   const files = await readZip(blob);
   const paths = [...files.keys()].filter((path) => !path.startsWith("__MACOSX/")).sort();
   const folderPart = (path) => path.slice(0, path.lastIndexOf("/") + 1);
-  const folders = new Set(paths.filter((path) => LOG_FILE.test(path.split("/").at(-1))).map(folderPart));
+  const logs = paths.filter((path) => LOG_FILE.test(path.split("/").at(-1)));
+  const certain = [...new Set(logs.filter((path) => path.endsWith("Log.json")).map(folderPart))];
+  // A file such as `1046_findings.json` is named like a log, and must not hide the sessions beside it.
+  const isSession = (folder) => certain.includes(folder) || !certain.some((inner) => inner.startsWith(folder));
+  const folders = new Set([...new Set(logs.map(folderPart))].filter(isSession));
   // A file belongs to the outermost session folder above it; logs at the root hold only what no folder claims.
   const ownerOf = (path) =>
     [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index + 1)).find((folder) => folders.has(folder)) ?? "";
