@@ -1,5 +1,6 @@
 """The entry point: finds the commands, runs one, and turns errors into messages and exit codes."""
 
+import gc
 import io
 import pkgutil
 import sys
@@ -73,4 +74,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Session text can hold any character, and a terminal's encoding may not.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Looking for cycles among the libraries' objects, as they load and again at exit, takes a tenth of a second.
+    gc.set_threshold(200_000, 20, 100)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

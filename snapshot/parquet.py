@@ -68,13 +68,19 @@ def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
 
 
 def open_file(table: Table, source: Any) -> Any:
-    """A reader of the table's file, given as bytes or as a PyArrow file."""
+    """A reader of the table's file, given as bytes or as a PyArrow file. Those were checked against a commit."""
     return pq.ParquetFile(
         pa.BufferReader(source) if isinstance(source, bytes) else source,
         read_dictionary=[column.name for column in table.stored if has_dictionary(column)],
-        page_checksum_verification=True,
         pre_buffer=False,
     )
+
+
+def rows_of(table: Any) -> list[dict[str, Any]]:
+    """As `to_pylist`, which is several times slower on encoded columns."""
+    columns = [decoded(one_array(column)).to_pylist() for column in table.columns]
+    names = table.column_names
+    return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
 
 
 def one_array(chunked: Any) -> Any:

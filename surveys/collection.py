@@ -106,10 +106,21 @@ class Logs(Collection[LogRecord, Fields]):
         return Collection(self._session, self._name, query_for(self._name, {"type": list(names)}))
 
 
-def collection(fields: Callable[Fields, Item]) -> Callable[["Session"], Collection[Item, Fields]]:
+class _OnSession(Generic[Item]):
+    """Makes a collection at each use. One kept on its session would form a cycle, and collecting those is slow."""
+
+    def __init__(self, kind: Callable[["Session", str], Item], name: str) -> None:
+        self._kind = kind
+        self._name = name
+
+    def __get__(self, session: "Session", owner: type | None = None) -> Item:
+        return self if session is None else self._kind(session, self._name)
+
+
+def collection(fields: Callable[Fields, Item]) -> _OnSession[Collection[Item, Fields]]:
     """Makes a collection from a function that has its name, its query fields and its type of record."""
-    return lambda session: Collection(session, fields.__name__)
+    return _OnSession(Collection, fields.__name__)
 
 
-def logs(fields: Callable[Fields, LogRecord]) -> Callable[["Session"], Logs[Fields]]:
-    return lambda session: Logs(session, fields.__name__)
+def logs(fields: Callable[Fields, LogRecord]) -> _OnSession[Logs[Fields]]:
+    return _OnSession(Logs, fields.__name__)

@@ -17,6 +17,7 @@ from trailsift.surveys.routes import route_of
 
 Payload = TypeVar("Payload", default=dict[str, Any], covariant=True)
 _ARGUMENTS_SHOWN = 4
+_HEAVY_REFS = [(key, f"{name}_ref") for key, (name, _) in HEAVY_LOG_KEYS.items()]
 
 
 class LogRecord(Record, Generic[Payload]):
@@ -32,12 +33,12 @@ class LogRecord(Record, Generic[Payload]):
         """The log as Trailblaze wrote it. In a store, reading a key that was dropped raises DroppedDataError."""
         fields = loads(self._cell("fields"))
         heavy = {key: Unread(partial(self._heavy_value, key)) for key in self._heavy_keys}
-        return cast(Payload, LogFields(fields, **heavy) if heavy else fields)
+        return LogFields(fields, **heavy) if heavy else fields  # type: ignore[return-value]
 
     @property
     def _heavy_keys(self) -> list[str]:
         """The view trees and LLM payloads that the log had, dropped or not."""
-        return [key for key, (name, _) in HEAVY_LOG_KEYS.items() if self._cell(f"{name}_ref") is not None]
+        return [key for key, ref in _HEAVY_REFS if self._rows[ref][self._at] is not None]
 
     def _heavy_json(self, key: str) -> str | None:
         """A heavy key as JSON text, which is cheaper than its value to compare or to cache by."""

@@ -120,15 +120,15 @@ class Shared:
 class Session:
     """One run of a trail. Its collections are empty where nothing was captured."""
 
-    network = once(collection(_Signatures.network))
-    analytics = once(collection(_Signatures.analytics))
-    events = once(collection(_Signatures.events))
-    tools = once(collection(_Signatures.tools))
-    objectives = once(collection(_Signatures.objectives))
-    trailblaze_logs = once(logs(_Signatures.trailblaze_logs))
-    screen_text = once(collection(_Signatures.screen_text))
-    device_log = once(collection(_Signatures.device_log))
-    trace = once(collection(_Signatures.trace))
+    network = collection(_Signatures.network)
+    analytics = collection(_Signatures.analytics)
+    events = collection(_Signatures.events)
+    tools = collection(_Signatures.tools)
+    objectives = collection(_Signatures.objectives)
+    trailblaze_logs = logs(_Signatures.trailblaze_logs)
+    screen_text = collection(_Signatures.screen_text)
+    device_log = collection(_Signatures.device_log)
+    trace = collection(_Signatures.trace)
 
     def __init__(self, shared: Shared, phases: frozenset[str] | None = None) -> None:
         self._shared = shared

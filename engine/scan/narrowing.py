@@ -22,7 +22,6 @@ _CONDITIONS_PER_PASS = 64
 
 class Narrowing(NamedTuple):
     condition: str | None
-    columns: frozenset[str]
     # Atoms left out of the condition, which can still be looked for as text in one session's rows.
     searches: tuple[Atom, ...] = ()
 
@@ -51,10 +50,7 @@ class Plan:
             # A search keeps the rows with a marker in its own column, but knows nothing of other columns.
             if atom.needle and atom.test in tests and unsure <= {atom.columns}:
                 searches.append(atom)
-        stored = [column for atom in self.view_atoms + self.atoms for column in atom.columns]
-        words = words_in(condition or "")
-        columns = frozenset(words & {*stored, *(FOLDED + column for column in stored)})
-        return Narrowing(condition, columns, tuple(searches))
+        return Narrowing(condition, tuple(searches))
 
 
 class Narrower(threading.local):
@@ -65,16 +61,8 @@ class Narrower(threading.local):
         # For each test: the first and the last session that asked for it, and how many did.
         self._asked: dict[str, list[int]] = {}
         # For each table, the conditions that its latest piece was asked for. The next will be asked for them too.
-        self._recent: dict[str, dict[str, frozenset[str]]] = {}
+        self._recent: dict[str, set[str]] = {}
         self._connection: Any = None
-
-    @property
-    def connection(self) -> Any:
-        if self._connection is None:
-            from trailsift.engine.duck import connect
-
-            self._connection = connect(threads=1)
-        return self._connection
 
     def is_steady(self, test: str) -> bool:
         now = self.session_count
@@ -100,36 +88,35 @@ class Narrower(threading.local):
                 left_out.add(test)
         return plan.without(frozenset(left_out))
 
-    def passing_rows(self, piece: Piece, table: str, narrowing: Narrowing) -> Any:
+    def passing_rows(self, piece: Piece, table: str, condition: str) -> Any:
         """The positions of the piece's rows that meet the condition, as an Arrow array."""
-        assert narrowing.condition
-        if narrowing.condition not in piece.selections:
-            wanted = {} if piece.selections else self._recent.pop(table, {})
-            self._select(piece, [*(wanted | {narrowing.condition: narrowing.columns}).items()])
-        self._recent.setdefault(table, {})[narrowing.condition] = narrowing.columns
-        return piece.selections[narrowing.condition]
+        if condition not in piece.selections:
+            wanted = set[str]() if piece.selections else self._recent.pop(table, set())
+            self._select(piece, table, sorted(wanted | {condition}))
+        self._recent.setdefault(table, set()).add(condition)
+        return piece.selections[condition]
 
-    def _select(self, piece: Piece, conditions: list[tuple[str, frozenset[str]]]) -> None:
+    def _select(self, piece: Piece, table: str, conditions: list[str]) -> None:
+        stored = [prefix + column.name for column in TABLES[table].stored for prefix in ("", FOLDED)]
         for start in range(0, len(conditions), _CONDITIONS_PER_PASS):
-            some = dict(conditions[start : start + _CONDITIONS_PER_PASS])
-            rows = pa.table({name: piece.column(name) for name in frozenset[str]().union(*some.values()) or ["line"]})
+            some = conditions[start : start + _CONDITIONS_PER_PASS]
+            rows = pa.table(
+                {name: piece.column(name) for name in words_in(" ".join(some)).intersection(stored) or ["line"]}
+            )
             # Only inside a CASE does DuckDB skip a test on rows that have failed an earlier one.
             outputs = ", ".join(
                 f"CASE WHEN {condition} THEN true END AS test_{at}" for at, condition in enumerate(some)
             )
-            passed = self.query(f"SELECT {outputs} FROM piece", rows)
+            passed = self.relation(rows).project(outputs).to_arrow_table()
             for condition, column in zip(some, passed.columns, strict=True):
                 piece.selections[condition] = pc.indices_nonzero(column)
 
-    def query(self, sql: str, piece: Any) -> Any:
-        """Runs SQL over an Arrow table, which it knows as `piece`."""
-        from trailsift.engine.duck import ArrowStream
+    def relation(self, rows: Any) -> Any:
+        """An Arrow table as a DuckDB relation."""
+        from trailsift.engine.duck import ArrowStream, connect
 
-        self.connection.register("piece", ArrowStream(piece))
-        try:
-            return self.connection.sql(sql).to_arrow_table()
-        finally:
-            self.connection.unregister("piece")
+        self._connection = self._connection or connect(threads=1)
+        return self._connection.from_arrow(ArrowStream(rows))
 
 
 NARROWER = Narrower()

@@ -76,13 +76,13 @@ class Scan:
             self._spans[table] = spans
         return self._spans[table].get((shard, session_id), ())
 
-    def selection(self, piece: Piece, table: str, narrowing: Narrowing) -> _Selection:
-        if (selection := self._selections.get((piece, narrowing.condition))) is None:
-            passed = NARROWER.passing_rows(piece, table, narrowing)
+    def selection(self, piece: Piece, table: str, condition: str) -> _Selection:
+        if (selection := self._selections.get((piece, condition))) is None:
+            passed = NARROWER.passing_rows(piece, table, condition)
             positions = memoryview(passed.buffers()[1]).cast("Q")[: len(passed)] if len(passed) else ()
             sparse = len(passed) <= min(piece.length * _SPARSE_SHARE, 4 * _WINDOW_ROWS)
             rows = PickedRows(piece, methodcaller("take", passed), self.values, table == "device_log")
-            selection = self._selections[piece, narrowing.condition] = _Selection(positions, rows if sparse else None)
+            selection = self._selections[piece, condition] = _Selection(positions, rows if sparse else None)
         return selection
 
 
@@ -148,15 +148,15 @@ class ShardSource:
         self._windows.clear()
 
     def candidates(self, query: Query, backwards: bool = False) -> Iterator[tuple[Rows, Sequence[int]]]:
-        if (plan := query.plan) is None:
-            plan = query.plan = Plan(query)
+        if (plan := query.plans.get(Plan)) is None:
+            plan = query.plans[Plan] = Plan(query)
         narrowing = NARROWER.narrowing(plan)
         if self.observer:
             self.observer(query, plan)
         spans = self._scan.spans(plan.table, self._shard, self.id)
         for span in reversed(spans) if backwards else spans:
             used = plan.whole if span.end - span.start > _WINDOW_ROWS else narrowing
-            selection = self._scan.selection(span.piece, plan.table, used) if used.condition else None
+            selection = self._scan.selection(span.piece, plan.table, used.condition) if used.condition else None
             if selection and selection.rows is not None and not plan.has_sql:
                 passed = selection.positions
                 if among := range(bisect_left(passed, span.start), bisect_left(passed, span.end)):

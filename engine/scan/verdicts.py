@@ -81,7 +81,7 @@ def _passing(collection: str, view: str, condition: str, rows: Any) -> list[int]
 
     try:
         sql = f"SELECT row_position FROM ({view}) AS {collection} WHERE ({condition}\n)"
-        return NARROWER.query(sql, rows).column(0).to_pylist()  # type: ignore[no-any-return]
+        return NARROWER.relation(rows).query("piece", sql).to_arrow_table().column(0).to_pylist()  # type: ignore[no-any-return]
     except duckdb.Error as error:
         shown = ", ".join(each.name for each in TABLES[collection].columns if each.shown)
         advice = f" Its columns are {shown}." if isinstance(error, duckdb.BinderException) else ""

@@ -191,8 +191,8 @@ def test_a_join_on_an_id_costs_no_pass_of_duckdb_per_session(tmp_path, monkeypat
 
     for number in range(40):
         SessionBuilder(f"s{number}").analytics("Paid", {"id": f"order-{number}"}).analytics("Paid").write(tmp_path)
-    passes, query = [], Narrower.query
-    monkeypatch.setattr(Narrower, "query", lambda self, sql, rows: passes.append(sql) or query(self, sql, rows))
+    passes, relation = [], Narrower.relation
+    monkeypatch.setattr(Narrower, "relation", lambda self, rows: passes.append(rows) or relation(self, rows))
     counts = []
 
     @survey
