@@ -115,19 +115,18 @@ class SessionFilter:
             and (self.before is None or (started is not None and started < self.before))
         )
 
-    def why_none(self, sessions: Sequence[Mapping[str, Any]]) -> str:
-        """Why none of these rows of `sessions` passes: which option is to blame alone, and what values there are."""
-        for name in _LISTS if sessions else ():
-            alone = SessionFilter(**{name: getattr(self, name)}, target_app_ids=self.target_app_ids)
-            if not any(map(alone.matches, sessions)):
-                present = sorted({str(row["trail_id" if name == "trail" else name] or "") for row in sessions} - {""})
-                wanted = min(getattr(self, name))
-                near = get_close_matches(wanted.upper() if name == "outcome" else wanted, present, _VALUES_SHOWN, 0)
-                more = f" and {len(present) - len(near):,} more" if len(present) > len(near) else ""
-                return (
-                    f"No session has --{name.replace('_', '-')} {wanted}. They have {', '.join(near) or 'none'}{more}."
-                )
-        return "No session passes the filters."
+
+def why_none_passes(filter: SessionFilter, sessions: Sequence[Mapping[str, Any]]) -> str:
+    """For rows of `sessions` that all fail the filter: the option that alone is to blame, and the values there are."""
+    for name in _LISTS if sessions else ():
+        alone = SessionFilter(**{name: getattr(filter, name)}, target_app_ids=filter.target_app_ids)
+        if not any(map(alone.matches, sessions)):
+            present = sorted({str(row["trail_id" if name == "trail" else name] or "") for row in sessions} - {""})
+            wanted = min(getattr(filter, name))
+            near = get_close_matches(wanted.upper() if name == "outcome" else wanted, present, _VALUES_SHOWN, 0)
+            more = f" and {len(present) - len(near):,} more" if len(present) > len(near) else ""
+            return f"No session has --{name.replace('_', '-')} {wanted}. They have {', '.join(near) or 'none'}{more}."
+    return "No session passes the filters."
 
 
 def _any_of(wanted: Collection[Any], *values: Any) -> bool:

@@ -6,6 +6,7 @@ A line that goes missing is a break for someone's program. To record additions, 
 import dataclasses
 import inspect
 import json
+import re
 import typing
 from functools import cache
 from importlib import import_module
@@ -19,6 +20,7 @@ from trailsift.cli.main import build_app
 from trailsift.engine.report import write_report
 from trailsift.engine.sql.description import schema
 from trailsift.engine.testing import SessionBuilder
+from trailsift.surveys.collection import Logs
 from trailsift.surveys.queries import COLLECTIONS
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -54,7 +56,9 @@ def members(name, kind):
         yield from parameters(name, kind)
     for base in filter(is_ours, kind.__mro__):
         yield from [f"{name} is a {base.__name__}"] * (base is not kind and issubclass(kind, Exception))
-        for member in {*vars(base), *inspect.get_annotations(base)}:
+        is_written = inspect.isfunction(vars(base).get("__init__")) and not dataclasses.is_dataclass(base)
+        assigned = re.findall(r"self\.(\w+)[^=\n(]* = ", inspect.getsource(base.__init__)) if is_written else ()
+        for member in {*vars(base), *inspect.get_annotations(base), *assigned}:
             if not member.startswith(("_", "model_")):
                 yield f"{name}.{member}"
                 if inspect.isfunction(value := vars(base).get(member)):
@@ -62,9 +66,8 @@ def members(name, kind):
 
 
 def json_fields(name, node, definitions, seen=()):
-    if reference := node.get("$ref"):
-        if reference not in seen:
-            yield from json_fields(name, definitions[reference.rpartition("/")[2]], definitions, (*seen, reference))
+    if (reference := node.get("$ref")) and reference not in seen:
+        yield from json_fields(name, definitions[reference.rpartition("/")[2]], definitions, (*seen, reference))
     for option in node.get("anyOf", ()):
         yield from json_fields(name, option, definitions, seen)
     for inner in (node.get("items"), node.get("additionalProperties")):
@@ -100,6 +103,7 @@ def python_api():
                 yield from members(name, value)
             if is_document(value):
                 yield from document(value.__name__, value)
+    yield from members("session.<collection>", Logs)
     for collection, kind in COLLECTIONS.items():
         yield from (f"query {collection}({field})" for field in kind.fields)
 

@@ -17,7 +17,7 @@ from trailsift.engine.sql.tables import sources_of
 from trailsift.snapshot.discovery import Batch, Input, discover
 from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter
+from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter, why_none_passes
 from trailsift.snapshot.schema import SESSION_FILES
 from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.storage import open_storage, random_name
@@ -105,13 +105,13 @@ def filtered(database: Database, filter: SessionFilter | None) -> Database:
                 raise UsageError("This has several statements.")
             database = database.only([row["session_id"] for row in database.rows(sql)])
     if not database.session_ids:
-        database.notes.append(filter.why_none(rows))
+        database.notes.append(why_none_passes(filter, rows))
     return database
 
 
 def why_no_session(inputs: Iterable[Input], filter: SessionFilter) -> str:
     with open_database(inputs) as database:
-        return filter.why_none(database.rows(_FILTERED_SQL))
+        return why_none_passes(filter, database.rows(_FILTERED_SQL))
 
 
 @contextmanager
