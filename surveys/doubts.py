@@ -40,6 +40,8 @@ def touches(gap: Gap, query: Query, captured_streams: Sequence[str]) -> bool:
     collection = query.collection
     if gap.capture == "logs":
         return collection in _FROM_LOGS
+    if gap.capture == "bodies":
+        return any(name in ("request_body", "response_body") for name, _ in query.fields)
     if gap.capture == "device_log" and collection == "events":
         return ("stream", "crash") in query.fields
     if gap.capture not in ("events", "streams"):

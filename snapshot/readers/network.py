@@ -143,19 +143,22 @@ class Exchanges:
             return None
         name = inside(ref.blob_path)
         if name is None or name not in self._files.sizes:
-            self._problems.note("body_unread", file.name, line, "its body's file is missing or outside the session")
+            self._unread(file.name, line, "its body's file is missing or outside the session")
             return None
         exchange.setdefault("body_files", []).append(name)
         if self._files.sizes[name] > limits.BODY_BYTES:
-            self._problems.note("body_unread", file.name, line, f"{name} is over {size(limits.BODY_BYTES)}")
+            self._unread(file.name, line, f"{name} is over {size(limits.BODY_BYTES)}")
             return None
         load = partial(_blob_text, self._files, name)
         try:
             # Only its length in characters tells whether a request body is heavy.
             return load() if self._files.sizes[name] <= 4 * limits.REQUEST_BODY_CHARACTERS else load
         except UnreadableError as error:
-            self._problems.note("body_unread", name, None, str(error))
+            self._unread(name, None, str(error))
             return None
+
+    def _unread(self, file: str, line: int | None, message: str) -> None:
+        self._problems.lost("body_unread", file, line, message, "bodies")
 
     def add_in_app(self, payload: Any, place: dict[str, Any]) -> None:
         """Applies one event of an in-app stream, which fills only what is still unset. `place` locates the event."""

@@ -14,7 +14,7 @@ class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
 
     kind: Kind
     reason: str
-    # `logs`, `network`, `events`, `screen_text`, `device_log` or `trace`, or `streams` for network and events alike.
+    # `logs`, `network`, `bodies`, `events`, `screen_text`, `device_log`, `trace`, or `streams` for network and events.
     capture: str
     # For `events`, the stream, if only one is in doubt.
     stream: str | None = None
