@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/trailsift demo
 
 test: lint
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -20,7 +20,8 @@ QUIET = "--disable-background-networking --disable-component-update --disable-sy
 START_MS = 1_790_000_000_000
 
 
-@pytest.fixture(scope="package")
+# While Playwright is open its event loop runs in this thread, which other tests must not meet.
+@pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET.split())
@@ -98,7 +99,7 @@ class Tab:
         return urlsplit(self.page.url).query
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def shared_tab(browser):
     return Tab(browser.new_page())
 
@@ -213,7 +214,7 @@ def report(logs, tmp_path):
     return lambda inputs=logs, **options: write_report(inputs, tmp_path / "out", warnings=False, **options).page
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def viewer(tmp_path_factory):
     from trailsift.engine.report.page import write_viewer
 
