@@ -13,6 +13,9 @@ from trailsift.snapshot.shard_builder import MemoryShardBuilder
 from trailsift.snapshot.store import LiveShard
 from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
 
+# About what one shard in memory holds. Short lots keep every core busy to the end.
+_SOURCES_PER_LOT = 54
+
 
 class Lot(NamedTuple):
     """About a shard's worth of sessions: directories and zips, or shards of one store."""
@@ -39,7 +42,10 @@ def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) ->
             runs.append([])
             sessions, weight = len(shard.entry.sessions), shard.entry.weight
         runs[-1].append(shard)
-    return [*(Lot(sources=run) for run in even_runs(sources, jobs)), *(Lot(shards=run) for run in runs)]
+    return [
+        *(Lot(sources=run) for run in even_runs(sources, jobs, _SOURCES_PER_LOT)),
+        *(Lot(shards=run) for run in runs),
+    ]
 
 
 def open_lot(

@@ -4,7 +4,6 @@ from functools import cache
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from trailsift.snapshot.schema import DEVICE_LOG, Column, Table
 
@@ -50,6 +49,8 @@ def _leaf(column: Column) -> str:
 
 
 def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
+    import pyarrow.parquet as pq
+
     columns = table.stored
     return pq.ParquetWriter(
         sink,
@@ -69,6 +70,8 @@ def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
 
 def open_file(table: Table, source: Any) -> Any:
     """A reader of the table's file, given as bytes or as a PyArrow file. Those were checked against a commit."""
+    import pyarrow.parquet as pq
+
     return pq.ParquetFile(
         pa.BufferReader(source) if isinstance(source, bytes) else source,
         read_dictionary=[column.name for column in table.stored if has_dictionary(column)],

@@ -31,9 +31,9 @@ def job_count(jobs: int | None, sessions: int) -> int:
     return min(int(cpu_count()), sessions // _SESSIONS_PER_START)
 
 
-def even_runs(items: Sequence[Item], jobs: int) -> list[Sequence[Item]]:
-    """The items in runs of at most a shard's length, so many that no worker is left idle at the end."""
-    count = min(len(items), jobs * math.ceil(len(items) / (jobs * SHARD_SESSIONS)))
+def even_runs(items: Sequence[Item], jobs: int, longest: int = SHARD_SESSIONS) -> list[Sequence[Item]]:
+    """The items in runs of at most that length, so many that no worker is left idle at the end."""
+    count = min(len(items), jobs * math.ceil(len(items) / (jobs * longest)))
     return [items[len(items) * run // count : len(items) * (run + 1) // count] for run in range(count)]
 
 
