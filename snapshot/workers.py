@@ -39,13 +39,15 @@ def even_runs(items: Sequence[Item], jobs: int, longest: int = SHARD_SESSIONS) -
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """Reading makes millions of small objects and no cycles, so looking for cycles that often is wasted."""
+    """Reading makes millions of small objects and few cycles, so looking for cycles that often is wasted."""
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000, 20, 100)
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
+        # One stray cycle can hold a whole shard.
+        gc.collect(1)
 
 
 def map_in_order(
