@@ -91,6 +91,8 @@ def text_test(expected: Any) -> Test:
         search = expected.search
         return lambda value: value is not None and search(value)
     if isinstance(expected, OneOf):
+        if all(isinstance(option, str) for option in expected.options):
+            return frozenset(expected.options).__contains__
         return _any_test([text_test(option) for option in expected.options])
     if callable(expected):
         return lambda value: value is not None and expected(value)

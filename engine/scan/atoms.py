@@ -17,8 +17,10 @@ from trailsift.surveys.queries import COLLECTIONS, Query
 
 _ASCII_RUNS = re.compile("[\x01-\x7f]+")
 _NOT_BRACES = re.compile("[^{}]+")
-# More literals than this cost more to look for than they save.
+# More than these cost more to look for than they save.
 _LITERALS_USED = 2
+_ALTERNATIVES_USED = 200
+_ATOMS_USED = 16
 _STATUS_WORDS = {"ok": "status BETWEEN 200 AND 399", "error": "status >= 400", "failed": "(aborted OR status IS NULL)"}
 
 
@@ -66,7 +68,7 @@ def atoms_of(query: Query) -> list[Atom]:
                 atoms.append(atom)
     except _Function:
         pass
-    return atoms
+    return atoms[:_ATOMS_USED]
 
 
 def condition_of(atoms: list[Atom], skipped: frozenset[str | None] = frozenset()) -> str | None:
@@ -116,7 +118,7 @@ def _is_plain(expected: Any) -> bool:
 
 
 def _any(tests: list[Any]) -> str | None:
-    return None if None in tests else f"({' OR '.join(tests) or 'false'})"
+    return None if None in tests or len(tests) > _ALTERNATIVES_USED else f"({' OR '.join(tests) or 'false'})"
 
 
 def _all(tests: list[Any]) -> str | None:
@@ -139,6 +141,8 @@ def _number_test(column: str, expected: Any) -> str | None:
 
 def _text_test(text: _Text, expected: Any, whole: bool) -> str | None:
     if isinstance(expected, OneOf):
+        if whole and expected.options and all(map(_is_plain, expected.options)):
+            return f"{text.columns[0]} IN ({', '.join(map(literal, expected.options))})"
         return _any([_text_test(text, option, whole) for option in expected.options])
     if isinstance(expected, re.Pattern):
         any_case = bool(expected.flags & re.IGNORECASE)

@@ -11,7 +11,7 @@ from trailsift.engine import run_surveys
 from trailsift.engine.scan import pieces, source
 from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import pack
-from trailsift.surveys import DroppedDataError, ge, gt, le, lt, one_of, survey
+from trailsift.surveys import DroppedDataError, ge, gt, le, lt, one_of, rule, survey
 from trailsift.surveys.queries import Query
 
 # Where Python and SQL are known to part ways, and where stored text is cut in two.
@@ -202,3 +202,17 @@ def test_a_join_on_an_id_costs_no_pass_of_duckdb_per_session(tmp_path, monkeypat
     assert run_surveys(joined, tmp_path, jobs=1).ok
     assert counts == [1] * 40
     assert 0 < len(passes) <= 3
+
+
+def test_very_long_queries_are_answered_too(tmp_path):
+    for number in range(6):
+        SessionBuilder(f"s{number}").analytics("n7", {f"k{key}": key for key in range(1500)}).write(tmp_path)
+    names = [f"n{number}" for number in range(5000)]
+    surveys = [
+        rule(analytics={"name": one_of(*names)}),
+        rule(analytics={"name": re.compile("|".join(f"{name}$" for name in reversed(names)).replace("n", "[n]"))}),
+        rule(analytics={"contains": one_of(*names)}),
+        rule(analytics={"properties": {f"k{key}": key for key in range(1500)}}),
+    ]
+    report = run_surveys(surveys, tmp_path, jobs=1)
+    assert report.ok and len(report.findings) == 6 * len(surveys)

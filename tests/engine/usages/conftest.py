@@ -4,6 +4,7 @@ from textwrap import dedent
 
 import pytest
 
+from support import program
 from trailsift.engine.usages import find_usages
 
 
@@ -38,7 +39,9 @@ class Workspace:
         return self.source(f"{name}.ts", script, trailmap)
 
     def git(self, *arguments, cwd=None):
-        done = subprocess.run(["git", *arguments], cwd=cwd or self.path, check=True, capture_output=True, text=True)
+        done = subprocess.run(
+            [program("git"), *arguments], cwd=cwd or self.path, check=True, capture_output=True, text=True
+        )
         return done.stdout.strip()
 
     def commit(self, cwd=None):
