@@ -174,6 +174,8 @@ def test_a_misspelt_part_is_refused(tmp_path, keep, message):
 @pytest.mark.parametrize(
     ("name", "content"),
     [("run.webm", b"video"), ("dump.gz", gzip.compress(b"password=abc1")), ("wide.txt", "pin=1".encode("utf-16"))],
+    # gzip writes the time into its header, and test workers must agree on each test's name.
+    ids=["video", "gzip", "utf-16"],
 )
 def test_videos_and_binary_files_are_never_kept_and_say_so(tmp_path, name, content):
     run = write_run(tmp_path)
