@@ -1,4 +1,5 @@
 import os
+import signal
 from importlib.resources import files
 from types import SimpleNamespace
 
@@ -16,6 +17,12 @@ def own_home(tmp_path_factory):
             patch.delenv(name, raising=False)
         patch.setenv("TRAILBLAZE_HOME", os.fspath(tmp_path_factory.mktemp("trailblaze-home")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, which the tests and their commands would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -60,7 +60,8 @@ def batch(request, tmp_path):
         env = {"TRAILBLAZE_HOME": tmp_path / "home", **env}
         done = cli("survey", input, "--surveys", tmp_path, "--format", "json", *arguments, code=code, env=env)
         ran = [line.split()[-1] for line in done.stderr.splitlines() if line.startswith("[paid] ran")]
-        return SimpleNamespace(ran=ran, report={**json.loads(done.stdout), "generatedAt": None}, stderr=done.stderr)
+        report = {**json.loads(done.stdout), "generatedAt": None} if done.stdout else None
+        return SimpleNamespace(ran=ran, report=report, stderr=done.stderr)
 
     return SimpleNamespace(root=tmp_path, sessions=sessions, input=input, survey=survey)
 
@@ -124,8 +125,7 @@ def test_only_new_and_changed_sessions_are_surveyed(batch):
 def test_an_interrupted_run_is_continued(batch, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Labeller, "run", lambda self: signal.raise_signal(signal.SIGINT))
-        with pytest.raises(AssertionError):
-            batch.survey("--write")
+        assert batch.survey("--write", code=130).report is None
     if is_store := batch.input is not batch.sessions:
         assert open_store(batch.input).sql("FROM findings").height == 0
         (batch.input / "results" / "junk.parquet").write_text("PAR1")
