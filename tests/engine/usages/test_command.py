@@ -6,7 +6,7 @@ import os
 import jsonschema
 import pytest
 
-from support import cli
+from support import cli, program
 
 
 def test_stdout_is_one_document_that_fits_the_schema(workspace):
@@ -63,13 +63,19 @@ def test_a_file_name_that_is_not_utf8_still_gives_json(workspace):
         (["renew", "--trails", "missing"], "not a folder"),
         (["renew", "--trails", "workspace", "--trails", "workspace/trails"], "is inside"),
         (["--changed-since", "HEAD", "--trails", "home"], "no trailblaze-config/trailmaps"),
-        (["--changed-since", "HEAD", "--trails", "workspace/trails"], "needs a git repository"),
     ],
 )
 def test_a_bad_call_exits_3(workspace, arguments, cause):
     workspace.tool("renew")
     done = cli("usages", "--json", *arguments, code=3)
     assert (done.stdout, cause in done.stderr) == ("", True)
+
+
+def test_changes_outside_a_repository_exit_3(workspace):
+    program("git")
+    workspace.tool("renew")
+    done = cli("usages", "--json", "--changed-since", "HEAD", "--trails", "workspace/trails", code=3)
+    assert (done.stdout, "needs a git repository" in done.stderr) == ("", True)
 
 
 @pytest.mark.parametrize("ref", ["origin/main", "HEAD^{tree}", "", "--all", "^HEAD", "f" * 40])
