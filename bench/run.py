@@ -161,26 +161,21 @@ class Bench:
         self.compare("A store of 200 small packs", {**self.baseline_scan, **works})
 
     def section_scale(self) -> None:
-        """Generates, packs and deletes ten batches, and surveys the store after the first and the last."""
-        batch, store, rows = LONG_TIMES * self.options.count, self.scratch / "scale-store", []
+        """Generates, packs and deletes ten batches, then compares that store with one of the first batch alone."""
+        batch, small, large = LONG_TIMES * self.options.count, self.scratch / "scale-first", self.scratch / "scale-all"
+        packs = []
         for number in range(10):
             sessions = self.scale_batch(number * batch, batch)
-            packed = once([*TRAILSIFT, "pack", sessions, "--out", store])
+            packed = once([*TRAILSIFT, "pack", sessions, "--out", large])
+            packs.append([f"{(number + 1) * batch:,}", packed.seconds, round(packed.peak_mb)])
             remove(sessions)
-            if number in (0, 9):
-                total = (number + 1) * batch
-                surveyed = measure(self.survey(store).command, runs=self.options.runs)
-                queried = measure([*TRAILSIFT, "sql", store, P95_BY_PATH], runs=self.options.runs)
-                rows.append([(f"pack the last {batch:,} of {total:,}", packed, batch)])
-                rows[-1] += [(f"survey {total:,}", surveyed, total), (f"sql over {total:,}", queried, total)]
-        table = []
-        for small, large in zip(*rows, strict=True):
-            for name, result, count in (small, large):
-                ratio = (result.seconds / count) / (small[1].seconds / small[2])
-                table.append(
-                    [name, result.seconds, 1000 * result.seconds / count, f"{ratio:.2f}x", round(result.peak_mb)]
-                )
-        print_table(["Scale", "Seconds", "ms per session", "Ratio", "Peak MB"], table)
+            if number == 0:
+                shutil.copytree(large, small)
+        print_table([f"Packing {batch:,} more, to make", "Seconds", "Peak MB"], packs)
+        stores = {f"{batch:,} sessions": small, f"{10 * batch:,} sessions": large}
+        self.compare("Scale: survey", {name: self.survey(store) for name, store in stores.items()})
+        queries = {name: Work([*TRAILSIFT, "sql", store, P95_BY_PATH]) for name, store in stores.items()}
+        self.compare("Scale: sql", queries)
 
     def scale_batch(self, first: int, count: int) -> Path:
         if not self.options.generator:
