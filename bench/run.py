@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +42,13 @@ class Work(NamedTuple):
     command: Command
     # What it writes, which is removed before each run.
     out: Path | None = None
+    # What `out` is a copy of when each run starts.
+    start: Path | None = None
+
+    def reset(self) -> None:
+        remove(self.out)
+        if self.start:
+            shutil.copytree(self.start, self.out)
 
 
 def remove(path: Path | None) -> None:
@@ -97,7 +104,7 @@ class Bench:
     def compare(self, title: str, works: Mapping[str, Work]) -> None:
         """Prints a table in which the first piece of work is the measure of the others."""
         rounds = [
-            [measure(work.command, runs=1, before=partial(remove, work.out)) for work in works.values()]
+            [measure(work.command, runs=1, before=work.reset) for work in works.values()]
             for _ in range(self.options.runs)
         ]
         sizes = [megabytes(work.out) if work.out else None for work in works.values()]
@@ -163,15 +170,16 @@ class Bench:
     def section_scale(self) -> None:
         """Generates, packs and deletes ten batches, then compares that store with one of the first batch alone."""
         batch, small, large = LONG_TIMES * self.options.count, self.scratch / "scale-first", self.scratch / "scale-all"
-        packs = []
         for number in range(10):
             sessions = self.scale_batch(number * batch, batch)
-            packed = once([*TRAILSIFT, "pack", sessions, "--out", large])
-            packs.append([f"{(number + 1) * batch:,}", packed.seconds, round(packed.peak_mb)])
+            if number == 9:
+                growing = self.pack(sessions, "scale-copy")._replace(start=large)
+                works = {"into a new store": self.pack(sessions, "scale-new"), f"beside {9 * batch:,}": growing}
+                self.compare(f"Scale: pack {batch:,} sessions", works)
+            once([*TRAILSIFT, "pack", sessions, "--out", large])
             remove(sessions)
             if number == 0:
                 shutil.copytree(large, small)
-        print_table([f"Packing {batch:,} more, to make", "Seconds", "Peak MB"], packs)
         stores = {f"{batch:,} sessions": small, f"{10 * batch:,} sessions": large}
         self.compare("Scale: survey", {name: self.survey(store) for name, store in stores.items()})
         queries = {name: Work([*TRAILSIFT, "sql", store, P95_BY_PATH]) for name, store in stores.items()}
