@@ -131,9 +131,19 @@ class PickedRows(dict[str, Any]):
         self.pick = pick
         self._budget = budget
         self._is_device_log = is_device_log
+        self._once_read: set[str] = set()
+        self._values_read_again = 0
+
+    @property
+    def thrashes(self) -> bool:
+        """Whether the budget empties these rows so often that they cost more than converting each session's own."""
+        return self._values_read_again > self.piece.length
 
     def __missing__(self, name: str) -> list[Any]:
         values = self._read(name)
+        if name in self._once_read:
+            self._values_read_again += len(values)
+        self._once_read.add(name)
         self._budget.charge(self, len(values))
         self[name] = values
         return values

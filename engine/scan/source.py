@@ -157,7 +157,7 @@ class ShardSource:
         for span in reversed(spans) if backwards else spans:
             used = plan.whole if span.end - span.start > _WINDOW_ROWS else narrowing
             selection = self._scan.selection(span.piece, plan.table, used.condition) if used.condition else None
-            if selection and selection.rows is not None and not plan.has_sql:
+            if selection and selection.rows is not None and not selection.rows.thrashes and not plan.has_sql:
                 passed = selection.positions
                 if among := range(bisect_left(passed, span.start), bisect_left(passed, span.end)):
                     yield selection.rows, self._searched(selection.rows, among, used) if used.searches else among

@@ -204,6 +204,35 @@ def test_a_join_on_an_id_costs_no_pass_of_duckdb_per_session(tmp_path, monkeypat
     assert 0 < len(passes) <= 3
 
 
+def test_selections_that_overflow_the_cache_are_not_converted_again_for_every_session(tmp_path, monkeypatch):
+    sessions, names = 100, ["Paid", "Opened", *["Other"] * 6] * 5
+    for number in range(sessions):
+        builder = SessionBuilder(f"s{number}")
+        for name in names:
+            builder.analytics(name, {"run": f"s{number}"})
+        builder.write(tmp_path / "sessions")
+    pack(tmp_path / "sessions", tmp_path / "store", jobs=1)
+    monkeypatch.setattr(source, "_PYTHON_VALUES", 600)
+    converted, values = [], pieces.Piece.values
+
+    def counted(piece, name, pick):
+        converted.extend(found := values(piece, name, pick))
+        return found
+
+    monkeypatch.setattr(pieces.Piece, "values", counted)
+    answers = []
+
+    @survey
+    def both(session):
+        for name in ("Paid", "Opened"):
+            runs = [event.properties["run"] for event in session.analytics.filter(name=name)]
+            answers.append(runs == [session.id] * 5)
+
+    assert run_surveys(both, tmp_path / "store", jobs=1).ok
+    assert answers == [True] * 2 * sessions
+    assert len(converted) < 8 * sessions * len(names)
+
+
 def test_very_long_queries_are_answered_too(tmp_path):
     for number in range(6):
         SessionBuilder(f"s{number}").analytics("n7", {f"k{key}": key for key in range(1500)}).write(tmp_path)
