@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from trailsift.cli.output import say, while_read
 from trailsift.cli.tables import TextTable, terminal_width
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.storage import write_whole
+from trailsift.snapshot.inputs.storage import write_whole
 from trailsift.snapshot.text import one_line, printable
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from trailsift.snapshot.ci import Facts, tagged
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
 from trailsift.snapshot.readers.session import read_session
 from trailsift.snapshot.shard import Shard, StoredShard
 from trailsift.snapshot.shard_builder import MemoryShardBuilder
 from trailsift.snapshot.store import LiveShard
-from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
 
 # About what one shard in memory holds. Short lots keep every core busy to the end.
 _SOURCES_PER_LOT = 54

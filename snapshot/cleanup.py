@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from trailsift.snapshot.commits import ABANDONED_AFTER_MS, RESULTS
+from trailsift.snapshot.inputs.storage import COMMITS, Listed
 from trailsift.snapshot.schema import PART_TABLES, SHARD_TABLES
-from trailsift.snapshot.storage import COMMITS, Listed
 from trailsift.snapshot.store import StoreState
 
 # Only what trailsift itself writes is ever deleted.

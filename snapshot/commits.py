@@ -10,11 +10,11 @@ from typing import Annotated
 import msgspec
 from zlib_ng.zlib_ng import crc32
 
-from trailsift.snapshot.blocks import BlockFile
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import StoreError
-from trailsift.snapshot.redaction import Redaction
-from trailsift.snapshot.storage import COMMIT_NAME, COMMITS, Storage, random_name
+from trailsift.snapshot.inputs.blocks import BlockFile
+from trailsift.snapshot.inputs.storage import COMMIT_NAME, COMMITS, Storage, random_name
+from trailsift.snapshot.privacy.redaction import Redaction
 
 FORMAT = 1
 RESULTS = "results"

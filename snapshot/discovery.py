@@ -11,15 +11,15 @@ import msgspec
 
 from trailsift.snapshot import ci, jsonio, limits
 from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
-from trailsift.snapshot.files import DirectorySource, SessionFiles
-from trailsift.snapshot.input_file import InputFile
+from trailsift.snapshot.inputs.files import DirectorySource, SessionFiles
+from trailsift.snapshot.inputs.input_file import InputFile
+from trailsift.snapshot.inputs.storage import COMMIT_NAME, COMMITS, is_store, is_url
 from trailsift.snapshot.readers.lines import without_bom
-from trailsift.snapshot.storage import COMMIT_NAME, COMMITS, is_store, is_url
 from trailsift.snapshot.text import plural
 from trailsift.snapshot.upstream import SnapshotSource
 
 if TYPE_CHECKING:
-    from trailsift.snapshot.archives import ZipLocation
+    from trailsift.snapshot.inputs.archives import ZipLocation
 
 Input = str | os.PathLike[str]
 
@@ -159,7 +159,7 @@ class _Walk:
         if not name.endswith((".zip", *_TAR_ENDINGS)):
             self._side_file(name, shown, file.read, named=depth == 0)
             return
-        from trailsift.snapshot.archives import ZipLocation
+        from trailsift.snapshot.inputs.archives import ZipLocation
 
         file = file.identified()
         if not nesting:
@@ -183,7 +183,7 @@ class _Walk:
             self.too_deep.append(shown)
 
     def _remote_input(self, url: str) -> bool:
-        from trailsift.snapshot.s3 import S3Storage
+        from trailsift.snapshot.inputs.s3 import S3Storage
 
         storage = S3Storage(url)
         entry = storage.entry("")
@@ -193,7 +193,7 @@ class _Walk:
         return bool(entry.is_file) or self._remote_folder(storage.location, 0)
 
     def _remote_folder(self, url: str, depth: int) -> bool:
-        from trailsift.snapshot.s3 import S3Storage
+        from trailsift.snapshot.inputs.s3 import S3Storage
 
         storage = S3Storage(url)
         if (entries := storage.entries("")) is None:
@@ -252,7 +252,7 @@ class _Walk:
 
     def _count_unpacked(self, unpacked: int) -> None:
         """Archives that each stay within the limit can still multiply, so the limit holds for their sum."""
-        from trailsift.snapshot.archives import check_expansion
+        from trailsift.snapshot.inputs.archives import check_expansion
 
         self._unpacked += unpacked
         check_expansion(self._unpacked, self._packed)
@@ -264,7 +264,7 @@ class _Walk:
     def _tar(self, file: InputFile, shown: str, nesting: int) -> None:
         from tempfile import TemporaryDirectory
 
-        from trailsift.snapshot.archives import unpack_tar
+        from trailsift.snapshot.inputs.archives import unpack_tar
 
         self._enter_archive(nesting)
         scratch = self._scratch.enter_context(TemporaryDirectory(prefix="trailsift-"))
@@ -274,7 +274,7 @@ class _Walk:
         self._directory(folder, shown, 0, nesting)
 
     def _zip(self, location: "ZipLocation", shown: str, nesting: int) -> None:
-        from trailsift.snapshot.archives import ZipSource, open_zip, read_entry
+        from trailsift.snapshot.inputs.archives import ZipSource, open_zip, read_entry
 
         self._enter_archive(nesting)
         # Once the sum is over the limit, no more are opened.

@@ -5,7 +5,7 @@ from typing import Any
 
 from trailsift.snapshot.commits import FileEntry, read_file
 from trailsift.snapshot.errors import StoreError
-from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.inputs.storage import Storage
 
 _REMOTE_ROOT = "trailsift://"
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 
-from trailsift.snapshot.blocks import BlockFile
 from trailsift.snapshot.ci import EPOCH
 from trailsift.snapshot.commits import FileEntry, open_file
 from trailsift.snapshot.errors import StoreError
-from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.inputs.blocks import BlockFile
+from trailsift.snapshot.inputs.storage import Storage
 
 
 class CheckedFileSystem(AbstractFileSystem):  # type: ignore[misc]

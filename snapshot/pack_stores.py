@@ -7,15 +7,15 @@ import msgspec
 from trailsift.snapshot.commits import SessionEntry
 from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.errors import StoreError, UsageError
+from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.pack_ledger import Ledger
 from trailsift.snapshot.pack_task import PackOptions
-from trailsift.snapshot.redaction import STANDARD
+from trailsift.snapshot.parallel.workers import job_count, map_in_order
+from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.rewrite_task import Piece, plan_rewrites, run_rewrite
-from trailsift.snapshot.storage import random_name
 from trailsift.snapshot.store import LiveShard, StoreState
 from trailsift.snapshot.verification import check_files
-from trailsift.snapshot.workers import job_count, map_in_order
 
 
 def open_inputs(locations: Sequence[str], options: PackOptions, ledger: Ledger) -> list[StoreState]:

@@ -8,9 +8,9 @@ from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.commits import SessionEntry, ShardEntry
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.keep import covers
-from trailsift.snapshot.redaction import STANDARD, Redaction
-from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 
 
 class PackOptions(msgspec.Struct):

@@ -2,15 +2,15 @@
 
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.discovery import Unreadable
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.keep import lists_files
 from trailsift.snapshot.pack_task import Packed, PackTask, TaskResult
+from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.readers.screen_text import IMAGE
 from trailsift.snapshot.readers.session import read_session
 from trailsift.snapshot.shard_builder import StoredShardBuilder
 from trailsift.snapshot.upstream import SnapshotSource
 from trailsift.snapshot.upstream_reader import read_snapshot
-from trailsift.snapshot.workers import rare_collections
 
 
 @rare_collections()

@@ -11,19 +11,19 @@ from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.commits import SessionEntry, write_commit
 from trailsift.snapshot.discovery import Batch, Input, Source, discover
 from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
-from trailsift.snapshot.files import SessionFiles
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.keep import covers, parse_parts
 from trailsift.snapshot.pack_ledger import Ledger, PackResult
 from trailsift.snapshot.pack_stores import open_inputs, pack_stores
 from trailsift.snapshot.pack_task import Packed, PackItem, PackOptions, PackTask, run_task
-from trailsift.snapshot.redaction import STANDARD, Redaction
+from trailsift.snapshot.parallel.workers import Progress, even_runs, job_count, map_in_order
+from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.schema import PARTS, SHARD_TABLES
-from trailsift.snapshot.storage import open_storage
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.text import plural
 from trailsift.snapshot.upstream import SnapshotSource
-from trailsift.snapshot.workers import Progress, even_runs, job_count, map_in_order
 
 __all__ = ["PackResult", "pack", "pack_batch"]
 

@@ -9,7 +9,7 @@ from typing import Any
 from trailsift.snapshot import keep
 from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.passwords import Passwords, is_readable
+from trailsift.snapshot.privacy.passwords import Passwords, is_readable
 from trailsift.snapshot.readers.screen_text import IMAGE
 from trailsift.snapshot.readers.session import SessionRecords
 from trailsift.snapshot.schema import DROPPED

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from trailsift.snapshot import parquet
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
+from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.rewrite_task import Piece, RewriteTask
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABLES, Table
 from trailsift.snapshot.shard import StoredShard
-from trailsift.snapshot.storage import random_name
 from trailsift.snapshot.table_builder import ROW_GROUP_BYTES
 
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from trailsift.snapshot import parquet
 from trailsift.snapshot.commits import ResultsEntry, read_file, write_file
+from trailsift.snapshot.inputs.storage import Storage, random_name
 from trailsift.snapshot.results import RESULTS
 from trailsift.snapshot.rewrite import TableFile
-from trailsift.snapshot.storage import Storage, random_name
 
 # A session's id and fingerprint, a survey, and when the row was written.
 Key = tuple[str, str, str, int]

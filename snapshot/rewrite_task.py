@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from trailsift.snapshot.commits import SessionEntry, ShardEntry
-from trailsift.snapshot.storage import Storage
+from trailsift.snapshot.inputs.storage import Storage
+from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS
 from trailsift.snapshot.store import LiveShard
-from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS
 
 
 class Piece(NamedTuple):

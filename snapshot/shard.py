@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from trailsift.snapshot import keep, parquet
 from trailsift.snapshot.commits import open_file, read_file
 from trailsift.snapshot.errors import UnreadableError, dropped_error
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SHARD_TABLES
 from trailsift.snapshot.store import LiveShard
 

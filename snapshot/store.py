@@ -10,7 +10,7 @@ from trailsift.snapshot.ci import Facts, Skip, tagged
 from trailsift.snapshot.commits import Commit, SessionEntry, ShardEntry, Tombstone, now_ms, read_commits
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.storage import Storage, open_storage
+from trailsift.snapshot.inputs.storage import Storage, open_storage
 
 
 class LiveShard(NamedTuple):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from trailsift.snapshot import parquet
 from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs
-from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import Column, Table
 
 # Python objects are turned into Arrow in small lots, so that their memory is used again while it is still in the cache.

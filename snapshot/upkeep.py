@@ -11,10 +11,10 @@ from trailsift.snapshot.commits import ABANDONED_AFTER_MS, FORMAT, Commit, Retir
 from trailsift.snapshot.discovery import Input
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, duration_ms
+from trailsift.snapshot.inputs.storage import Listed
+from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, Progress, job_count, map_in_order
 from trailsift.snapshot.rewrite_task import Piece, RewriteTask, plan_rewrites, run_rewrite
-from trailsift.snapshot.storage import Listed
 from trailsift.snapshot.store import LiveShard, StoreState
-from trailsift.snapshot.workers import SHARD_BYTES, SHARD_SESSIONS, Progress, job_count, map_in_order
 
 _SMALL_RESULTS_BYTES = 4 << 20
 

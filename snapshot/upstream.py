@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 
 CONTENT = "snapshot.json.gz"
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot.jsonio import dumps, loads
-from trailsift.snapshot.redaction import STANDARD
+from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.text import place_of
 
 

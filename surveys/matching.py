@@ -8,7 +8,7 @@ from typing import Any
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.jsonio import dumps
-from trailsift.snapshot.redaction import MARKER
+from trailsift.snapshot.privacy.redaction import MARKER
 
 Test = Callable[[Any], Any]
 # A test of a JSON value. Its second argument says whether the value's session was redacted.

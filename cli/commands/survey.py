@@ -14,7 +14,7 @@ from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar, say, show, show_json
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.storage import write_whole
+from trailsift.snapshot.inputs.storage import write_whole
 from trailsift.snapshot.text import one_line
 
 if TYPE_CHECKING:

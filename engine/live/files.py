@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator
 
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import CHUNK_BYTES, OUTSIDE, SessionFiles
+from trailsift.snapshot.inputs.files import CHUNK_BYTES, OUTSIDE, SessionFiles
 from trailsift.snapshot.readers.events import stream_files
 from trailsift.snapshot.readers.network import network_files
 

@@ -9,7 +9,7 @@ from trailsift.engine.live.files import GrowingFiles
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.readers.clocks import CLOCK_FILE, Clocks
 from trailsift.snapshot.readers.logs import read_logs
 from trailsift.snapshot.readers.objectives import objective_rows

@@ -9,8 +9,8 @@ import msgspec
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.engine.live.tail import Position, position_at
 from trailsift.snapshot.errors import UnreadableError, UsageError, unknown_name
-from trailsift.snapshot.files import digest
-from trailsift.snapshot.storage import write_whole
+from trailsift.snapshot.inputs.files import digest
+from trailsift.snapshot.inputs.storage import write_whole
 
 WINDOWS = ("session", "trailhead", "trail")
 # Names that start with `.trailsift` are left out of a session's fingerprint.

@@ -7,7 +7,7 @@ from typing import Any
 from trailsift.engine.live.errors import unfinished_error
 from trailsift.engine.live.tables import ByColumn, Row, Table
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.readers.clocks import Clocks
 from trailsift.snapshot.readers.events import Columns
 from trailsift.snapshot.readers.lines import CaptureFile

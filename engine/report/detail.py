@@ -20,9 +20,9 @@ from trailsift.engine.report.page import block_size, packed
 from trailsift.engine.report.run_parts import MOST_LOG_LINES, RunParts
 from trailsift.engine.report.session_rows import Home, SessionRows, open_homes
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.parallel.workers import even_runs, job_count, map_in_order, rare_collections
+from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.store import LiveShard
-from trailsift.snapshot.workers import even_runs, job_count, map_in_order, rare_collections
 
 # Each has a fraction of its own, so that no two blocks tie and any order of work gives the same report.
 WEIGHTS = {

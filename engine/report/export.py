@@ -19,9 +19,9 @@ from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.snapshot.discovery import Input, as_paths
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.redaction import STANDARD
+from trailsift.snapshot.parallel.workers import Progress
+from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.text import plural, size
-from trailsift.snapshot.workers import Progress
 
 DEFAULT_MAX_SIZE = 10_000_000
 _RUNS_PER_FINDINGS_BLOCK = 32

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.storage import write_whole
+from trailsift.snapshot.inputs.storage import write_whole
 
 
 @dataclass(frozen=True)

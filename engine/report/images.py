@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from io import BytesIO
 
-from trailsift.snapshot.files import digest
+from trailsift.snapshot.inputs.files import digest
 
 LARGEST_AS_IT_IS = 100_000
 _LONGEST_SIDE = 1600

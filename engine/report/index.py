@@ -17,7 +17,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.discovery import Input, as_paths
 from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.redaction import STANDARD
+from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.text import cut
 
 _LONGEST_REASON = 300

@@ -10,7 +10,7 @@ from trailsift.engine.report.page import Kind
 from trailsift.engine.report.runs import read_ci, read_runs
 from trailsift.engine.report.sessions import Sessions
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.privacy.redaction import Redaction
 
 
 def positions_of(runs: Sequence[Run]) -> dict[str, int]:

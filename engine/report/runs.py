@@ -9,7 +9,7 @@ from trailsift.engine.sql import Database
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.jsonio import members, text, whole
-from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.privacy.redaction import Redaction
 
 _STATUS_KEYS = {
     "started": (

@@ -27,7 +27,7 @@ from trailsift.engine.sql.description import schema
 from trailsift.engine.sql.sandbox import Sandbox
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.redaction import STANDARD, Redaction
+from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.store import LiveShard
 
 _LOOPBACK = "127.0.0.1"

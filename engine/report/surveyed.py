@@ -18,7 +18,7 @@ from trailsift.engine.surveying.runner import run_surveys
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.discovery import Input
 from trailsift.snapshot.errors import TrailsiftError
-from trailsift.snapshot.redaction import Redaction
+from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.text import cut, plural
 from trailsift.surveys import ReportedFinding
 

@@ -9,7 +9,7 @@ from trailsift.engine.scan.literals import required_literals
 from trailsift.engine.scan.pieces import FOLDED
 from trailsift.snapshot import stamps
 from trailsift.snapshot.jsonio import LARGEST, dumps, whole_characters
-from trailsift.snapshot.redaction import QUOTED_MARKER
+from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.sqltext import literal
 from trailsift.surveys.matching import Comparison, OneOf, is_number

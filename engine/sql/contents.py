@@ -7,8 +7,8 @@ from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.commits import ResultsEntry, SessionEntry
 from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.duck_files import CheckedFiles
+from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.schema import Column
-from trailsift.snapshot.storage import Storage
 from trailsift.snapshot.store import LiveShard, StoreState
 
 

@@ -18,11 +18,11 @@ from trailsift.snapshot.discovery import Batch, Input, discover
 from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter, why_none_passes
+from trailsift.snapshot.inputs.storage import open_storage, random_name
+from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.schema import SESSION_FILES
 from trailsift.snapshot.sqltext import literal
-from trailsift.snapshot.storage import open_storage, random_name
 from trailsift.snapshot.store import StoreState
-from trailsift.snapshot.workers import Progress
 
 _FILTERED_SQL = f"SELECT {', '.join(FILTER_COLUMNS)} FROM sessions"
 
@@ -153,7 +153,7 @@ def _pack(
     """Packs the batch's directories and archives, and returns it with what turned out unreadable."""
     from trailsift.snapshot.pack_task import PackOptions
     from trailsift.snapshot.packer import pack_batch
-    from trailsift.snapshot.redaction import STANDARD
+    from trailsift.snapshot.privacy.redaction import STANDARD
 
     options = PackOptions(open_storage(scratch), parts, filter=replace(filter, where=None) if filter else None, level=1)
     options.redaction = STANDARD if redact else None

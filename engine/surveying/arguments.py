@@ -11,7 +11,7 @@ from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.storage import is_store, is_url
+from trailsift.snapshot.inputs.storage import is_store, is_url
 from trailsift.snapshot.store import StoreState
 
 

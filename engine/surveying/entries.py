@@ -13,8 +13,8 @@ from trailsift.engine.surveying.finding import STREAM_PREFIX
 from trailsift.engine.surveying.report import ReportedLabel, SessionResult
 from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.errors import StoreError, UsageError
+from trailsift.snapshot.inputs.storage import random_name, write_whole
 from trailsift.snapshot.jsonio import items, members
-from trailsift.snapshot.storage import random_name, write_whole
 from trailsift.surveys import ReportedFinding, Survey
 
 Entry = dict[str, Any]

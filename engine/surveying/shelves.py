@@ -14,8 +14,8 @@ from trailsift.engine.surveying.entries import Entry, outdated_by
 from trailsift.snapshot import jsonio, parquet
 from trailsift.snapshot.commits import FileEntry, ResultsEntry, now_ms, open_file, write_file
 from trailsift.snapshot.errors import StoreError
+from trailsift.snapshot.inputs.storage import Storage, random_name, write_whole
 from trailsift.snapshot.results import RESULTS
-from trailsift.snapshot.storage import Storage, random_name, write_whole
 from trailsift.snapshot.store import StoreState
 
 RESULTS_FILE = "surveys.json"

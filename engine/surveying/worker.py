@@ -24,8 +24,8 @@ from trailsift.engine.surveying.report import Excluded, Inconclusive, Problem, S
 from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.storing import LotResults
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.shard import Shard
-from trailsift.snapshot.workers import rare_collections
 from trailsift.surveys import Session, Summary
 from trailsift.surveys.evidence import redact, redact_json
 from trailsift.surveys.session import Shared

@@ -8,7 +8,7 @@ from urllib.parse import urljoin, urlsplit
 
 from trailsift.engine.demo.recorder import compact, iso
 from trailsift.snapshot.errors import UsageError, unknown_name
-from trailsift.snapshot.files import inside
+from trailsift.snapshot.inputs.files import inside
 from trailsift.surveys.evidence import present
 
 _PACKAGE = "xyz.block.trailblaze"

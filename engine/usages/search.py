@@ -27,7 +27,7 @@ from trailsift.engine.usages.trail_formats import read_trail
 from trailsift.engine.usages.yaml_nodes import Invalid
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.workers import job_count, map_in_order
+from trailsift.snapshot.parallel.workers import job_count, map_in_order
 
 _Location = str | os.PathLike[str]
 _TRAILS_PER_TASK = 200

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.readers.lines import CaptureFile
 from trailsift.snapshot.readers.problems import Problems
 from trailsift.snapshot.table_builder import split_lines

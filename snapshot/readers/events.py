@@ -8,7 +8,7 @@ import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.columns import ORDER, JsonLines, Runs
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.readers.analytics import analytics_columns, is_analytics
 from trailsift.snapshot.readers.clocks import Clocks
 from trailsift.snapshot.readers.lines import CaptureFile, decode_all, split_lines

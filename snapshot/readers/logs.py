@@ -10,7 +10,7 @@ import msgspec
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.readers.clocks import LogOffsets, epoch_ms
 from trailsift.snapshot.readers.lines import CaptureFile, without_bom
 from trailsift.snapshot.readers.problems import Problems

@@ -6,7 +6,7 @@ from typing import Any
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.readers.events import stream_files
 from trailsift.snapshot.readers.network import NETWORK_FILE
 from trailsift.snapshot.readers.problems import Problems

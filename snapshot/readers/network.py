@@ -9,7 +9,7 @@ import msgspec
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles, inside
+from trailsift.snapshot.inputs.files import SessionFiles, inside
 from trailsift.snapshot.jsonio import Whole, dumps, members, text, whole
 from trailsift.snapshot.readers.clocks import Clocks, sanitised
 from trailsift.snapshot.readers.lines import CaptureFile

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
 from trailsift.snapshot.readers.clocks import epoch_ms
 from trailsift.snapshot.readers.lines import CaptureFile

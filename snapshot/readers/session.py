@@ -7,7 +7,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.columns import Records
 from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.readers import loss
 from trailsift.snapshot.readers.clocks import CLOCK_FILE, Clocks
 from trailsift.snapshot.readers.device_log import device_log_blocks, device_log_files

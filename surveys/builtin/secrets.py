@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote_plus
 
-from trailsift.snapshot.redaction import MARKER, STANDARD
+from trailsift.snapshot.privacy.redaction import MARKER, STANDARD
 from trailsift.surveys import Batch, Finding, Label, Request, Session, survey
 from trailsift.surveys.builtin.common import CITED, endpoint_of, grouped, labels_by
 

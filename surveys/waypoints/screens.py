@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError, UsageError
-from trailsift.snapshot.redaction import MARKER
+from trailsift.snapshot.privacy.redaction import MARKER
 from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
 from trailsift.surveys.evidence import present, redact
 from trailsift.surveys.records import LogRecord, Objective

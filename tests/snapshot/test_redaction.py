@@ -9,7 +9,7 @@ import pytest
 from support import REFERENCE_DATA, cli, needs_reference_data
 from support.reading import columns, lines, log, seen_in, status, tool, write_session
 from trailsift.snapshot import pack
-from trailsift.snapshot.redaction import STANDARD
+from trailsift.snapshot.privacy.redaction import STANDARD
 
 TEXTS = {
     '{"key": "userPin", "value": "x"} was sent': '{"key": "userPin", "value": "[redacted]"} was sent',

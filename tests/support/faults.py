@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from support.stores import copy_store
 from trailsift.cli.main import run
-from trailsift.snapshot import s3
+from trailsift.snapshot.inputs import s3
 
 
 class _Stepping:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from trailsift.snapshot import parquet
 from trailsift.snapshot.commits import read_file
+from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.results import RESULTS
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES
 from trailsift.snapshot.shard import StoredShard
-from trailsift.snapshot.storage import open_storage
 from trailsift.snapshot.store import StoreState
 
 _LOG = "xyz.block.trailblaze.logs.client.TrailblazeLog."

@@ -5,7 +5,7 @@ import pytest
 from support.live import ANALYTICS, NETWORK, START, event, exchange, lines, request, response, stamp, tracked
 from trailsift.engine import LiveSession
 from trailsift.snapshot.errors import UnreadableError, UsageError
-from trailsift.snapshot.files import DirectoryFiles
+from trailsift.snapshot.inputs.files import DirectoryFiles
 from trailsift.surveys import Finding, rule, survey
 
 LONG = 20_000

@@ -19,7 +19,7 @@ from support.faults import arm
 from support.stores import contents, copy_store, files_of, write_session
 from trailsift.cli.main import run
 from trailsift.snapshot import TrailsiftError, compact, pack, verify
-from trailsift.snapshot.workers import map_in_order
+from trailsift.snapshot.parallel.workers import map_in_order
 
 COMMANDS = {
     "pack": ["pack", "{new}", "--out", "{store}"],
@@ -176,7 +176,7 @@ def test_a_run_that_is_cut_short_ends_and_leaves_no_worker(event, tmp_path):
 def test_workers_start_from_an_unguarded_script_with_or_without_threads(prelude, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        f"{prelude}\nimport os\nfrom trailsift.snapshot.workers import map_in_order\nprint('started')\n"
+        f"{prelude}\nimport os\nfrom trailsift.snapshot.parallel.workers import map_in_order\nprint('started')\n"
         "answers = list(map_in_order(lambda n: (n * n, os.getpid(), print('noise')), range(9), 2))\n"
         "print([each[0] for each in answers], len({each[1] for each in answers} - {os.getpid()}))"
     )

@@ -11,8 +11,8 @@ import pytest
 from support import cli
 from support.stores import contents, files_of, write_session
 from trailsift.snapshot import SessionFilter, StoreError, compact, pack, prune, verify
-from trailsift.snapshot.s3 import S3Storage
-from trailsift.snapshot.storage import DiskStorage
+from trailsift.snapshot.inputs.s3 import S3Storage
+from trailsift.snapshot.inputs.storage import DiskStorage
 from trailsift.snapshot.store import StoreState
 
 

@@ -9,7 +9,7 @@ from support import cli, trailsift
 from support.stores import contents, copy_store, files_of, write_session, write_zip
 from trailsift.engine import open_store
 from trailsift.snapshot import StoreError, pack
-from trailsift.snapshot.s3 import S3Storage
+from trailsift.snapshot.inputs.s3 import S3Storage
 from trailsift.snapshot.shard import StoredShard
 from trailsift.snapshot.store import StoreState
 

@@ -18,8 +18,8 @@ from zlib_ng import zlib_ng
 
 from trailsift.snapshot import limits
 from trailsift.snapshot.errors import StoreError, UnreadableError
-from trailsift.snapshot.files import CHUNK_BYTES, SessionFiles, inside
-from trailsift.snapshot.input_file import InputFile, check_whole
+from trailsift.snapshot.inputs.files import CHUNK_BYTES, SessionFiles, inside
+from trailsift.snapshot.inputs.input_file import InputFile, check_whole
 from trailsift.snapshot.text import size
 
 _DEFLATE64 = 9

@@ -58,11 +58,11 @@ def map_in_order(
     Tasks travel by cloudpickle and results by pickle. Workers start soonest while this process has no other thread.
     """
     if cluster is not None and tasks:
-        from trailsift.snapshot.cluster import map_on_cluster
+        from trailsift.snapshot.parallel.cluster import map_on_cluster
 
         return map_on_cluster(function, tasks, cluster)
     if jobs == 1 or len(tasks) < 2:
         return (function(task) for task in tasks)
-    from trailsift.snapshot.pool import map_on_processes
+    from trailsift.snapshot.parallel.pool import map_on_processes
 
     return map_on_processes(function, tasks, min(jobs, len(tasks)))

@@ -10,8 +10,8 @@ from typing import Any
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.files import SessionFiles
-from trailsift.snapshot.redaction import MARKER
+from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.privacy.redaction import MARKER
 from trailsift.snapshot.trees import TYPED_FIELDS, is_password
 
 # Text shorter than this, such as the first digit of a PIN, is hidden only in its own field.

@@ -32,7 +32,7 @@ def open_storage(location: str) -> "Storage":
         raise UsageError("The store's name is empty. Name a folder or an s3:// URL.")
     if not is_url(location):
         return DiskStorage(location)
-    from trailsift.snapshot.s3 import S3Storage
+    from trailsift.snapshot.inputs.s3 import S3Storage
 
     return S3Storage(location)
 

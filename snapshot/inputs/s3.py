@@ -10,7 +10,7 @@ from typing import Any
 from pyarrow import fs
 
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.storage import Item, Listed, Result, Storage, random_name
+from trailsift.snapshot.inputs.storage import Item, Listed, Result, Storage, random_name
 
 _SCHEME = "s3://"
 _TIMEOUT_SECONDS = 30

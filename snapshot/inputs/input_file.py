@@ -6,9 +6,9 @@ from functools import partial
 from typing import IO, NamedTuple, cast
 
 from trailsift.snapshot import limits
-from trailsift.snapshot.blocks import BlockFile
 from trailsift.snapshot.errors import StoreError, UnreadableError
-from trailsift.snapshot.storage import is_url, open_storage
+from trailsift.snapshot.inputs.blocks import BlockFile
+from trailsift.snapshot.inputs.storage import is_url, open_storage
 from trailsift.snapshot.text import size
 
 _REMOTE_BLOCK_BYTES = 1 << 20

@@ -1,0 +1,1 @@
+"""Where the bytes are: folders, archives and S3."""
