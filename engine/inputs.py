@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from trailsift.snapshot.ci import Facts, tagged
-from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.formats.discovery import Source, Unreadable
+from trailsift.snapshot.formats.trailblaze.session import read_session
 from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
-from trailsift.snapshot.readers.session import read_session
 from trailsift.snapshot.shard import Shard, StoredShard
 from trailsift.snapshot.shard_builder import MemoryShardBuilder
 from trailsift.snapshot.store import LiveShard

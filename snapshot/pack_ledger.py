@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 
 from trailsift.snapshot.commits import Commit, SessionEntry
-from trailsift.snapshot.discovery import Unreadable
+from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.store import StoreState
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 from trailsift.snapshot.commits import SessionEntry
-from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.errors import StoreError, UsageError
+from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.pack_ledger import Ledger

@@ -6,8 +6,8 @@ import msgspec
 
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.commits import SessionEntry, ShardEntry
-from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.formats.discovery import Source, Unreadable
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction

@@ -9,9 +9,10 @@ import msgspec
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.commits import SessionEntry, write_commit
-from trailsift.snapshot.discovery import Batch, Input, Source, discover
 from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.formats.discovery import Batch, Input, Source, discover
+from trailsift.snapshot.formats.snapshots.source import SnapshotSource
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.keep import covers, parse_parts
@@ -23,7 +24,6 @@ from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.schema import PARTS, SHARD_TABLES
 from trailsift.snapshot.store import StoreState
 from trailsift.snapshot.text import plural
-from trailsift.snapshot.upstream import SnapshotSource
 
 __all__ = ["PackResult", "pack", "pack_batch"]
 

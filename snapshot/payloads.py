@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from trailsift.snapshot import keep
-from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE
+from trailsift.snapshot.formats.trailblaze.session import SessionRecords
 from trailsift.snapshot.privacy.passwords import Passwords, is_readable
-from trailsift.snapshot.readers.screen_text import IMAGE
-from trailsift.snapshot.readers.session import SessionRecords
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.table_builder import TableBuilder
 

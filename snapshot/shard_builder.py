@@ -12,11 +12,11 @@ from trailsift.snapshot import parquet, stamps
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.columns import Records, Runs
 from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
+from trailsift.snapshot.formats.trailblaze.session import SessionRecords
 from trailsift.snapshot.inputs.storage import Storage, random_name
 from trailsift.snapshot.parallel.workers import SHARD_BYTES
 from trailsift.snapshot.payloads import Payloads
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.readers.session import SessionRecords
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, PARTS, SHARD_TABLES, Table
 from trailsift.snapshot.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
 from trailsift.snapshot.table_builder import TableBuilder

@@ -8,9 +8,9 @@ import msgspec
 
 from trailsift.snapshot.cleanup import find_leftovers, list_files
 from trailsift.snapshot.commits import ABANDONED_AFTER_MS, FORMAT, Commit, Retired, Tombstone, now_ms, write_commit
-from trailsift.snapshot.discovery import Input
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, duration_ms
+from trailsift.snapshot.formats.discovery import Input
 from trailsift.snapshot.inputs.storage import Listed
 from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, Progress, job_count, map_in_order
 from trailsift.snapshot.rewrite_task import Piece, RewriteTask, plan_rewrites, run_rewrite

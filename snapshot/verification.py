@@ -7,7 +7,7 @@ import msgspec
 
 from trailsift.snapshot.cleanup import find_leftovers, list_files
 from trailsift.snapshot.commits import BadFileError, FileEntry, read_file
-from trailsift.snapshot.discovery import Input
+from trailsift.snapshot.formats.discovery import Input
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.store import LiveShard, StoreState
 

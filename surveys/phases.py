@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, cast, get_args
 
 from trailsift.snapshot.errors import UsageError, unknown_name
+from trailsift.snapshot.formats.trailblaze.steps import flagged_phase
 from trailsift.snapshot.jsonio import members
-from trailsift.snapshot.readers.steps import flagged_phase
 from trailsift.surveys.queries import query_for
 from trailsift.surveys.record import Record
 from trailsift.surveys.records import LogRecord, Objective, Request

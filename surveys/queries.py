@@ -7,7 +7,7 @@ from operator import attrgetter, methodcaller
 from typing import Any, Literal, NamedTuple
 
 from trailsift.snapshot.errors import UsageError, dropped_error, redacted_error, unknown_name
-from trailsift.snapshot.readers.logs import TYPE_ALIASES
+from trailsift.snapshot.formats.trailblaze.logs import TYPE_ALIASES
 from trailsift.surveys import matching, records
 from trailsift.surveys.matching import OneOf, Test
 from trailsift.surveys.record import Record

@@ -5,9 +5,9 @@ from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
+from trailsift.snapshot.formats.trailblaze.steps import prompt_of
 from trailsift.snapshot.jsonio import dumps, loads, members, text
 from trailsift.snapshot.privacy.redaction import STANDARD
-from trailsift.snapshot.readers.steps import prompt_of
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS, PROPERTIES_HOLE
 from trailsift.snapshot.text import cut
 from trailsift.surveys.evidence import present, redact

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Unpack
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.files import inside
-from trailsift.snapshot.readers.problems import Gap
+from trailsift.snapshot.problems import Gap
 from trailsift.surveys import doubts, records
 from trailsift.surveys import query_types as types
 from trailsift.surveys.collection import collection, logs

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from trailsift.snapshot.readers.problems import Gap
+from trailsift.snapshot.problems import Gap
 from trailsift.surveys.summary import Summary
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from trailsift.engine.live.requests import NetworkFile, Requests
 from trailsift.engine.live.tables import Events
 from trailsift.engine.live.tail import EarlierIds, Position, Tail
 from trailsift.snapshot import limits
-from trailsift.snapshot.readers.clocks import Clocks
-from trailsift.snapshot.readers.events import Columns, event_columns
-from trailsift.snapshot.readers.lines import CaptureFile
-from trailsift.snapshot.readers.loss import note_capture_notices
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.formats.lines import CaptureFile
+from trailsift.snapshot.formats.trailblaze.clocks import Clocks
+from trailsift.snapshot.formats.trailblaze.events import Columns, event_columns
+from trailsift.snapshot.formats.trailblaze.loss import note_capture_notices
+from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.text import size
 
 RECORDS_HELD = 500_000

@@ -19,10 +19,10 @@ from trailsift.engine.live.view import Evaluation, LiveView
 from trailsift.engine.surveying.finding import describe, run_handler
 from trailsift.engine.surveying.selection import own_streams
 from trailsift.snapshot.errors import TrailsiftError
-from trailsift.snapshot.readers import loss
-from trailsift.snapshot.readers.analytics import is_analytics
-from trailsift.snapshot.readers.events import is_in_app_network
-from trailsift.snapshot.readers.problems import Gap, Problems
+from trailsift.snapshot.formats.trailblaze import loss
+from trailsift.snapshot.formats.trailblaze.analytics import is_analytics
+from trailsift.snapshot.formats.trailblaze.events import is_in_app_network
+from trailsift.snapshot.problems import Gap, Problems
 from trailsift.surveys import doubts
 from trailsift.surveys.definition import Survey
 from trailsift.surveys.queries import query_for

@@ -5,9 +5,9 @@ import stat
 from collections.abc import Iterator
 
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.trailblaze.events import stream_files
+from trailsift.snapshot.formats.trailblaze.network import network_files
 from trailsift.snapshot.inputs.files import CHUNK_BYTES, OUTSIDE, SessionFiles
-from trailsift.snapshot.readers.events import stream_files
-from trailsift.snapshot.readers.network import network_files
 
 
 class GrowingFiles(SessionFiles):

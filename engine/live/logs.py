@@ -7,14 +7,14 @@ from typing import Any
 
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.clocks import CLOCK_FILE, Clocks
+from trailsift.snapshot.formats.trailblaze.logs import read_logs
+from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
+from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.clocks import CLOCK_FILE, Clocks
-from trailsift.snapshot.readers.logs import read_logs
-from trailsift.snapshot.readers.objectives import objective_rows
-from trailsift.snapshot.readers.problems import Problems
-from trailsift.snapshot.readers.summary import summary_row
+from trailsift.snapshot.problems import Problems
 
 _TYPES_KEPT = ("TrailblazeSessionStatusChangeLog", "TrailblazeToolLog", "ObjectiveStartLog", "ObjectiveCompleteLog")
 _CLOCK_FILE_BYTES = 4 << 20

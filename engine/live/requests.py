@@ -7,12 +7,12 @@ from typing import Any
 from trailsift.engine.live.errors import unfinished_error
 from trailsift.engine.live.tables import ByColumn, Row, Table
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.formats.lines import CaptureFile
+from trailsift.snapshot.formats.trailblaze.clocks import Clocks
+from trailsift.snapshot.formats.trailblaze.events import Columns
+from trailsift.snapshot.formats.trailblaze.network import Exchanges, network_files
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.clocks import Clocks
-from trailsift.snapshot.readers.events import Columns
-from trailsift.snapshot.readers.lines import CaptureFile
-from trailsift.snapshot.readers.network import Exchanges, network_files
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 
 BODY_IN_FILE = "A body that the capture put in a separate file"
 _PLACE = ("file", "line", "time_ms", "clock", "stream")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trailsift.snapshot.readers.events import Columns
+from trailsift.snapshot.formats.trailblaze.events import Columns
 
 Row = dict[str, Any]
 

@@ -9,7 +9,7 @@ import msgspec
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.readers.lines import CaptureFile, without_bom
+from trailsift.snapshot.formats.lines import CaptureFile, without_bom
 from trailsift.snapshot.text import size
 
 _BLOCK_BYTES = 1 << 20

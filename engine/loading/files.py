@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from trailsift.engine.loading.modules import Modules
 from trailsift.engine.loading.sources import Sources
 from trailsift.engine.surveying.finding import AUTHOR_ERRORS, describe
-from trailsift.snapshot.discovery import IGNORED_FOLDERS
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.formats.discovery import IGNORED_FOLDERS
 from trailsift.surveys import EventStream, Survey
 
 Defined = Survey[Any] | EventStream

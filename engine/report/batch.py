@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.formats.trailblaze.summary import FAILED_OUTCOMES
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.readers.summary import FAILED_OUTCOMES
 
 
 class _Shape(msgspec.Struct, rename="camel", omit_defaults=True):

@@ -9,9 +9,9 @@ import msgspec
 from trailsift.engine.report.batch import Ci, Problem, Run
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.trailblaze.clocks import epoch_ms
+from trailsift.snapshot.formats.trailblaze.summary import normalised_outcome
 from trailsift.snapshot.jsonio import members, text, whole
-from trailsift.snapshot.readers.clocks import epoch_ms
-from trailsift.snapshot.readers.summary import normalised_outcome
 from trailsift.snapshot.text import size
 
 _REQUIRED = ("session_id", "title", "outcome")

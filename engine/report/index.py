@@ -14,9 +14,9 @@ from trailsift.engine.report.ci_results import read_results
 from trailsift.engine.report.files import Written, write_file
 from trailsift.engine.report.page import packed, page
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.discovery import Input, as_paths
 from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.formats.discovery import Input, as_paths
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.text import cut
 

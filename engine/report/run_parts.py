@@ -13,7 +13,7 @@ from msgspec import Raw
 from trailsift.engine.report.session_rows import SessionRows
 from trailsift.snapshot import jsonio, stamps
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
-from trailsift.snapshot.readers.screen_text import IMAGE, image_name
+from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE, image_name
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
 from trailsift.snapshot.shard import StoredShard
 

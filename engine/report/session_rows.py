@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot import parquet
-from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.discovery import Source, Unreadable
+from trailsift.snapshot.formats.trailblaze.session import read_session
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.privacy.passwords import Passwords
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.readers.session import read_session
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES
 from trailsift.snapshot.shard import MemoryShard, Shard, StoredShard
 from trailsift.snapshot.shard_builder import MemoryShardBuilder

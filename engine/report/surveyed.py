@@ -16,8 +16,8 @@ from trailsift.engine.surveying.finding import STREAM_PREFIX
 from trailsift.engine.surveying.report import SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.discovery import Input
 from trailsift.snapshot.errors import TrailsiftError
+from trailsift.snapshot.formats.discovery import Input
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.text import cut, plural
 from trailsift.surveys import ReportedFinding

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.commits import ResultsEntry, SessionEntry
-from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.duck_files import CheckedFiles
+from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.schema import Column
 from trailsift.snapshot.store import LiveShard, StoreState

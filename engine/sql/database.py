@@ -14,8 +14,8 @@ from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import Statement, split
 from trailsift.engine.sql.tables import TABLES, heavy_columns
 from trailsift.engine.sql.views import guarded_columns, select_sql
-from trailsift.snapshot.discovery import Unreadable
 from trailsift.snapshot.errors import unknown_name
+from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.schema import Table
 
 Parameters = Sequence[Any] | Mapping[str, Any]

@@ -8,9 +8,9 @@ from pathlib import Path
 from trailsift.engine.session_ids import find_session, sessions_fitting
 from trailsift.engine.surveying.shelves import RESULTS_FILE
 from trailsift.engine.workspace import trailblaze_home
-from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.formats.discovery import LOG_FILE
 from trailsift.snapshot.inputs.storage import is_store, is_url
 from trailsift.snapshot.store import StoreState
 

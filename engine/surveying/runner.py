@@ -23,9 +23,9 @@ from trailsift.engine.surveying.storing import RunResults
 from trailsift.engine.surveying.worker import survey_lot
 from trailsift.engine.waypoints.coverage import WaypointCoverage
 from trailsift.engine.waypoints.survey import WaypointSurvey
-from trailsift.snapshot.discovery import Batch, Input, Unreadable, as_paths, discover
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.formats.discovery import Batch, Input, Unreadable, as_paths, discover
 from trailsift.snapshot.parallel.workers import Progress, job_count, map_in_order
 from trailsift.snapshot.store import LiveShard, StoreState
 from trailsift.snapshot.text import plural, printable

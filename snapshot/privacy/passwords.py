@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.discovery import LOG_FILE
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.privacy.redaction import MARKER
 from trailsift.snapshot.trees import TYPED_FIELDS, is_password

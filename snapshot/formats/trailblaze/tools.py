@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import dumps, members, text
-from trailsift.snapshot.readers.logs import Log
 
 
 def tool_rows(logs: list[Log]) -> list[dict[str, Any]]:

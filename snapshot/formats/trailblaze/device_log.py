@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.lines import CaptureFile
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.table_builder import split_lines
 
 _MAIN_LOGS = ("device.log", "logcat.txt", "system_log.txt")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import dumps, items, members, text, whole
-from trailsift.snapshot.readers.logs import Log
 
 FAILED_OUTCOMES = ("FAILED", "TIMEOUT", "MAX_CALLS_REACHED", "ERROR")
 _PLATFORMS = ("android", "ios", "web", "desktop")

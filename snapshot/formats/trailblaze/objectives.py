@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from trailsift.snapshot.formats.trailblaze.logs import Log
+from trailsift.snapshot.formats.trailblaze.steps import flagged_phase, prompt_of
 from trailsift.snapshot.jsonio import items, members, text
-from trailsift.snapshot.readers.logs import Log
-from trailsift.snapshot.readers.steps import flagged_phase, prompt_of
 
 
 def objective_rows(logs: list[Log]) -> list[dict[str, Any]]:

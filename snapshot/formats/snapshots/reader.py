@@ -11,14 +11,14 @@ import msgspec
 import pyarrow as pa
 
 from trailsift.snapshot import jsonio, limits
-from trailsift.snapshot.discovery import LOG_FILE, Unreadable
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.readers.events import stream_files
-from trailsift.snapshot.readers.session import SessionRecords
-from trailsift.snapshot.readers.summary import FAILED_OUTCOMES
+from trailsift.snapshot.formats.discovery import LOG_FILE, Unreadable
+from trailsift.snapshot.formats.snapshots.source import CONTENT, HeldFiles, SnapshotSource
+from trailsift.snapshot.formats.trailblaze.events import stream_files
+from trailsift.snapshot.formats.trailblaze.session import SessionRecords
+from trailsift.snapshot.formats.trailblaze.summary import FAILED_OUTCOMES
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.text import size
-from trailsift.snapshot.upstream import CONTENT, HeldFiles, SnapshotSource
 
 FORMAT = "trailblaze-session-snapshot/1"
 Whole = Annotated[int, msgspec.Meta(ge=-jsonio.LARGEST, le=jsonio.LARGEST)]

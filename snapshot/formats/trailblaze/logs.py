@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.lines import CaptureFile, without_bom
+from trailsift.snapshot.formats.trailblaze.clocks import LogOffsets, epoch_ms
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.clocks import LogOffsets, epoch_ms
-from trailsift.snapshot.readers.lines import CaptureFile, without_bom
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 
 TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}

@@ -5,23 +5,29 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.columns import Records
-from trailsift.snapshot.discovery import Source, Unreadable
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.discovery import Source, Unreadable
+from trailsift.snapshot.formats.lines import without_bom
+from trailsift.snapshot.formats.trailblaze import loss
+from trailsift.snapshot.formats.trailblaze.clocks import CLOCK_FILE, Clocks
+from trailsift.snapshot.formats.trailblaze.device_log import device_log_blocks, device_log_files
+from trailsift.snapshot.formats.trailblaze.events import (
+    in_app_events,
+    merged,
+    read_events,
+    stream_files,
+    streams_by_first_event,
+)
+from trailsift.snapshot.formats.trailblaze.llm_calls import llm_call_rows
+from trailsift.snapshot.formats.trailblaze.logs import log_rows, read_logs
+from trailsift.snapshot.formats.trailblaze.network import Exchanges, network_files
+from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
+from trailsift.snapshot.formats.trailblaze.screen_text import Screens
+from trailsift.snapshot.formats.trailblaze.summary import summary_row
+from trailsift.snapshot.formats.trailblaze.tools import tool_rows
+from trailsift.snapshot.formats.trailblaze.trace import trace_columns
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers import loss
-from trailsift.snapshot.readers.clocks import CLOCK_FILE, Clocks
-from trailsift.snapshot.readers.device_log import device_log_blocks, device_log_files
-from trailsift.snapshot.readers.events import in_app_events, merged, read_events, stream_files, streams_by_first_event
-from trailsift.snapshot.readers.lines import without_bom
-from trailsift.snapshot.readers.llm_calls import llm_call_rows
-from trailsift.snapshot.readers.logs import log_rows, read_logs
-from trailsift.snapshot.readers.network import Exchanges, network_files
-from trailsift.snapshot.readers.objectives import objective_rows
-from trailsift.snapshot.readers.problems import Problems
-from trailsift.snapshot.readers.screen_text import Screens
-from trailsift.snapshot.readers.summary import summary_row
-from trailsift.snapshot.readers.tools import tool_rows
-from trailsift.snapshot.readers.trace import trace_columns
+from trailsift.snapshot.problems import Problems
 
 _SIDE_FILE_BYTES = 4 << 20
 

@@ -11,7 +11,7 @@ import msgspec
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.problems import Kind, Problems
+from trailsift.snapshot.problems import Kind, Problems
 from trailsift.snapshot.text import size
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import members, text, whole
-from trailsift.snapshot.readers.logs import Log
 
 
 def llm_call_rows(logs: list[Log]) -> list[dict[str, Any]]:

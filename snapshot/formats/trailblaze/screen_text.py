@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.lines import CaptureFile
+from trailsift.snapshot.formats.trailblaze.clocks import epoch_ms
+from trailsift.snapshot.formats.trailblaze.logs import REMEMBERED_SCREEN_BYTES, REMEMBERED_SCREENS, Log, heavy_value
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
-from trailsift.snapshot.readers.clocks import epoch_ms
-from trailsift.snapshot.readers.lines import CaptureFile
-from trailsift.snapshot.readers.logs import REMEMBERED_SCREEN_BYTES, REMEMBERED_SCREENS, Log, heavy_value
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.trees import visible_strings
 
 EXPORT_FILE = "visible-strings.ndjson"

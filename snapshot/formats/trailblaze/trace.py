@@ -6,10 +6,10 @@ import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.lines import CaptureFile, without_bom
+from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.clocks import Clocks
-from trailsift.snapshot.readers.lines import CaptureFile, without_bom
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 
 
 class _Span(msgspec.Struct, gc=False):

@@ -8,11 +8,11 @@ import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.columns import ORDER, JsonLines, Runs
+from trailsift.snapshot.formats.lines import CaptureFile, decode_all, split_lines
+from trailsift.snapshot.formats.trailblaze.analytics import analytics_columns, is_analytics
+from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.analytics import analytics_columns, is_analytics
-from trailsift.snapshot.readers.clocks import Clocks
-from trailsift.snapshot.readers.lines import CaptureFile, decode_all, split_lines
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 
 Columns = dict[str, list[Any]]
 # macOS keeps a file's attributes in a twin whose name starts with `._`.

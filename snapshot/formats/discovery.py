@@ -11,12 +11,12 @@ import msgspec
 
 from trailsift.snapshot import ci, jsonio, limits
 from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
+from trailsift.snapshot.formats.lines import without_bom
+from trailsift.snapshot.formats.snapshots.source import SnapshotSource
 from trailsift.snapshot.inputs.files import DirectorySource, SessionFiles
 from trailsift.snapshot.inputs.input_file import InputFile
 from trailsift.snapshot.inputs.storage import COMMIT_NAME, COMMITS, is_store, is_url
-from trailsift.snapshot.readers.lines import without_bom
 from trailsift.snapshot.text import plural
-from trailsift.snapshot.upstream import SnapshotSource
 
 if TYPE_CHECKING:
     from trailsift.snapshot.inputs.archives import ZipLocation

@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.discovery import LOG_FILE
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.events import stream_files
+from trailsift.snapshot.formats.trailblaze.network import NETWORK_FILE
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.readers.events import stream_files
-from trailsift.snapshot.readers.network import NETWORK_FILE
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.text import cut
 
 LOSS_MARKER = re.compile(r"capture-incomplete(?:\.([^/]+))?\.txt", re.IGNORECASE)

@@ -9,11 +9,11 @@ import msgspec
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.lines import CaptureFile
+from trailsift.snapshot.formats.trailblaze.clocks import Clocks, sanitised
 from trailsift.snapshot.inputs.files import SessionFiles, inside
 from trailsift.snapshot.jsonio import Whole, dumps, members, text, whole
-from trailsift.snapshot.readers.clocks import Clocks, sanitised
-from trailsift.snapshot.readers.lines import CaptureFile
-from trailsift.snapshot.readers.problems import Problems
+from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.text import size
 
 NETWORK_FILE = re.compile(r"network(?:\.([^/]+))?\.ndjson", re.IGNORECASE)

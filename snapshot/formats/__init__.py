@@ -1,0 +1,1 @@
+"""What the bytes mean: each format that sessions come in."""

@@ -1,0 +1,1 @@
+"""Trailblaze's own `.json.gz` snapshots."""

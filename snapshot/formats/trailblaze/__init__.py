@@ -1,0 +1,1 @@
+"""Trailblaze's session directories, with one reader for each kind of capture."""
