@@ -12,7 +12,7 @@ from trailsift.engine.demo.history import write_history
 from trailsift.snapshot import pack
 from trailsift.snapshot.formats.discovery import discover
 
-OPEN = "import sys; from trailsift.snapshot.store import StoreState; StoreState(sys.argv[1])"
+OPEN = "import sys; from trailsift.snapshot.store.state import StoreState; StoreState(sys.argv[1])"
 QUERY = "SELECT path, quantile_cont(duration_ms, 0.95) FROM network GROUP BY ALL"
 
 

@@ -9,9 +9,9 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import Source, Unreadable
 from trailsift.snapshot.formats.trailblaze.session import read_session
 from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
-from trailsift.snapshot.shard import Shard, StoredShard
-from trailsift.snapshot.shard_builder import MemoryShardBuilder
-from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.store.state import LiveShard
+from trailsift.snapshot.tables.shard import Shard, StoredShard
+from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 
 # About what one shard in memory holds. Short lots keep every core busy to the end.
 _SOURCES_PER_LOT = 54

@@ -7,17 +7,17 @@ from trailsift.snapshot.lazy import exports
 
 if TYPE_CHECKING:
     from trailsift.snapshot.filters import SessionFilter
-    from trailsift.snapshot.packer import PackResult, pack
-    from trailsift.snapshot.upkeep import CompactResult, PruneResult, compact, prune
-    from trailsift.snapshot.verification import VerifyResult, verify
+    from trailsift.snapshot.packing.packer import PackResult, pack
+    from trailsift.snapshot.store.verification import VerifyResult, verify
+    from trailsift.snapshot.upkeep.compaction import CompactResult, PruneResult, compact, prune
 else:
     __getattr__ = exports(
         __name__,
         {
             ".filters": ["SessionFilter"],
-            ".packer": ["PackResult", "pack"],
-            ".upkeep": ["CompactResult", "PruneResult", "compact", "prune"],
-            ".verification": ["VerifyResult", "verify"],
+            ".packing.packer": ["PackResult", "pack"],
+            ".upkeep.compaction": ["CompactResult", "PruneResult", "compact", "prune"],
+            ".store.verification": ["VerifyResult", "verify"],
         },
     )
 

@@ -27,7 +27,7 @@ PINNED = Path(__file__).with_name("surface.txt")
 PACKAGES = ["snapshot", "surveys", "surveys.builtin", "engine", "engine.report", "engine.testing", "engine.usages"]
 # Every document that a command prints or writes as JSON, other than those that a public function returns.
 DOCUMENTS = {
-    "commit": "snapshot.commits:Commit",
+    "commit": "snapshot.store.commits:Commit",
     "info": "engine.sql.description:StoreInfo",
     "schema": "engine.sql.description:Schema",
     "mark": "engine.live.marks:Mark",

@@ -33,7 +33,7 @@ class Verdicts(Sequence[bool]):
         import pyarrow as pa
 
         from trailsift.engine.scan.verdicts import sql_verdicts
-        from trailsift.snapshot.parquet import plain_schema
+        from trailsift.snapshot.tables.parquet import plain_schema
 
         positions = list(set(self._table.changes[self._seen :]))
         schema = plain_schema(SHARD_TABLES[TABLES[self._collection].stored_in])

@@ -22,7 +22,7 @@ from trailsift.engine.report.session_rows import Home, SessionRows, open_homes
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.parallel.workers import even_runs, job_count, map_in_order, rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.store.state import LiveShard
 
 # Each has a fraction of its own, so that no two blocks tie and any order of work gives the same report.
 WEIGHTS = {

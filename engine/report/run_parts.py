@@ -15,7 +15,7 @@ from trailsift.snapshot import jsonio, stamps
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
 from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE, image_name
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
-from trailsift.snapshot.shard import StoredShard
+from trailsift.snapshot.tables.shard import StoredShard
 
 MOST_LOG_LINES = 50_000
 VIDEO = re.compile(r"video(-[^/]*)?\.(webm|mp4)", re.IGNORECASE)

@@ -28,7 +28,7 @@ from trailsift.engine.sql.sandbox import Sandbox
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
-from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.store.state import LiveShard
 
 _LOOPBACK = "127.0.0.1"
 _SHARDS_HELD = 2

@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.snapshot import parquet
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.discovery import Source, Unreadable
 from trailsift.snapshot.formats.trailblaze.session import read_session
@@ -15,9 +14,10 @@ from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.privacy.passwords import Passwords
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES
-from trailsift.snapshot.shard import MemoryShard, Shard, StoredShard
-from trailsift.snapshot.shard_builder import MemoryShardBuilder
-from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.store.state import LiveShard
+from trailsift.snapshot.tables import parquet
+from trailsift.snapshot.tables.shard import MemoryShard, Shard, StoredShard
+from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 
 # Where a session can be opened with all that is left of it. It can be sent to a worker.
 Home = Source | LiveShard

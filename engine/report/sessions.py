@@ -20,8 +20,8 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import Input, Source, Unreadable, as_paths, discover
 from trailsift.snapshot.formats.trailblaze.session import SessionRecords, read_session
 from trailsift.snapshot.inputs.storage import open_storage
-from trailsift.snapshot.pack_task import PackOptions
-from trailsift.snapshot.packer import pack_batch
+from trailsift.snapshot.packing.packer import pack_batch
+from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.privacy.redaction import Redaction
 

@@ -8,8 +8,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.snapshot import parquet, stamps
-from trailsift.snapshot.shard import RowGroup, Shard
+from trailsift.snapshot import stamps
+from trailsift.snapshot.tables import parquet
+from trailsift.snapshot.tables.shard import RowGroup, Shard
 
 # Row groups are merged up to this size, so that many small shards cost one query and not one each.
 PIECE_BYTES = 8 << 20

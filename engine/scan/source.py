@@ -15,7 +15,7 @@ from trailsift.engine.scan.verdicts import heavy_columns, sql_verdicts
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap
-from trailsift.snapshot.shard import Shard
+from trailsift.snapshot.tables.shard import Shard
 from trailsift.surveys.queries import Query
 from trailsift.surveys.source import SQL_VERDICT, Rows
 from trailsift.surveys.summary import Summary

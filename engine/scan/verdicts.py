@@ -6,10 +6,10 @@ from typing import Any
 import pyarrow as pa
 
 from trailsift.engine.scan.narrowing import NARROWER
-from trailsift.snapshot import parquet
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES, TABLES, Column
 from trailsift.snapshot.sqltext import identifier, words_in
+from trailsift.snapshot.tables import parquet
 
 # A row's verdict: whether the condition holds, or `<column>:<part>` if it would have to read a dropped cell.
 Verdict = bool | str

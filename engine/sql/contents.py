@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from trailsift.snapshot.ci import Skip
-from trailsift.snapshot.commits import ResultsEntry, SessionEntry
-from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.schema import Column
-from trailsift.snapshot.store import LiveShard, StoreState
+from trailsift.snapshot.store.commits import ResultsEntry, SessionEntry
+from trailsift.snapshot.store.duck_files import CheckedFiles
+from trailsift.snapshot.store.state import LiveShard, StoreState
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import duckdb
 
-from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.errors import DroppedDataError, StoreError, TrailsiftError, UsageError, dropped_error
 from trailsift.snapshot.sqltext import literal
+from trailsift.snapshot.store.duck_files import CheckedFiles
 
 _REFUSAL = re.compile(r"\x1fdropped (\w+)\.(\w+) (\w+) (.*)\x1f", re.DOTALL)
 _STORE_FILE = re.compile(r"[0-9a-f]{20}\.parquet")

@@ -14,7 +14,6 @@ from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import split
 from trailsift.engine.sql.tables import sources_of
-from trailsift.snapshot.duck_files import CheckedFiles
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter, why_none_passes
 from trailsift.snapshot.formats.discovery import Batch, Input, discover
@@ -22,7 +21,8 @@ from trailsift.snapshot.inputs.storage import open_storage, random_name
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.schema import SESSION_FILES
 from trailsift.snapshot.sqltext import literal
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.duck_files import CheckedFiles
+from trailsift.snapshot.store.state import StoreState
 
 _FILTERED_SQL = f"SELECT {', '.join(FILTER_COLUMNS)} FROM sessions"
 
@@ -151,8 +151,8 @@ def _pack(
     progress: Progress | None,
 ) -> Batch:
     """Packs the batch's directories and archives, and returns it with what turned out unreadable."""
-    from trailsift.snapshot.pack_task import PackOptions
-    from trailsift.snapshot.packer import pack_batch
+    from trailsift.snapshot.packing.packer import pack_batch
+    from trailsift.snapshot.packing.task import PackOptions
     from trailsift.snapshot.privacy.redaction import STANDARD
 
     options = PackOptions(open_storage(scratch), parts, filter=replace(filter, where=None) if filter else None, level=1)

@@ -1,8 +1,8 @@
 """The tables that SQL shows: the store's own, and those that unfold its survey results."""
 
 from trailsift.snapshot import schema
-from trailsift.snapshot.results import RESULTS
 from trailsift.snapshot.schema import Column, Table
+from trailsift.snapshot.store.results import RESULTS
 
 FLAG_ENDING = "_dropped"
 _RESULT = (Column("session_id", "VARCHAR", "The session's id."), Column("survey", "VARCHAR", "The survey's name."))

@@ -9,9 +9,9 @@ from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.failures import refusal_sql
 from trailsift.engine.sql.tables import EVIDENCE, FINDINGS, FLAG_ENDING, LABELS, columns_of, heavy_columns, sources_of
 from trailsift.snapshot import keep, schema
-from trailsift.snapshot.results import RESULTS
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
 from trailsift.snapshot.sqltext import file_literal, identifier, literal
+from trailsift.snapshot.store.results import RESULTS
 
 
 def guarded_columns(table: Table, contents: Contents) -> list[Column]:

@@ -12,7 +12,7 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import LOG_FILE
 from trailsift.snapshot.inputs.storage import is_store, is_url
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.state import StoreState
 
 
 def resolve_inputs(

@@ -11,7 +11,7 @@ from trailsift.engine.surveying.finding import AUTHOR_ERRORS, applies, derive_st
 from trailsift.engine.surveying.selection import select, streams_for
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.discovery import Batch, Unreadable, discover
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.text import one_line, plural
 from trailsift.surveys import Session, Survey
 from trailsift.surveys.queries import Query

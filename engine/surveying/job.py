@@ -13,9 +13,9 @@ from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.shelves import ResultsGroup
 from trailsift.engine.surveying.sql_surveys import Answer
 from trailsift.snapshot.ci import Facts
-from trailsift.snapshot.commits import ResultsEntry
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import Unreadable
+from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.surveys import EventStream
 
 # By session, then by SQL survey.

@@ -27,7 +27,7 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import Batch, Input, Unreadable, as_paths, discover
 from trailsift.snapshot.parallel.workers import Progress, job_count, map_in_order
-from trailsift.snapshot.store import LiveShard, StoreState
+from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.text import plural, printable
 from trailsift.surveys import Survey
 from trailsift.surveys.phases import scope_name

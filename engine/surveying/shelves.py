@@ -11,12 +11,13 @@ import msgspec
 import pyarrow as pa
 
 from trailsift.engine.surveying.entries import Entry, outdated_by
-from trailsift.snapshot import jsonio, parquet
-from trailsift.snapshot.commits import FileEntry, ResultsEntry, now_ms, open_file, write_file
+from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.inputs.storage import Storage, random_name, write_whole
-from trailsift.snapshot.results import RESULTS
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.commits import FileEntry, ResultsEntry, now_ms, open_file, write_file
+from trailsift.snapshot.store.results import RESULTS
+from trailsift.snapshot.store.state import StoreState
+from trailsift.snapshot.tables import parquet
 
 RESULTS_FILE = "surveys.json"
 _LOCK_STALE_S = 30

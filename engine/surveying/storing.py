@@ -11,10 +11,10 @@ from trailsift.engine.surveying import entries
 from trailsift.engine.surveying.job import Job, LotResult, Surveyed, Task, Written
 from trailsift.engine.surveying.report import ReportedLabel, StoreFailure
 from trailsift.engine.surveying.shelves import DirectoryShelf, Place, ResultsGroup, ResultsIndex, Shelf, StoreShelf
-from trailsift.snapshot.commits import Commit, ResultsEntry, write_commit
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.jsonio import members
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.commits import Commit, ResultsEntry, write_commit
+from trailsift.snapshot.store.state import StoreState
 
 _BySurvey = dict[str, list[ReportedLabel]]
 

@@ -25,7 +25,7 @@ from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.storing import LotResults
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.parallel.workers import rare_collections
-from trailsift.snapshot.shard import Shard
+from trailsift.snapshot.tables.shard import Shard
 from trailsift.surveys import Session, Summary
 from trailsift.surveys.evidence import redact, redact_json
 from trailsift.surveys.session import Shared

@@ -11,7 +11,7 @@ from trailsift.engine.surveying.report import ReportedLabel, SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
 from trailsift.engine.testing.builder import SessionBuilder
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.packer import pack
+from trailsift.snapshot.packing.packer import pack
 from trailsift.surveys import ReportedFinding
 
 

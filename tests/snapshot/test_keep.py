@@ -104,7 +104,7 @@ def test_sql_reads_what_is_kept_as_from_the_directory(tmp_path, query):
 
 
 def test_sql_and_handlers_find_the_same_payloads_across_blocks_and_shards(tmp_path, monkeypatch):
-    monkeypatch.setattr("trailsift.snapshot.parquet.PAGE_BYTES", 20_000)
+    monkeypatch.setattr("trailsift.snapshot.tables.parquet.PAGE_BYTES", 20_000)
     write_history(tmp_path / "a", 6)
     write_history(tmp_path / "b", 6, first=6)
     for half in "ab":

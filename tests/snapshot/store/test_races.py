@@ -13,7 +13,7 @@ from support.stores import contents, files_of, write_session
 from trailsift.snapshot import SessionFilter, StoreError, compact, pack, prune, verify
 from trailsift.snapshot.inputs.s3 import S3Storage
 from trailsift.snapshot.inputs.storage import DiskStorage
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.state import StoreState
 
 
 class Turns:

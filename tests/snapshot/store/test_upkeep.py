@@ -11,7 +11,7 @@ from support import cli
 from support.stores import contents, files_of, stored_results, write_session
 from trailsift.engine import open_store
 from trailsift.snapshot import SessionFilter, StoreError, compact, pack, prune, verify
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.state import StoreState
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def test_replaced_files_stay_for_the_grace_and_abandoned_ones_for_a_day(store, m
 
 
 def test_a_reader_that_outlives_its_shards_fails_by_name(store):
-    from trailsift.snapshot.shard import StoredShard
+    from trailsift.snapshot.tables.shard import StoredShard
 
     shard = StoredShard(next(StoreState(str(store)).live_shards()))
     compact(store, grace="0")

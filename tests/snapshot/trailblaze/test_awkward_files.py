@@ -208,7 +208,7 @@ def test_the_tables_are_the_same_for_any_number_of_jobs_and_any_size_of_row_grou
     write_history(tmp_path / "sessions", 5)
     write_session(tmp_path / "sessions" / "odd", {"trace.json": "?"}, [log("TrailblazeLlmRequestLog")])
     cli("pack", tmp_path / "sessions", "--out", tmp_path / "three", "--jobs", 3)
-    monkeypatch.setattr("trailsift.snapshot.table_builder.ROW_GROUP_BYTES", 5000)
+    monkeypatch.setattr("trailsift.snapshot.tables.table_builder.ROW_GROUP_BYTES", 5000)
     cli("pack", tmp_path / "sessions", "--out", tmp_path / "one", "--jobs", 1)
     for table in {*SHARD_TABLES, "analytics"} - {"session_files"}:
         one, three = (open_store(tmp_path / name).table(table).collect().rows() for name in ("one", "three"))

@@ -4,10 +4,10 @@ from collections import Counter
 
 import msgspec
 
-from trailsift.snapshot.commits import Commit, SessionEntry
 from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.keep import covers
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.commits import Commit, SessionEntry
+from trailsift.snapshot.store.state import StoreState
 
 
 class PackResult(msgspec.Struct, rename="camel"):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from trailsift.snapshot.commits import FileEntry, read_file
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.inputs.storage import Storage
+from trailsift.snapshot.store.commits import FileEntry, read_file
 
 _REMOTE_ROOT = "trailsift://"
 
@@ -19,7 +19,7 @@ class CheckedFiles:
         self._checked: set[str] = set()
         self._remote: Any = None
         if _REMOTE_ROOT in self.roots:
-            from trailsift.snapshot.duck_remote import CheckedFileSystem
+            from trailsift.snapshot.store.duck_remote import CheckedFileSystem
 
             self._remote = CheckedFileSystem()
             connection.register_filesystem(self._remote)

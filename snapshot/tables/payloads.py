@@ -13,7 +13,7 @@ from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE
 from trailsift.snapshot.formats.trailblaze.session import SessionRecords
 from trailsift.snapshot.privacy.passwords import Passwords, is_readable
 from trailsift.snapshot.schema import DROPPED
-from trailsift.snapshot.table_builder import TableBuilder
+from trailsift.snapshot.tables.table_builder import TableBuilder
 
 
 class Payloads:

@@ -7,12 +7,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Protocol
 
-from trailsift.snapshot import keep, parquet
-from trailsift.snapshot.commits import open_file, read_file
+from trailsift.snapshot import keep
 from trailsift.snapshot.errors import UnreadableError, dropped_error
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SHARD_TABLES
-from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.store.commits import open_file, read_file
+from trailsift.snapshot.store.state import LiveShard
+from trailsift.snapshot.tables import parquet
 
 _BLOCKS_HELD = 16
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import msgspec
 
 from trailsift.snapshot.ci import Facts
-from trailsift.snapshot.commits import SessionEntry, ShardEntry
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import Source, Unreadable
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
+from trailsift.snapshot.store.commits import SessionEntry, ShardEntry
 
 
 class PackOptions(msgspec.Struct):
@@ -76,6 +76,6 @@ class TaskResult(msgspec.Struct):
 
 
 def run_task(task: PackTask) -> TaskResult:
-    from trailsift.snapshot.pack_worker import pack_run
+    from trailsift.snapshot.packing.worker import pack_run
 
     return pack_run(task)

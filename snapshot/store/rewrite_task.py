@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from trailsift.snapshot.commits import SessionEntry, ShardEntry
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS
-from trailsift.snapshot.store import LiveShard
+from trailsift.snapshot.store.commits import SessionEntry, ShardEntry
+from trailsift.snapshot.store.state import LiveShard
 
 
 class Piece(NamedTuple):
@@ -43,6 +43,6 @@ def plan_rewrites(storage: Storage, pieces: Iterable[Piece]) -> list[RewriteTask
 
 
 def run_rewrite(task: RewriteTask) -> ShardEntry:
-    from trailsift.snapshot.rewrite import rewrite
+    from trailsift.snapshot.store.rewrite import rewrite
 
     return rewrite(task)

@@ -8,18 +8,19 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from trailsift.snapshot import parquet, stamps
+from trailsift.snapshot import stamps
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.columns import Records, Runs
-from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
 from trailsift.snapshot.formats.trailblaze.session import SessionRecords
 from trailsift.snapshot.inputs.storage import Storage, random_name
 from trailsift.snapshot.parallel.workers import SHARD_BYTES
-from trailsift.snapshot.payloads import Payloads
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, PARTS, SHARD_TABLES, Table
-from trailsift.snapshot.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
-from trailsift.snapshot.table_builder import TableBuilder
+from trailsift.snapshot.store.commits import SessionEntry, ShardEntry, write_file
+from trailsift.snapshot.tables import parquet
+from trailsift.snapshot.tables.payloads import Payloads
+from trailsift.snapshot.tables.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
+from trailsift.snapshot.tables.table_builder import TableBuilder
 
 # Smaller than a stored shard: each reuses the pages of the last, which saves more than its extra queries cost.
 MEMORY_SHARD_BYTES = 36 << 20

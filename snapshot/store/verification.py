@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import msgspec
 
-from trailsift.snapshot.cleanup import find_leftovers, list_files
-from trailsift.snapshot.commits import BadFileError, FileEntry, read_file
 from trailsift.snapshot.formats.discovery import Input
 from trailsift.snapshot.parallel.workers import Progress
-from trailsift.snapshot.store import LiveShard, StoreState
+from trailsift.snapshot.store.cleanup import find_leftovers, list_files
+from trailsift.snapshot.store.commits import BadFileError, FileEntry, read_file
+from trailsift.snapshot.store.state import LiveShard, StoreState
 
 
 class BadFile(msgspec.Struct, rename="camel"):

@@ -8,7 +8,6 @@ import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import Skip
-from trailsift.snapshot.commits import SessionEntry, write_commit
 from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import Batch, Input, Source, discover
@@ -16,13 +15,14 @@ from trailsift.snapshot.formats.snapshots.source import SnapshotSource
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.keep import covers, parse_parts
-from trailsift.snapshot.pack_ledger import Ledger, PackResult
-from trailsift.snapshot.pack_stores import open_inputs, pack_stores
-from trailsift.snapshot.pack_task import Packed, PackItem, PackOptions, PackTask, run_task
+from trailsift.snapshot.packing.ledger import Ledger, PackResult
+from trailsift.snapshot.packing.merging import open_inputs, pack_stores
+from trailsift.snapshot.packing.task import Packed, PackItem, PackOptions, PackTask, run_task
 from trailsift.snapshot.parallel.workers import Progress, even_runs, job_count, map_in_order
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.schema import PARTS, SHARD_TABLES
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.commits import SessionEntry, write_commit
+from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.text import plural
 
 __all__ = ["PackResult", "pack", "pack_batch"]

@@ -7,14 +7,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.snapshot import parquet
 from trailsift.snapshot.ci import tagged
-from trailsift.snapshot.commits import SessionEntry, ShardEntry, write_file
 from trailsift.snapshot.inputs.storage import random_name
-from trailsift.snapshot.rewrite_task import Piece, RewriteTask
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABLES, Table
-from trailsift.snapshot.shard import StoredShard
-from trailsift.snapshot.table_builder import ROW_GROUP_BYTES
+from trailsift.snapshot.store.commits import SessionEntry, ShardEntry, write_file
+from trailsift.snapshot.store.rewrite_task import Piece, RewriteTask
+from trailsift.snapshot.tables import parquet
+from trailsift.snapshot.tables.shard import StoredShard
+from trailsift.snapshot.tables.table_builder import ROW_GROUP_BYTES
 
 
 class TableFile:

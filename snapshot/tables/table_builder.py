@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.snapshot import parquet
 from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import Column, Table
+from trailsift.snapshot.tables import parquet
 
 # Python objects are turned into Arrow in small lots, so that their memory is used again while it is still in the cache.
 PENDING_ROWS = 256

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from trailsift.snapshot.commits import ABANDONED_AFTER_MS, RESULTS
 from trailsift.snapshot.inputs.storage import COMMITS, Listed
 from trailsift.snapshot.schema import PART_TABLES, SHARD_TABLES
-from trailsift.snapshot.store import StoreState
+from trailsift.snapshot.store.commits import ABANDONED_AFTER_MS, RESULTS
+from trailsift.snapshot.store.state import StoreState
 
 # Only what trailsift itself writes is ever deleted.
 _DATA_FILE = re.compile(r"\w+/([0-9a-f]{20})\.parquet")

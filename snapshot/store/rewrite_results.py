@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from trailsift.snapshot import parquet
-from trailsift.snapshot.commits import ResultsEntry, read_file, write_file
 from trailsift.snapshot.inputs.storage import Storage, random_name
-from trailsift.snapshot.results import RESULTS
-from trailsift.snapshot.rewrite import TableFile
+from trailsift.snapshot.store.commits import ResultsEntry, read_file, write_file
+from trailsift.snapshot.store.results import RESULTS
+from trailsift.snapshot.store.rewrite import TableFile
+from trailsift.snapshot.tables import parquet
 
 # A session's id and fingerprint, a survey, and when the row was written.
 Key = tuple[str, str, str, int]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from trailsift.snapshot.ci import Facts, Skip, tagged
-from trailsift.snapshot.commits import Commit, SessionEntry, ShardEntry, Tombstone, now_ms, read_commits
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.storage import Storage, open_storage
+from trailsift.snapshot.store.commits import Commit, SessionEntry, ShardEntry, Tombstone, now_ms, read_commits
 
 
 class LiveShard(NamedTuple):
@@ -35,7 +35,7 @@ class LiveShard(NamedTuple):
         ids = self.session_ids if filter.session_ids is None else self.session_ids.intersection(filter.session_ids)
         if not ids or not replace(filter, session_ids=None):
             return ids
-        from trailsift.snapshot.shard import StoredShard
+        from trailsift.snapshot.tables.shard import StoredShard
 
         rows = StoredShard(self).sessions
         if facts:

@@ -6,15 +6,23 @@ from datetime import timedelta
 
 import msgspec
 
-from trailsift.snapshot.cleanup import find_leftovers, list_files
-from trailsift.snapshot.commits import ABANDONED_AFTER_MS, FORMAT, Commit, Retired, Tombstone, now_ms, write_commit
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, duration_ms
 from trailsift.snapshot.formats.discovery import Input
 from trailsift.snapshot.inputs.storage import Listed
 from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, Progress, job_count, map_in_order
-from trailsift.snapshot.rewrite_task import Piece, RewriteTask, plan_rewrites, run_rewrite
-from trailsift.snapshot.store import LiveShard, StoreState
+from trailsift.snapshot.store.cleanup import find_leftovers, list_files
+from trailsift.snapshot.store.commits import (
+    ABANDONED_AFTER_MS,
+    FORMAT,
+    Commit,
+    Retired,
+    Tombstone,
+    now_ms,
+    write_commit,
+)
+from trailsift.snapshot.store.rewrite_task import Piece, RewriteTask, plan_rewrites, run_rewrite
+from trailsift.snapshot.store.state import LiveShard, StoreState
 
 _SMALL_RESULTS_BYTES = 4 << 20
 
@@ -179,7 +187,7 @@ def _merge_results(state: StoreState, commit: Commit, dry_run: bool) -> list[str
     """Gives the commit its files of results, and returns the ids of those that were merged into new ones."""
     if not state.results:
         return []
-    from trailsift.snapshot.rewrite_results import CurrentResults
+    from trailsift.snapshot.store.rewrite_results import CurrentResults
 
     files = [(state.storage, entry) for entry in state.results.values()]
     current = CurrentResults(files, {(copy.id, copy.fingerprint) for copy in state.sessions.values()})

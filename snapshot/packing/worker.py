@@ -8,9 +8,9 @@ from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE
 from trailsift.snapshot.formats.trailblaze.session import read_session
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.keep import lists_files
-from trailsift.snapshot.pack_task import Packed, PackTask, TaskResult
+from trailsift.snapshot.packing.task import Packed, PackTask, TaskResult
 from trailsift.snapshot.parallel.workers import rare_collections
-from trailsift.snapshot.shard_builder import StoredShardBuilder
+from trailsift.snapshot.tables.shard_builder import StoredShardBuilder
 
 
 @rare_collections()

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import msgspec
 
-from trailsift.snapshot.commits import SessionEntry
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.keep import covers
-from trailsift.snapshot.pack_ledger import Ledger
-from trailsift.snapshot.pack_task import PackOptions
+from trailsift.snapshot.packing.ledger import Ledger
+from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import job_count, map_in_order
 from trailsift.snapshot.privacy.redaction import STANDARD
-from trailsift.snapshot.rewrite_task import Piece, plan_rewrites, run_rewrite
-from trailsift.snapshot.store import LiveShard, StoreState
-from trailsift.snapshot.verification import check_files
+from trailsift.snapshot.store.commits import SessionEntry
+from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, run_rewrite
+from trailsift.snapshot.store.state import LiveShard, StoreState
+from trailsift.snapshot.store.verification import check_files
 
 
 def open_inputs(locations: Sequence[str], options: PackOptions, ledger: Ledger) -> list[StoreState]:
@@ -109,7 +109,7 @@ def _choose(copy: SessionEntry, path: str, options: PackOptions, ledger: Ledger)
 
 
 def _copy_results(states: Sequence[StoreState], taken: set[tuple[str, str]], ledger: Ledger) -> None:
-    from trailsift.snapshot.rewrite_results import CurrentResults
+    from trailsift.snapshot.store.rewrite_results import CurrentResults
 
     state = ledger.state
     new = [copy for shard in ledger.commit.shards for copy in shard.sessions if copy.version]

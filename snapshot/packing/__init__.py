@@ -1,0 +1,1 @@
+"""`pack`: sessions and other stores into a store."""

@@ -1,0 +1,1 @@
+"""A store: its commits, what follows from them, and its files."""

@@ -1,0 +1,1 @@
+"""Rows as Arrow and Parquet: shards, and the payloads they keep."""

@@ -1,0 +1,1 @@
+"""`compact` and `prune`."""
