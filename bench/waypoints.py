@@ -21,7 +21,7 @@ import zstandard
 from measure import TRAILSIFT, measure, megabytes, print_table
 
 from trailsift.engine.demo.history import write_history
-from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
 
 KEPT = "trees,bodies,llm"

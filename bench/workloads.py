@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trailsift.engine.demo.history import write_history
 from trailsift.snapshot import pack
-from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 
 # About 400 requests, 900 events and 1,700 device log lines to a session.
 TRAFFIC = 10

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from trailsift.snapshot.ci import Facts, tagged
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Source, Unreadable
+from trailsift.snapshot.formats.discovery import Source
 from trailsift.snapshot.formats.trailblaze.session import read_session
 from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
+from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import LiveShard
-from trailsift.snapshot.tables.shard import Shard, StoredShard
+from trailsift.snapshot.tables.shard import Shard
 from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 
 # About what one shard in memory holds. Short lots keep every core busy to the end.

@@ -12,7 +12,7 @@ from trailsift.engine.sql.database import Parameters
 from trailsift.engine.sql.description import as_html, describe
 from trailsift.engine.sql.opening import open_database, require_store
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Input
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.text import plural
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.formats.trailblaze.clocks import epoch_ms
+from trailsift.snapshot.times import epoch_ms
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 # The columns of `sessions` that `SessionFilter.matches` reads.

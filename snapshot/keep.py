@@ -42,7 +42,7 @@ def lists_files(kept: Iterable[str]) -> bool:
 
 def file_refusal(name: str, session_id: str, kept: Collection[str], problem: str = "") -> DroppedDataError:
     """The error for a file that a store lacks. It advises `--keep` only if that would help."""
-    from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE
+    from trailsift.snapshot.inputs.files import IMAGE
 
     if IMAGE.search(name):
         if "screenshots" not in kept:

@@ -53,3 +53,15 @@ class Problems:
         self.note(kind, file, line, message)
         place = file if line is None else f"{file}:{line}"
         self._gaps.setdefault((kind, capture, stream), Gap(kind, f"{place}: {message}", capture, stream, file, line))
+
+
+class Unreadable(msgspec.Struct, omit_defaults=True, rename="camel"):
+    """An input that could not be read as a session."""
+
+    path: str
+    message: str
+    conflicts_with: str | None = None
+
+    @classmethod
+    def conflict(cls, session_id: str, path: str, first_path: str) -> "Unreadable":
+        return cls(path, f"session {session_id} is also at {first_path}, with other content", first_path)

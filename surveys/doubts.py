@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from trailsift.snapshot.formats.trailblaze.analytics import is_analytics
-from trailsift.snapshot.formats.trailblaze.events import is_in_app_network
+from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.matching import text_test
 from trailsift.surveys.queries import Query, query_for

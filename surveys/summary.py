@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from trailsift.snapshot.formats.trailblaze.summary import FAILED_OUTCOMES
 from trailsift.snapshot.jsonio import loads
+from trailsift.snapshot.outcomes import FAILED_OUTCOMES
 
 
 class Ci(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):

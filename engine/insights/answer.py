@@ -9,7 +9,8 @@ from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
 from trailsift.engine.store import Store
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Input, Unreadable
+from trailsift.snapshot.inputs.paths import Input
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import place_of
 
 Sessions = Store | Database | Input | Iterable[Input]

@@ -5,8 +5,7 @@ from collections import defaultdict
 import msgspec
 
 from trailsift.engine.sql import Database
-from trailsift.snapshot.formats.trailblaze.analytics import is_analytics
-from trailsift.snapshot.formats.trailblaze.events import is_in_app_network
+from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.doubts import touches
 from trailsift.surveys.queries import Query, query_for

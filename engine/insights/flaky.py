@@ -8,7 +8,7 @@ from trailsift.engine.insights.runs import Run, by_pair, grouped, read_runs, wit
 from trailsift.engine.insights.statistics import wilson_floor
 from trailsift.engine.sql import Database
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.trailblaze.summary import FAILED_OUTCOMES, normalised_outcome
+from trailsift.snapshot.outcomes import FAILED_OUTCOMES, normalised_outcome
 from trailsift.snapshot.text import plural
 
 PASSED, FAILED, RESCUED = "·", "✗", "↻"

@@ -18,10 +18,9 @@ from trailsift.engine.live.source import LiveSource
 from trailsift.engine.live.view import Evaluation, LiveView
 from trailsift.engine.surveying.finding import describe, run_handler
 from trailsift.engine.surveying.selection import own_streams
+from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.formats.trailblaze import loss
-from trailsift.snapshot.formats.trailblaze.analytics import is_analytics
-from trailsift.snapshot.formats.trailblaze.events import is_in_app_network
 from trailsift.snapshot.problems import Gap, Problems
 from trailsift.surveys import doubts
 from trailsift.surveys.definition import Survey

@@ -1,33 +1,22 @@
 """The runner's logs so far. Surveys cannot see them, but the summary, the clocks and the run's phases rest on them."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.clocks import CLOCK_FILE, Clocks
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.logs import read_logs
 from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
 from trailsift.snapshot.formats.trailblaze.summary import summary_row
-from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.inputs.files import HeldFiles
 from trailsift.snapshot.problems import Problems
 
 _TYPES_KEPT = ("TrailblazeSessionStatusChangeLog", "TrailblazeToolLog", "ObjectiveStartLog", "ObjectiveCompleteLog")
 _CLOCK_FILE_BYTES = 4 << 20
-
-
-class _InMemory(SessionFiles):
-    def __init__(self, contents: dict[str, bytes]) -> None:
-        super().__init__("", "")
-        self._contents = contents
-        self.sizes = {name: len(content) for name, content in contents.items()}
-
-    def _chunks(self, name: str) -> Iterator[bytes]:
-        yield self._contents[name]
 
 
 class RunLogs:
@@ -54,7 +43,7 @@ class RunLogs:
 
     def _take(self, name: str, content: bytes) -> None:
         self._failed_at[name] = len(content)
-        for log in read_logs(_InMemory({name: content}), Problems())[0]:
+        for log in read_logs(HeldFiles("", {name: content}), Problems())[0]:
             self._done.add(name)
             del self._failed_at[name]
             if log.type in _TYPES_KEPT:
@@ -62,7 +51,7 @@ class RunLogs:
 
     def _interpret(self) -> None:
         # One new log can change the order and the clock offset of all the others.
-        logs, self._offsets = read_logs(_InMemory(self._kept), Problems())
+        logs, self._offsets = read_logs(HeldFiles("", self._kept), Problems())
         self.summary: dict[str, Any] = summary_row(logs, None, None)
         self.objectives = objective_rows(logs)
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from trailsift.engine.surveying.selection import own_streams
-from trailsift.snapshot.formats.trailblaze.analytics import is_analytics
-from trailsift.snapshot.formats.trailblaze.events import is_in_app_network
+from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.surveys.definition import Survey
 from trailsift.surveys.doubts import reads_stream
 from trailsift.surveys.matching import OneOf, Test, text_test

@@ -23,7 +23,7 @@ from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
 from trailsift.engine.surveying.finding import Targets, applies
 from trailsift.engine.workspace import find_config_dir
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.formats.discovery import Input, as_paths
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.inputs.storage import is_store
 from trailsift.surveys import Summary, Survey
 from trailsift.surveys.matching import is_number

@@ -16,7 +16,7 @@ from trailsift.engine.live.narrowing import Narrowing
 from trailsift.engine.live.tables import Table
 from trailsift.engine.live.verdicts import Verdicts
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.formats.trailblaze.events import is_in_app_network
+from trailsift.snapshot.captures import is_in_app_network
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.queries import Query
 from trailsift.surveys.source import SQL_VERDICT, Rows

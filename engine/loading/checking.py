@@ -7,7 +7,7 @@ from typing import Any
 from trailsift.engine.loading.sources import Sources
 from trailsift.engine.loading.survey_set import SurveySet, find_surveys
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.formats.discovery import Input, as_paths
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.surveys import Survey
 from trailsift.surveys.queries import COLLECTIONS, Query
 

@@ -12,7 +12,7 @@ from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
 from trailsift.engine.surveying.selection import dependencies_first, order_streams
 from trailsift.engine.workspace import find_config_dir
 from trailsift.snapshot.errors import UsageError, unknown_name
-from trailsift.snapshot.formats.discovery import Input, as_paths
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.surveys import EventStream, Survey
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.formats.trailblaze.summary import FAILED_OUTCOMES
+from trailsift.snapshot.outcomes import FAILED_OUTCOMES
 from trailsift.snapshot.privacy.redaction import Redaction
 
 

@@ -9,10 +9,10 @@ import msgspec
 from trailsift.engine.report.batch import Ci, Problem, Run
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.trailblaze.clocks import epoch_ms
-from trailsift.snapshot.formats.trailblaze.summary import normalised_outcome
 from trailsift.snapshot.jsonio import members, text, whole
+from trailsift.snapshot.outcomes import normalised_outcome
 from trailsift.snapshot.text import size
+from trailsift.snapshot.times import epoch_ms
 
 _REQUIRED = ("session_id", "title", "outcome")
 # In the order of the fields of `Ci`.

@@ -18,7 +18,7 @@ from trailsift.engine.report.sessions import open_sessions
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Input, as_paths
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.text import plural, size

@@ -16,7 +16,7 @@ from trailsift.engine.report.page import packed, page
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Input, as_paths
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.text import cut
 

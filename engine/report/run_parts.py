@@ -13,9 +13,10 @@ from msgspec import Raw
 from trailsift.engine.report.session_rows import SessionRows
 from trailsift.snapshot import jsonio, stamps
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
-from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE, image_name
+from trailsift.snapshot.formats.trailblaze.screen_text import image_name
+from trailsift.snapshot.inputs.files import IMAGE
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
-from trailsift.snapshot.tables.shard import StoredShard
+from trailsift.snapshot.store.shard import StoredShard
 
 MOST_LOG_LINES = 50_000
 VIDEO = re.compile(r"video(-[^/]*)?\.(webm|mp4)", re.IGNORECASE)

@@ -8,15 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import Source, Unreadable
+from trailsift.snapshot.formats.discovery import Source
 from trailsift.snapshot.formats.trailblaze.session import read_session
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.privacy.passwords import Passwords
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES
+from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import LiveShard
 from trailsift.snapshot.tables import parquet
-from trailsift.snapshot.tables.shard import MemoryShard, Shard, StoredShard
+from trailsift.snapshot.tables.shard import MemoryShard, Shard
 from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 
 # Where a session can be opened with all that is left of it. It can be sent to a worker.

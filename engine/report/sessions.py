@@ -17,13 +17,15 @@ from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
 from trailsift.snapshot.ci import Facts, Skip, build_of
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Input, Source, Unreadable, as_paths, discover
+from trailsift.snapshot.formats.discovery import Source, discover
 from trailsift.snapshot.formats.trailblaze.session import SessionRecords, read_session
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.packing.packer import pack_batch
 from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.problems import Unreadable
 
 _SAME_BUILD_MS = 6 * 3_600_000
 

@@ -17,7 +17,7 @@ from trailsift.engine.surveying.report import SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import TrailsiftError
-from trailsift.snapshot.formats.discovery import Input
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.text import cut, plural
 from trailsift.surveys import ReportedFinding

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from trailsift.snapshot.ci import Skip
-from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.inputs.storage import Storage
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.schema import Column
 from trailsift.snapshot.store.commits import ResultsEntry, SessionEntry
 from trailsift.snapshot.store.duck_files import CheckedFiles

@@ -15,7 +15,7 @@ from trailsift.engine.sql.statements import Statement, split
 from trailsift.engine.sql.tables import TABLES, heavy_columns
 from trailsift.engine.sql.views import guarded_columns, select_sql
 from trailsift.snapshot.errors import unknown_name
-from trailsift.snapshot.formats.discovery import Unreadable
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.schema import Table
 
 Parameters = Sequence[Any] | Mapping[str, Any]

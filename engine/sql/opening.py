@@ -16,7 +16,8 @@ from trailsift.engine.sql.statements import split
 from trailsift.engine.sql.tables import sources_of
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter, why_none_passes
-from trailsift.snapshot.formats.discovery import Batch, Input, discover
+from trailsift.snapshot.formats.discovery import Batch, discover
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import open_storage, random_name
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.schema import SESSION_FILES

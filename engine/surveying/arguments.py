@@ -10,7 +10,7 @@ from trailsift.engine.surveying.shelves import RESULTS_FILE
 from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.inputs.storage import is_store, is_url
 from trailsift.snapshot.store.state import StoreState
 

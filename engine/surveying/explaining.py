@@ -10,7 +10,8 @@ from trailsift.engine.session_ids import find_session
 from trailsift.engine.surveying.finding import AUTHOR_ERRORS, applies, derive_streams, describe, run_handler
 from trailsift.engine.surveying.selection import select, streams_for
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import Batch, Unreadable, discover
+from trailsift.snapshot.formats.discovery import Batch, discover
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.text import one_line, plural
 from trailsift.surveys import Session, Survey

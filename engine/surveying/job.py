@@ -14,7 +14,7 @@ from trailsift.engine.surveying.shelves import ResultsGroup
 from trailsift.engine.surveying.sql_surveys import Answer
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Unreadable
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.surveys import EventStream
 

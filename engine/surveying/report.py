@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from trailsift.engine.waypoints.coverage import WaypointCoverage
-from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.jsonio import dumps
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
 from trailsift.surveys import ReportedFinding, Summary
 

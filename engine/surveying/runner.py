@@ -25,8 +25,10 @@ from trailsift.engine.waypoints.coverage import WaypointCoverage
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Batch, Input, Unreadable, as_paths, discover
+from trailsift.snapshot.formats.discovery import Batch, discover
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.parallel.workers import Progress, job_count, map_in_order
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.text import plural, printable
 from trailsift.surveys import Survey

@@ -13,17 +13,18 @@ from trailsift.snapshot import ci, jsonio, limits
 from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
 from trailsift.snapshot.formats.lines import without_bom
 from trailsift.snapshot.formats.snapshots.source import SnapshotSource
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.inputs.files import DirectorySource, SessionFiles
 from trailsift.snapshot.inputs.input_file import InputFile
+from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.inputs.storage import COMMIT_NAME, COMMITS, is_store, is_url
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
 
 if TYPE_CHECKING:
     from trailsift.snapshot.inputs.archives import ZipLocation
 
-Input = str | os.PathLike[str]
 
-LOG_FILE = re.compile(r"[0-9a-f]+_[^/]*\.json", re.IGNORECASE)
 IGNORED_FOLDERS = frozenset({"node_modules", ".git", "build", "dist", ".gradle", "__MACOSX"})
 _RUNNER_LOG = re.compile(r"[0-9a-f]+_[^/]*Log\.json")
 _LOOSE_DEVICE_LOG = re.compile(r".*_\d{13}(_\d{10})?\.json")
@@ -43,18 +44,6 @@ class Source(Protocol):
     def open(self) -> SessionFiles: ...
 
 
-class Unreadable(msgspec.Struct, omit_defaults=True, rename="camel"):
-    """An input that could not be read as a session."""
-
-    path: str
-    message: str
-    conflicts_with: str | None = None
-
-    @classmethod
-    def conflict(cls, session_id: str, path: str, first_path: str) -> "Unreadable":
-        return cls(path, f"session {session_id} is also at {first_path}, with other content", first_path)
-
-
 class Batch(msgspec.Struct):
     """What the inputs hold."""
 
@@ -66,10 +55,6 @@ class Batch(msgspec.Struct):
     unreadable: list[Unreadable] = []
     # Things that were passed over on purpose, which the user should still hear of.
     notes: list[str] = []
-
-
-def as_paths(inputs: Input | Iterable[Input]) -> list[str]:
-    return [os.fspath(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
 
 
 @contextmanager

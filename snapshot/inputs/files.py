@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from trailsift.snapshot.text import size
 
 CHUNK_BYTES = 1 << 20
 DERIVED_MANIFEST = "events/derived.json"
+IMAGE = re.compile(r"\.(png|webp|jpe?g|gif)\Z", re.IGNORECASE)
 OUTSIDE = "it is a link that leads out of the session"
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 # Files that tools and file managers add after the run. They are no part of what was captured.
@@ -189,3 +190,15 @@ class DirectorySource(NamedTuple):
 
     def open(self) -> SessionFiles:
         return DirectoryFiles(self.directory, self.path)
+
+
+class HeldFiles(SessionFiles):
+    """Files that are in memory."""
+
+    def __init__(self, path: str, contents: Mapping[str, bytes]) -> None:
+        super().__init__("", path)
+        self._contents = contents
+        self.sizes = {name: len(data) for name, data in contents.items()}
+
+    def _chunks(self, name: str) -> Iterator[bytes]:
+        yield self._contents[name]

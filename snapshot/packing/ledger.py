@@ -4,8 +4,8 @@ from collections import Counter
 
 import msgspec
 
-from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.keep import covers
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import Commit, SessionEntry
 from trailsift.snapshot.store.state import StoreState
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import msgspec
 
 from trailsift.snapshot.errors import StoreError, UsageError
-from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.packing.ledger import Ledger
 from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import job_count, map_in_order
 from trailsift.snapshot.privacy.redaction import STANDARD
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import SessionEntry
 from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, run_rewrite
 from trailsift.snapshot.store.state import LiveShard, StoreState

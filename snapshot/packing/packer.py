@@ -10,9 +10,10 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import StoreError, UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Batch, Input, Source, discover
+from trailsift.snapshot.formats.discovery import Batch, Source, discover
 from trailsift.snapshot.formats.snapshots.source import SnapshotSource
 from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.keep import covers, parse_parts
 from trailsift.snapshot.packing.ledger import Ledger, PackResult

@@ -6,10 +6,11 @@ import msgspec
 
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Source, Unreadable
+from trailsift.snapshot.formats.discovery import Source
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import SessionEntry, ShardEntry
 
 

@@ -1,16 +1,15 @@
 """The part of `pack` that runs in a worker: a run of sessions in, shard files out."""
 
 from trailsift.snapshot.ci import tagged
-from trailsift.snapshot.formats.discovery import Unreadable
 from trailsift.snapshot.formats.snapshots.reader import read_snapshot
 from trailsift.snapshot.formats.snapshots.source import SnapshotSource
-from trailsift.snapshot.formats.trailblaze.screen_text import IMAGE
 from trailsift.snapshot.formats.trailblaze.session import read_session
-from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.inputs.files import IMAGE, SessionFiles
 from trailsift.snapshot.keep import lists_files
 from trailsift.snapshot.packing.task import Packed, PackTask, TaskResult
 from trailsift.snapshot.parallel.workers import rare_collections
-from trailsift.snapshot.tables.shard_builder import StoredShardBuilder
+from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.store.shard_builder import StoredShardBuilder
 
 
 @rare_collections()

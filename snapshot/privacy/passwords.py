@@ -9,7 +9,7 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.privacy.redaction import MARKER
 from trailsift.snapshot.trees import TYPED_FIELDS, is_password

@@ -5,11 +5,11 @@ from typing import Any
 
 from fsspec import AbstractFileSystem
 
-from trailsift.snapshot.ci import EPOCH
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.inputs.blocks import BlockFile
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.store.commits import FileEntry, open_file
+from trailsift.snapshot.times import EPOCH
 
 
 class CheckedFileSystem(AbstractFileSystem):  # type: ignore[misc]

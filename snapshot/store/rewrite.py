@@ -12,8 +12,8 @@ from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABLES, Table
 from trailsift.snapshot.store.commits import SessionEntry, ShardEntry, write_file
 from trailsift.snapshot.store.rewrite_task import Piece, RewriteTask
+from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.tables import parquet
-from trailsift.snapshot.tables.shard import StoredShard
 from trailsift.snapshot.tables.table_builder import ROW_GROUP_BYTES
 
 

@@ -35,7 +35,7 @@ class LiveShard(NamedTuple):
         ids = self.session_ids if filter.session_ids is None else self.session_ids.intersection(filter.session_ids)
         if not ids or not replace(filter, session_ids=None):
             return ids
-        from trailsift.snapshot.tables.shard import StoredShard
+        from trailsift.snapshot.store.shard import StoredShard
 
         rows = StoredShard(self).sessions
         if facts:

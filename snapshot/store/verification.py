@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from trailsift.snapshot.formats.discovery import Input
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.store.cleanup import find_leftovers, list_files
 from trailsift.snapshot.store.commits import BadFileError, FileEntry, read_file

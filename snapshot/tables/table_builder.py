@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.arrow_text import split_lines
 from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import Column, Table
@@ -16,12 +17,6 @@ from trailsift.snapshot.tables import parquet
 PENDING_ROWS = 256
 ROW_GROUP_BYTES = 16 << 20
 _EMPTY = pa.scalar("", pa.string())
-
-
-def split_lines(text: bytes) -> Any:
-    """UTF-8 text as an Arrow array of its lines."""
-    ends = array("i", [0, len(text) - text.endswith(b"\n")])
-    return pc.split_pattern(pa.StringArray.from_buffers(1, pa.py_buffer(ends), pa.py_buffer(text)), "\n").values
 
 
 def _as_arrow(column: Any, kind: Any) -> Any:

@@ -8,7 +8,7 @@ import msgspec
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, duration_ms
-from trailsift.snapshot.formats.discovery import Input
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import Listed
 from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, Progress, job_count, map_in_order
 from trailsift.snapshot.store.cleanup import find_leftovers, list_files

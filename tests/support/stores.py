@@ -9,9 +9,9 @@ from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES
 from trailsift.snapshot.store.commits import read_file
 from trailsift.snapshot.store.results import RESULTS
+from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.tables import parquet
-from trailsift.snapshot.tables.shard import StoredShard
 
 _LOG = "xyz.block.trailblaze.logs.client.TrailblazeLog."
 _STATUS = "xyz.block.trailblaze.logs.model.SessionStatus."

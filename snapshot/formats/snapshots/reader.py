@@ -12,11 +12,13 @@ import pyarrow as pa
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import LOG_FILE, Unreadable
-from trailsift.snapshot.formats.snapshots.source import CONTENT, HeldFiles, SnapshotSource
+from trailsift.snapshot.formats.snapshots.source import CONTENT, SnapshotSource
 from trailsift.snapshot.formats.trailblaze.events import stream_files
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.session import SessionRecords
-from trailsift.snapshot.formats.trailblaze.summary import FAILED_OUTCOMES
+from trailsift.snapshot.inputs.files import HeldFiles
+from trailsift.snapshot.outcomes import FAILED_OUTCOMES
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.text import size
 

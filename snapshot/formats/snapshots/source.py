@@ -1,23 +1,11 @@
 """Where Trailblaze's own `.json.gz` snapshots are. `upstream_reader` reads them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
-from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.inputs.files import HeldFiles, SessionFiles
 
 CONTENT = "snapshot.json.gz"
-
-
-class HeldFiles(SessionFiles):
-    """Files that are in memory."""
-
-    def __init__(self, path: str, contents: Mapping[str, bytes]) -> None:
-        super().__init__("", path)
-        self._contents = contents
-        self.sizes = {name: len(data) for name, data in contents.items()}
-
-    def _chunks(self, name: str) -> Iterator[bytes]:
-        yield self._contents[name]
 
 
 class SnapshotSource(NamedTuple):

@@ -13,10 +13,6 @@ _PLAIN_KEYS = (("name", "event", "eventName", "event_name"), ("source",), ("prop
 _TABLE_KEYS = (("Event", "event", "Name"), ("Source", "source"), ("Properties", "properties"))
 
 
-def is_analytics(stream: str) -> bool:
-    return "analytic" in stream.lower()
-
-
 def analytics_columns(payloads: list[Any], *, cut_out: bool) -> dict[str, Any]:
     """`name`, `source` and `properties` for each payload, None where it names no event.
 

@@ -3,26 +3,15 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from itertools import chain
 from typing import Any, NamedTuple
 
-from trailsift.snapshot.ci import EPOCH
 from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.times import epoch_ms
 
 CLOCK_FILE = "session_device_clock.json"
-_MILLISECOND = timedelta(milliseconds=1)
 # Two measurements further apart than this mean the clock was set, not that it drifted.
 _JUMP_MS = 1000
-
-
-def epoch_ms(timestamp: Any) -> int | None:
-    """An ISO-8601 time in milliseconds, truncated."""
-    try:
-        moment = datetime.fromisoformat(timestamp)
-    except (TypeError, ValueError):
-        return None
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // _MILLISECOND
 
 
 def sanitised(device_name: str) -> str:

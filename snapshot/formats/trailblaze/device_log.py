@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.arrow_text import split_lines
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
-from trailsift.snapshot.tables.table_builder import split_lines
 
 _MAIN_LOGS = ("device.log", "logcat.txt", "system_log.txt")
 _OTHER_DEVICE = re.compile(r"device-[^/]+\.log", re.IGNORECASE)

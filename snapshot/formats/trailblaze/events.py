@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, cast
 import msgspec
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.columns import ORDER, JsonLines, Runs
 from trailsift.snapshot.formats.lines import CaptureFile, decode_all, split_lines
-from trailsift.snapshot.formats.trailblaze.analytics import analytics_columns, is_analytics
+from trailsift.snapshot.formats.trailblaze.analytics import analytics_columns
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
@@ -33,10 +34,6 @@ _ENVELOPE = msgspec.json.Decoder(_Envelope)
 def stream_files(names: Iterable[str]) -> dict[str, str]:
     """Each stream's name by its file, in name order."""
     return dict(sorted((found[0], found[1]) for found in map(_STREAM_FILE.fullmatch, names) if found))
-
-
-def is_in_app_network(stream: str) -> bool:
-    return "network" in stream.lower()
 
 
 class Block(NamedTuple):

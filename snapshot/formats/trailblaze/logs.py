@@ -9,12 +9,13 @@ import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import LOG_FILE
 from trailsift.snapshot.formats.lines import CaptureFile, without_bom
-from trailsift.snapshot.formats.trailblaze.clocks import LogOffsets, epoch_ms
+from trailsift.snapshot.formats.trailblaze.clocks import LogOffsets
+from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
+from trailsift.snapshot.times import epoch_ms
 
 TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}
 _ORDINAL = re.compile(r"([0-9]+)_")

@@ -12,15 +12,14 @@ import pyarrow as pa
 from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile
-from trailsift.snapshot.formats.trailblaze.clocks import epoch_ms
 from trailsift.snapshot.formats.trailblaze.logs import REMEMBERED_SCREEN_BYTES, REMEMBERED_SCREENS, Log, heavy_value
-from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.inputs.files import IMAGE, SessionFiles
 from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.times import epoch_ms
 from trailsift.snapshot.trees import visible_strings
 
 EXPORT_FILE = "visible-strings.ndjson"
-IMAGE = re.compile(r"\.(png|webp|jpe?g|gif)\Z", re.IGNORECASE)
 _URL_SYNTAX = re.compile("[#?%+/]")
 _TREE_KEYS = ("trailblazeNodeTree", "viewHierarchy")
 _Coordinate = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31)]

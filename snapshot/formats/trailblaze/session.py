@@ -6,7 +6,7 @@ from typing import Any
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.columns import Records
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import Source, Unreadable
+from trailsift.snapshot.formats.discovery import Source
 from trailsift.snapshot.formats.lines import without_bom
 from trailsift.snapshot.formats.trailblaze import loss
 from trailsift.snapshot.formats.trailblaze.clocks import CLOCK_FILE, Clocks
@@ -27,7 +27,7 @@ from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.formats.trailblaze.tools import tool_rows
 from trailsift.snapshot.formats.trailblaze.trace import trace_columns
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.problems import Problems, Unreadable
 
 _SIDE_FILE_BYTES = 4 << 20
 

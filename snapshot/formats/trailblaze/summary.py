@@ -4,21 +4,9 @@ from typing import Any
 
 from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import dumps, items, members, text, whole
+from trailsift.snapshot.outcomes import FAILED_OUTCOMES, OUTCOME_PREFIXES, normalised_outcome
 
-FAILED_OUTCOMES = ("FAILED", "TIMEOUT", "MAX_CALLS_REACHED", "ERROR")
 _PLATFORMS = ("android", "ios", "web", "desktop")
-_OUTCOME_PREFIXES = {
-    "PASS": "PASSED",
-    "SUCCEEDED": "PASSED",
-    "FAIL": "FAILED",
-    "CANCEL": "CANCELLED",
-    "TIMEOUT": "TIMEOUT",
-}
-
-
-def normalised_outcome(outcome: str) -> str:
-    upper = outcome.upper()
-    return next((name for prefix, name in _OUTCOME_PREFIXES.items() if upper.startswith(prefix)), upper)
 
 
 def _ending(status: dict[str, Any]) -> str:
@@ -29,7 +17,7 @@ def _outcome(result: dict[str, Any], ending: str) -> str:
     if stated := text(result.get("outcome")):
         return normalised_outcome(stated)
     outcome = "FAILED" if ending == "MaxCallsLimitReached" else normalised_outcome(ending)
-    return outcome if outcome in _OUTCOME_PREFIXES.values() else "UNKNOWN"
+    return outcome if outcome in OUTCOME_PREFIXES.values() else "UNKNOWN"
 
 
 def _first_number(*values: Any) -> int | None:

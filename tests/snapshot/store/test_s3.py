@@ -10,8 +10,8 @@ from support.stores import contents, copy_store, files_of, write_session, write_
 from trailsift.engine import open_store
 from trailsift.snapshot import StoreError, pack
 from trailsift.snapshot.inputs.s3 import S3Storage
+from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import StoreState
-from trailsift.snapshot.tables.shard import StoredShard
 
 
 def test_every_command_answers_from_s3_as_from_disk(s3, demo, tmp_path):

@@ -78,7 +78,7 @@ def test_replaced_files_stay_for_the_grace_and_abandoned_ones_for_a_day(store, m
 
 
 def test_a_reader_that_outlives_its_shards_fails_by_name(store):
-    from trailsift.snapshot.tables.shard import StoredShard
+    from trailsift.snapshot.store.shard import StoredShard
 
     shard = StoredShard(next(StoreState(str(store)).live_shards()))
     compact(store, grace="0")
