@@ -15,7 +15,7 @@ _REPEATABLE = {
     "app_id": ("ID", "The app's package or bundle id."),
     "target": ("ID", "The target app."),
     "outcome": ("NAME", "passed, failed, cancelled, timeout or unknown."),
-    "trail": ("ID", "A trail's id, test key or title."),
+    "trail": ("NAME", "A test's key or title, or a trail's id."),
     "build": ("NAME", "A build."),
     "tag": ("NAME=VALUE", "A tag, such as branch=main."),
 }
@@ -24,6 +24,7 @@ _SINGLE = {
     "before": ("TIME", "Started before this."),
     "where": ("SQL", "A condition on the sessions table."),
 }
+_FLAGS = {"trail": ["--test", "--trail"]}
 _PANEL = "Session filters (repeat one for any of several values)"
 
 
@@ -54,5 +55,7 @@ def with_filters(command: Callable[..., Any], *, without: tuple[str, ...] = ()) 
 
 
 def _option(name: str, kind: Any, metavar: str, help: str) -> inspect.Parameter:
-    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=help, rich_help_panel=_PANEL)
+    option = typer.Option(
+        *_FLAGS.get(name, [f"--{name.replace('_', '-')}"]), metavar=metavar, help=help, rich_help_panel=_PANEL
+    )
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])

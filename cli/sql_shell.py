@@ -68,7 +68,7 @@ def run_shell(database: Database, output: QueryOutput) -> None:
         completer=NameCompleter(),
         complete_while_typing=False,
     )
-    say(f"{plural(len(database.session_ids), 'session')}. End a query with ; or type .help")
+    say(f"{plural(database.session_count, 'session')}. End a query with ; or type .help")
     while True:
         try:
             entered = session.prompt().strip()

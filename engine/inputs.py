@@ -1,14 +1,16 @@
 """Any input as shards: divided into lots that a worker can be sent, and opened there."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from trailsift.snapshot.ci import Facts, tagged
+from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Source
-from trailsift.snapshot.formats.trailblaze.session import read_session
-from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, even_runs
+from trailsift.snapshot.formats.format import Note, Source, read_source
+from trailsift.snapshot.formats.selecting import passing, tags_of
+from trailsift.snapshot.limits import SHARD_BYTES
+from trailsift.snapshot.parallel.workers import TASK_SESSIONS, even_runs
+from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import LiveShard
@@ -20,7 +22,7 @@ _SOURCES_PER_LOT = 54
 
 
 class Lot(NamedTuple):
-    """About a shard's worth of sessions: directories and zips, or shards of one store."""
+    """About a shard's worth of sessions: what the formats found, or shards of one store."""
 
     sources: Sequence[Source] = ()
     shards: Sequence[LiveShard] = ()
@@ -31,7 +33,8 @@ class Lot(NamedTuple):
 
     @property
     def session_count(self) -> int:
-        return len(self.sources) + sum(len(shard.session_ids) for shard in self.shards)
+        """A source counts as one, since how many it holds is not known until it is read."""
+        return len(self.sources) + sum(shard.session_count for shard in self.shards)
 
 
 def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) -> list[Lot]:
@@ -39,13 +42,13 @@ def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) ->
     runs: list[list[LiveShard]] = []
     sessions = weight = 0
     for shard in shards:
-        sessions, weight = sessions + len(shard.entry.sessions), weight + shard.entry.weight
-        if not runs or sessions > SHARD_SESSIONS or weight > SHARD_BYTES or runs[-1][0].storage is not shard.storage:
+        sessions, weight = sessions + shard.entry.session_count, weight + shard.entry.weight
+        if not runs or sessions > TASK_SESSIONS or weight > SHARD_BYTES or runs[-1][0].storage is not shard.storage:
             runs.append([])
-            sessions, weight = len(shard.entry.sessions), shard.entry.weight
+            sessions, weight = shard.entry.session_count, shard.entry.weight
         runs[-1].append(shard)
     return [
-        *(Lot(sources=run) for run in even_runs(sources, jobs, _SOURCES_PER_LOT)),
+        *(Lot(sources=run) for run in even_runs(sources, jobs, _SOURCES_PER_LOT, lambda source: source.weight)),
         *(Lot(shards=run) for run in runs),
     ]
 
@@ -54,30 +57,25 @@ def open_lot(
     lot: Lot,
     facts: Facts,
     filter: SessionFilter | None,
-    on_unreadable: Callable[[Unreadable], None],
+    on_said: Callable[[Unreadable | Note], None],
     on_filtered: Callable[[str, str], None],
 ) -> Iterator[list[Shard]]:
-    """The lot's shards, in groups that fit in memory together. Only directories and zips are filtered here."""
+    """The lot's shards, in groups that fit in memory together. Only sources are filtered here."""
     if lot.shards:
         yield [StoredShard(shard) for shard in lot.shards]
-        return
-    builder = MemoryShardBuilder()
-    for source in lot.sources:
-        records = read_session(source)
-        if isinstance(records, Unreadable):
-            on_unreadable(records)
-            continue
-        tags = facts.tags_for(records.id)
-        if filter and not filter.matches(tagged(records.summary, tags)):
-            on_filtered(records.id, source.path)
-            continue
-        if builder.is_full or records.id in builder.shard.files:
-            yield [builder.finish()]
-            builder = MemoryShardBuilder()
-        builder.add(records, tags)
-    yield [builder.finish()]
-
-
-def name_of(source: Source) -> str:
-    """What a session is called before it is read, which is nearly always its id."""
-    return os.path.basename(source.path).removesuffix(".zip")
+    for redaction, sources in groupby(lot.sources, lambda source: STANDARD if source.was_redacted else None):
+        builder = MemoryShardBuilder(redaction)
+        for source, whole in ((each, found) for each in sources for found in read_source(each)):
+            if isinstance(whole, Unreadable | Note):
+                on_said(whole)
+                continue
+            tags = tags_of(whole, source, facts)
+            found, left_out = passing(whole, filter, tags)
+            for session_id in left_out:
+                on_filtered(session_id, source.path)
+            if found and (builder.is_full or found.id in builder.ids):
+                yield [builder.finish()]
+                builder = MemoryShardBuilder(redaction)
+            if found:
+                builder.add(found, tags, has_parts=source.has_parts)
+        yield [builder.finish()]

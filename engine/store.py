@@ -78,7 +78,7 @@ class Store:
         return report
 
     def __repr__(self) -> str:
-        return f"<Store {self.location}: {plural(len(self._database.session_ids), 'session')}>"
+        return f"<Store {self.location}: {plural(self._database.session_count, 'session')}>"
 
     def _repr_html_(self) -> str:
         return as_html(describe(self._database, self.location))

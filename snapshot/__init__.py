@@ -9,14 +9,16 @@ if TYPE_CHECKING:
     from trailsift.snapshot.filters import SessionFilter
     from trailsift.snapshot.packing.packer import PackResult, pack
     from trailsift.snapshot.store.verification import VerifyResult, verify
-    from trailsift.snapshot.upkeep.compaction import CompactResult, PruneResult, compact, prune
+    from trailsift.snapshot.upkeep.compaction import CompactResult, compact
+    from trailsift.snapshot.upkeep.pruning import PruneResult, prune
 else:
     __getattr__ = exports(
         __name__,
         {
             ".filters": ["SessionFilter"],
             ".packing.packer": ["PackResult", "pack"],
-            ".upkeep.compaction": ["CompactResult", "PruneResult", "compact", "prune"],
+            ".upkeep.compaction": ["CompactResult", "compact"],
+            ".upkeep.pruning": ["PruneResult", "prune"],
             ".store.verification": ["VerifyResult", "verify"],
         },
     )

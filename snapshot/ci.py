@@ -1,18 +1,15 @@
-"""What CI knows beside the sessions: skipped trails, and the commit, branch and build of a test report."""
+"""What CI knows beside the sessions: skipped tests, tags, and the build that follows from them."""
 
-import re
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 import msgspec
 
-from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.jsonio import dumps, items, members, text, whole
+from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.times import EPOCH
 
 _LAST_MS = 253_402_300_799_999
-_REPORT_TAGS = {"git_commit": "commit", "git_branch": "branch", "ci_build_number": "ci_build_number"}
 
 
 def build_of(tags: Mapping[str, str], job_id: str | None, time_ms: int | None) -> str | None:
@@ -22,14 +19,29 @@ def build_of(tags: Mapping[str, str], job_id: str | None, time_ms: int | None) -
     return tags.get("build") or tags.get("ci_build_number") or job_id or day
 
 
-def tagged(summary: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
-    """The `sessions` row with its tags, and the build that follows from them."""
-    build = build_of(tags, summary["ci_job_id"], summary["started_at_ms"])
-    return {**summary, "tags": dumps(dict(sorted(tags.items()))), "build": build}
+def tagged(row: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
+    """A row of `sessions` or `skipped` with its tags, and the build that follows from them."""
+    return {**row, **tag_columns(tags, row.get("ci_job_id"), row.get("started_at_ms", row.get("recorded_at_ms")))}
+
+
+def tag_columns(tags: Mapping[str, str], job_id: str | None, time_ms: int | None) -> dict[str, Any]:
+    build = build_of(tags, job_id, time_ms)
+    return {"tags": dumps(dict(sorted(tags.items()))), "build": build, "branch": tags.get("branch")}
+
+
+def skip_as_session(skip: Mapping[str, Any]) -> dict[str, Any]:
+    """What session filters see of a row of `skipped`."""
+    return {
+        **skip,
+        "outcome": "SKIPPED",
+        "app_id": None,
+        "device_classifiers": (skip["device"] or "").split("-"),
+        "started_at_ms": skip.get("recorded_at_ms"),
+    }
 
 
 class Skip(msgspec.Struct, rename="camel", omit_defaults=True):
-    """A row of the `skipped` table."""
+    """A row of `skipped` that came in a file of its own. Those of a bundle are in its shard."""
 
     session_id: str
     test_key: str
@@ -57,37 +69,11 @@ class Skip(msgspec.Struct, rename="camel", omit_defaults=True):
 
     def as_session(self) -> dict[str, Any]:
         """What session filters see of it."""
-        return {
-            **msgspec.structs.asdict(self),
-            "outcome": "SKIPPED",
-            "app_id": None,
-            "device_classifiers": (self.device or "").split("-"),
-            "started_at_ms": self.recorded_at_ms,
-            "tags": dumps(self.tags),
-        }
+        return skip_as_session({**msgspec.structs.asdict(self), "tags": dumps(self.tags)})
 
     def tagged(self, tags: Mapping[str, str]) -> "Skip":
         merged = {**self.tags, **tags}
         return msgspec.structs.replace(self, tags=merged, build=build_of(merged, None, self.recorded_at_ms))
-
-
-def read_skip(file_name: str, document: Any) -> Skip:
-    record = members(document)
-    if (test_key := text(record.get("test_key"))) is None:
-        raise UnreadableError("it is not a skip record: it has no test_key")
-    return Skip(
-        session_id=re.sub("[^a-z0-9]", "_", f"skipped__{test_key}__{file_name[len('skip-') : -len('.json')]}".lower()),
-        test_key=test_key,
-        trail_id=text(record.get("trail_id")),
-        title=text(record.get("title")),
-        trail_path=text(record.get("trail_path")),
-        target=text(record.get("target")),
-        platform=(text(record.get("platform")) or "").lower() or None,
-        device=text(record.get("device_classifier")),
-        reason=text(record.get("reason")),
-        recorded_at_ms=whole(record.get("recorded_at_epoch_ms")),
-        metadata=members(record.get("metadata")),
-    ).tagged({})
 
 
 class Facts(msgspec.Struct):
@@ -97,19 +83,6 @@ class Facts(msgspec.Struct):
     reported: dict[str, dict[str, str]] = {}
     # For sessions that no report lists.
     fallback: dict[str, str] = {}
-
-    def add_report(self, document: Any, *, for_all: bool) -> None:
-        """A report tags the sessions it lists. One that lists none, or was named as an input, tags the rest too."""
-        report = members(document)
-        metadata = members(report.get("metadata"))
-        tags = {tag: str(metadata[key]) for key, tag in _REPORT_TAGS.items() if metadata.get(key) not in (None, "")}
-        rows = [members(row) for row in (*items(report.get("results")), *items(report.get("attempts")))]
-        for row in rows:
-            for session_id in (row.get("session_id"), *items(row.get("replaced_session_ids"))):
-                if isinstance(session_id, str):
-                    self.reported[session_id] = tags
-        if for_all or not rows:
-            self.fallback = tags
 
     def tags_for(self, session_id: str) -> dict[str, str]:
         return {**self.reported.get(session_id, self.fallback), **self.given}

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 # A row with this key stands for many: its value is an Arrow struct array of the columns in which they differ.
 EACH = "each"
 # Beside columns, this lists their rows' positions in the order that the table is to have them.
 ORDER = "order"
+# In a bundle's tables, the number of the member that each row belongs to.
+MEMBER = "member"
+
+
+class Same(NamedTuple):
+    """A column of a bundle in which every row has this value."""
+
+    value: Any
 
 
 class Runs:

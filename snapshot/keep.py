@@ -7,6 +7,8 @@ from trailsift.snapshot.errors import DroppedDataError, UsageError, dropped_erro
 from trailsift.snapshot.schema import PARTS
 
 _GLOB = "files:"
+# `lists_files`, for a row of `sessions`.
+LISTS_FILES_SQL = "len(list_filter(kept, lambda _part: _part = 'screenshots' OR starts_with(_part, 'files'))) > 0"
 _VIDEO_ENDINGS = (".webm", ".mp4", ".mov")
 
 

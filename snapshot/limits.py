@@ -15,3 +15,8 @@ EXPANSION_ALLOWANCE_BYTES = 64 * MB
 EXPANSION_RATIO = 500
 # The memory that unpacking a `.tar.zst` may take. `zstd --long` needs half of it.
 ZSTD_WINDOW_BYTES = 256 << 20
+
+
+# How much a shard may take in memory, where each session counts for its summary as Python objects too.
+SHARD_BYTES = 128 << 20
+SESSION_BYTES = 4096

@@ -39,6 +39,10 @@ class Column(NamedTuple):
     shown: bool = True
     # Which redaction rules apply. JSON columns always get those for JSON.
     redact: Literal["text", "url", "query", "json", "lines"] | None = None
+    # The store format that added it. In an older shard it is NULL.
+    since: int = 1
+    # What SQL shows in place of NULL.
+    fallback: str | None = None
 
     @property
     def ref_name(self) -> str:
@@ -87,6 +91,10 @@ def _flag(name: str, meaning: str) -> Column:
     return Column(name, "BOOLEAN", meaning, "plain")
 
 
+def _added(column: Column, *, shown: bool = True, fallback: str | None = None) -> Column:
+    return column._replace(since=2, shown=shown, fallback=fallback)
+
+
 _SESSION_ID = _name("session_id", "The session's id.")
 _FILE = _name("file", "The file that holds the record, relative to the session.")
 _LINE = _rising("line", "Its physical line, from 1. NULL for a whole file; the 0-based position for a span.")
@@ -114,9 +122,9 @@ _ANALYTICS_FIELDS = (
 
 SESSIONS = Table(
     "sessions",
-    "One row per session.",
+    "One row per session, which is one attempt of one test.",
     (
-        _SESSION_ID,
+        _SESSION_ID._replace(encoding="prefix"),
         _text("title", "The trail's title."),
         _name("trail_id", "The trail's id."),
         _name("test_key", "The key that CI knows the test by, else the trail's id."),
@@ -150,7 +158,17 @@ SESSIONS = Table(
         Column("gaps", "VARCHAR", "What is known to be missing, as JSON.", shown=False, redact="json"),
         Column("kept", "VARCHAR[]", "The heavy parts that the store keeps for this session."),
         _flag("redacted", "Whether its secrets were redacted."),
-        _name("fingerprint", "A hash of the session's content.", "plain"),
+        _name("fingerprint", "A hash of the session's content."),
+        _added(_name("format", "What wrote it: `trailblaze`, `playwright` or `junit`."), fallback="'trailblaze'"),
+        _added(_name("branch", "The `branch` tag."), fallback="CASE WHEN format IS NULL THEN tags ->> 'branch' END"),
+        Column("started_at", "TIMESTAMP", "When the run started, in UTC.", sql="try(make_timestamp_ms(started_at_ms))"),
+        _added(_name("test_file", "The file that holds the test.")),
+        _added(_name("test_method", "The class and method that ran it."), shown=False),
+        _added(_number("stated_attempt", "Which attempt its runner says it is, from 1."), shown=False),
+        _added(_name("retry_of", "The session that its runner says it retries.", "prefix"), shown=False),
+        _added(Column("captured", "VARCHAR[]", "The kinds of capture that ran."), shown=False),
+        _added(_name("capture_advice", "Why captures are missing, and what would record them."), shown=False),
+        _added(_number("detail", "Of two copies of a run, the one with more counts."), shown=False),
     ),
 )
 
@@ -346,9 +364,9 @@ SESSION_FILES = Table(
 
 SKIPPED = Table(
     "skipped",
-    "Trails that were not run. They have no session.",
+    "Tests that were not run. They have no session.",
     (
-        _name("session_id", "The id that Trailblaze gives the skip's result row."),
+        _name("session_id", "The skip's id. For a trail, the one that Trailblaze gives its result row.", "prefix"),
         _name("test_key", "The key that CI knows the test by."),
         _name("trail_id", "The trail's id."),
         _text("title", "The trail's title."),
@@ -368,7 +386,7 @@ SHARD_TABLES = {
     table.name: table
     for table in (
         *(SESSIONS, TRAILBLAZE_LOGS, TOOLS, OBJECTIVES, NETWORK, EVENTS, SCREEN_TEXT, DEVICE_LOG, TRACE),
-        *(LLM_CALLS, PROBLEMS, SESSION_FILES),
+        *(LLM_CALLS, PROBLEMS, SESSION_FILES, SKIPPED),
     )
 }
 # Each distinct heavy value of a shard, once. A `_ref` is a row number here.
@@ -382,4 +400,4 @@ PART_TABLES = {
         ("files", "VARCHAR", "lines"),
     )
 }
-TABLES = {**SHARD_TABLES, "analytics": ANALYTICS, "skipped": SKIPPED}
+TABLES = {**SHARD_TABLES, "analytics": ANALYTICS}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from trailsift.snapshot.captures import is_analytics, is_in_app_network
+from trailsift.snapshot.captures import is_analytics, is_in_app_network, lacking
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.matching import text_test
 from trailsift.surveys.queries import Query, query_for
@@ -61,18 +61,20 @@ def touches(gap: Gap, query: Query, captured_streams: Sequence[str]) -> bool:
 
 def never_captured(source: RecordSource, query: Query) -> Iterator[str]:
     collection = query.collection
-    if collection == "network" and not source.summary.has_network_capture:
-        yield "network traffic was never captured"
-    elif collection == "screen_text" and not source.has_screen_text:
-        yield "no screen text was captured"
-    elif collection == "device_log" and not source.summary.has_device_log:
-        yield "no device log was captured"
-    elif collection == "trace" and not any(query_for("trace", {}).run(source)):
-        yield "no trace was captured"
-    elif collection in ("analytics", "events"):
+    if collection not in ("analytics", "events"):
+        # Store format 1 did not record whether there was a trace.
+        if collection not in source.captured and not (
+            collection == "trace" and any(query_for("trace", {}).run(source))
+        ):
+            yield lacking(collection, source.capture_advice)
+    else:
         streams = [stream for stream in source.captured_streams if collection == "events" or is_analytics(stream)]
         # Crashes are found in the device log, and have no file when there were none.
-        if ("stream", "crash") in query.fields and source.final and source.summary.has_device_log:
+        if (
+            ("stream", "crash") in query.fields
+            and source.final
+            and {"device_log", "trailblaze_logs"} <= {*source.captured}
+        ):
             return
         if not any(reads_stream(query, stream) for stream in streams):
             yield f"no {'analytics ' * (collection == 'analytics')}stream that {query} could match was captured"

@@ -1,6 +1,6 @@
 """What a session needs from wherever its records are. The engine supplies it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from trailsift.snapshot.problems import Gap
@@ -37,7 +37,11 @@ class RecordSource(Protocol):
     def captured_streams(self) -> Sequence[str]: ...
 
     @property
-    def has_screen_text(self) -> bool: ...
+    def captured(self) -> Collection[str]:
+        """The kinds of capture that ran. See `snapshot.captures`."""
+
+    @property
+    def capture_advice(self) -> str | None: ...
 
     def candidates(self, query: "Query", backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
         """Positions of at least every record that matches the query or would refuse it, each run in order.

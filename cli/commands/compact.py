@@ -1,5 +1,9 @@
 """`trailsift compact`: fewer, fuller files, and the same answers."""
 
+from typing import Annotated
+
+import typer
+
 from trailsift.cli.arguments import Jobs, Quiet, StoreArgument
 from trailsift.cli.output import progress_bar, show, show_document
 from trailsift.cli.upkeep import DryRun, Grace, TableOrJson, account
@@ -11,6 +15,9 @@ def run(
     store: StoreArgument,
     grace: Grace = "1h",
     dry_run: DryRun = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Clean up a store that looks half copied, giving up what is missing.")
+    ] = False,
     format: TableOrJson = "table",
     jobs: Jobs = None,
     quiet: Quiet = False,
@@ -22,7 +29,7 @@ def run(
     from trailsift.snapshot import compact
 
     with progress_bar("Compacting", quiet=quiet) as progress:
-        result = compact(store, grace=grace, dry_run=dry_run, jobs=jobs, progress=progress)
+        result = compact(store, grace=grace, dry_run=dry_run, force=force, jobs=jobs, progress=progress)
     if format == "json":
         show_document(result)
     else:

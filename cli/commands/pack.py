@@ -43,6 +43,10 @@ def run(
     tag: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A fact to record, such as branch=main. Repeatable.")
     ] = None,
+    tags_from: Annotated[
+        str | None,
+        typer.Option(metavar="PATTERN", help="Take tags from the folders below each input, as in '{branch}/{build}'."),
+    ] = None,
     no_redact: Annotated[bool, typer.Option("--no-redact", help="Store secrets as they are.")] = False,
     redact_key: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="One more key whose values are secret. Repeatable.")
@@ -59,7 +63,7 @@ def run(
     cluster: Cluster = None,
     quiet: Quiet = False,
 ) -> None:
-    """Add sessions to a store, skipping those it has. Stores and Trailblaze snapshots are inputs too.
+    """Add sessions to a store, skipping those it has. Archives and other stores are inputs too.
 
     For example: `trailsift pack logs/ --out store --tag branch=main --keep-failed trees,screenshots`
     """
@@ -76,6 +80,7 @@ def run(
             keep=keep or (),
             keep_failed=keep_failed or (),
             tags=dict(parse_tags(tag or ())),
+            tags_from=tags_from,
             redact=not no_redact,
             redact_keys=redact_key or (),
             allow_keys=allow_key or (),
@@ -114,7 +119,7 @@ def _account(result: "PackResult", out: str, *, redacting: bool) -> str:
         "Skipped": ", ".join(f"{count:,} {why}" for why, count in skipped.items() if count) or "nothing",
     }
     if result.skipped_trails:
-        lines["Not run"] = f"{plural(result.skipped_trails, 'trail')}, listed in the `skipped` table"
+        lines["Not run"] = f"{plural(result.skipped_trails, 'test')}, listed in the `skipped` table"
     if result.problems:
         lines["Problems"] = f"{result.problems:,}, listed in the `problems` table"
     if result.packed:

@@ -46,6 +46,6 @@ def run(
         return
     for session_id in result.session_ids if dry_run else ():
         show(one_line(session_id))
-    skips = f" and {plural(result.skipped_trails, 'skipped trail')}" if result.skipped_trails else ""
+    skips = f" and {plural(result.skipped_trails, 'skipped test')}" if result.skipped_trails else ""
     pruned = f"{plural(len(result.session_ids), 'session')}{skips}, leaving {result.remaining:,}"
     show(account(result.compaction, Pruned=pruned))

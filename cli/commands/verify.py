@@ -18,20 +18,26 @@ def run(store: StoreArgument, format: TableOrJson = "table", quiet: Quiet = Fals
 
     with progress_bar("Verifying", quiet=quiet) as progress:
         result = verify(store, progress=progress)
-    if result.uncommitted_files and not quiet:
+    unexplained = sum(file.fault == "unexplained" for file in result.bad_files)
+    if (uncommitted := result.uncommitted_files - unexplained) and not quiet:
         say(
-            f"No commit names {plural(result.uncommitted_files, 'file')}. A writer is running or was interrupted, "
-            "or a commit was lost. `trailsift compact` deletes such files after a day."
+            f"No commit names {plural(uncommitted, 'file')} of a writer that is running or was interrupted. "
+            "`trailsift compact` deletes such files after a day."
         )
     if format == "json":
         show_document(result)
     else:
         for file in result.bad_files:
-            affected = plural(len(file.session_ids), "session") if file.session_ids else "survey results"
-            show(one_line(f"{file.fault.capitalize()}: {file.path} ({affected})"))
+            affected = f" ({plural(len(file.session_ids), 'session')})" if file.session_ids else ""
+            show(one_line(f"{file.fault.capitalize()}: {file.path}{affected}"))
         verdict = f"{len(result.bad_files):,} bad" if result.bad_files else "all sound"
         checked = f"{plural(result.files, 'file')} ({size(result.bytes)}) of {plural(result.sessions, 'session')}"
         show(f"Checked {checked}: {verdict}.")
+    if unexplained:
+        raise StoreError(
+            "No commit or writer accounts for some files, so the store may be half copied. Finish the copy, or run "
+            "`trailsift compact --force` to delete them."
+        )
     if result.bad_files:
         raise StoreError(
             "Restore the files from a copy, pack the sessions again with --repack, or give them up with "

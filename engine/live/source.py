@@ -16,7 +16,7 @@ from trailsift.engine.live.narrowing import Narrowing
 from trailsift.engine.live.tables import Table
 from trailsift.engine.live.verdicts import Verdicts
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.captures import is_in_app_network
+from trailsift.snapshot.captures import FROM_RUNNER_LOGS, is_in_app_network, kinds_in_streams
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.queries import Query
 from trailsift.surveys.source import SQL_VERDICT, Rows
@@ -67,7 +67,7 @@ class LiveSource:
 
     final = False
     redacted = False
-    has_screen_text = False
+    capture_advice = None
 
     def __init__(self, files: GrowingFiles, logs: RunLogs, capture: Capture, cutoff: float | None) -> None:
         self.cutoff = cutoff
@@ -92,6 +92,8 @@ class LiveSource:
         self.summary = summary_so_far(self._files, self._logs, self._capture)
         self.id = self.summary.id
         self.captured_streams = sorted({stream for stream in self._files.captures.values() if stream})
+        has_requests = self.summary.has_network_capture
+        self.captured = [*FROM_RUNNER_LOGS, *kinds_in_streams(self.captured_streams), *["network"] * has_requests]
 
     @property
     def directory(self) -> str:

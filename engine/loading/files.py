@@ -9,7 +9,7 @@ from trailsift.engine.loading.modules import Modules
 from trailsift.engine.loading.sources import Sources
 from trailsift.engine.surveying.finding import AUTHOR_ERRORS, describe
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.formats.discovery import IGNORED_FOLDERS
+from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS
 from trailsift.surveys import EventStream, Survey
 
 Defined = Survey[Any] | EventStream

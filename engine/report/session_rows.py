@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import Source
-from trailsift.snapshot.formats.trailblaze.session import read_session
+from trailsift.snapshot.formats.format import Source, read_source
+from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.privacy.passwords import Passwords
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import LiveShard
@@ -63,8 +62,9 @@ def open_homes(homes: Sequence[Home]) -> OpenShard:
     if isinstance(homes[0], LiveShard):
         return OpenShard(StoredShard(homes[0]))
     builder = MemoryShardBuilder()
-    for home in homes:
-        if not isinstance(home, LiveShard) and not isinstance(records := read_session(home), Unreadable):
+    sources = {home.path: home for home in homes if not isinstance(home, LiveShard)}
+    for records in (records for source in sources.values() for records in read_source(source)):
+        if isinstance(records, SessionRecords) and records.id not in builder.ids:
             builder.add(records, {})
     return OpenShard(builder.finish())
 

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from trailsift.engine.inputs import name_of
 from trailsift.engine.report.session_rows import Home
 from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
 from trailsift.snapshot.ci import Facts, Skip, build_of
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Source, discover
-from trailsift.snapshot.formats.trailblaze.session import SessionRecords, read_session
+from trailsift.snapshot.formats.discovery import discover
+from trailsift.snapshot.formats.format import Source, read_source
+from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.packing.packer import pack_batch
@@ -67,7 +67,7 @@ def open_sessions(
             database = filtered(_with_placed_skips(everything), filter)
             if ids:
                 database = database.only([find_session(each, database.session_ids) for each in ids])
-            shards = database.contents.shards
+            shards = database.live_shards()
             homes: dict[str, Home] = {each: sources.get(each, shard) for shard in shards for each in shard.session_ids}
             chosen = SessionFilter(session_ids=homes) if filter or ids else None
             yield Sessions(database, homes, [*packed.unreadable, *everything.unreadable], packed.notes, paths, chosen)
@@ -77,8 +77,8 @@ def _sources_named(ids: Sequence[str], sources: Sequence[Source]) -> list[Source
     """The sources of these sessions if their names give them all away, which spares reading the others."""
     named = {}
     for wanted in ids:
-        found = [source for source in sources if name_of(source).startswith(wanted)]
-        records = read_session(found[0]) if len(found) == 1 else None
+        found = [source for source in sources if source.name.startswith(wanted)]
+        records = next(read_source(found[0]), None) if len(found) == 1 else None
         if not (isinstance(records, SessionRecords) and records.id.startswith(wanted)):
             return []
         named[found[0].path] = found[0]

@@ -12,6 +12,7 @@ import msgspec
 from trailsift.engine.scan.narrowing import NARROWER, Narrowing, Plan
 from trailsift.engine.scan.pieces import Budget, PickedRows, Piece, pieces_of
 from trailsift.engine.scan.verdicts import heavy_columns, sql_verdicts
+from trailsift.snapshot.captures import captured_in
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap
@@ -122,7 +123,8 @@ class ShardSource:
         self.gaps: Sequence[Gap] = () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
         self.summary = summary
         self.captured_streams: Sequence[str] = row["captured_streams"]
-        self.has_screen_text: bool = row["has_screen_text"]
+        self.captured = captured_in(row)
+        self.capture_advice: str | None = row["capture_advice"]
         self._scan = scan
         self._shard = shard
         self._windows: dict[tuple[str, Piece, int], _Window] = {}

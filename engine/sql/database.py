@@ -13,10 +13,12 @@ from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import Statement, split
 from trailsift.engine.sql.tables import TABLES, heavy_columns
-from trailsift.engine.sql.views import guarded_columns, select_sql
+from trailsift.engine.sql.views import guarded_columns, select_sql, stored_rows
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.problems import Unreadable
-from trailsift.snapshot.schema import Table
+from trailsift.snapshot.schema import SESSIONS, Table
+from trailsift.snapshot.store.commits import BuildSpan, merged_spans
+from trailsift.snapshot.store.state import LiveShard
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 Notify = Callable[[str], None]
@@ -52,7 +54,39 @@ class Database:
 
     @cached_property
     def session_ids(self) -> frozenset[str]:
+        """This costs a Python object for each session. Most questions need only `session_count`, or SQL."""
+        if self.contents.conditions:
+            return frozenset(row["session_id"] for row in self._own_rows("session_id"))
         return frozenset(each for shard in self.contents.shards for each in shard.session_ids)
+
+    @cached_property
+    def session_count(self) -> int:
+        if self.contents.conditions:
+            return int(self._own_rows("count(*) AS sessions")[0]["sessions"])
+        return sum(shard.session_count for shard in self.contents.shards)
+
+    def _own_rows(self, columns: str) -> list[dict[str, Any]]:
+        """Asks the stored rows, since a user may have replaced the view."""
+        return self.plain_rows(f"SELECT {columns} FROM ({stored_rows(SESSIONS, self.contents)})")
+
+    def plain_rows(self, sql: str) -> list[dict[str, Any]]:
+        """For SQL of trailsift's own that needs no view or macro."""
+
+        def work() -> list[dict[str, Any]]:
+            with our_errors(self.contents.files):
+                return _as_dicts(self.connection.sql(sql))
+
+        return self._interruptibly(work)
+
+    def live_shards(self) -> list[LiveShard]:
+        """The shards, each with exactly the sessions that the tables show."""
+        return (self.contents.only(self.session_ids) if self.contents.conditions else self.contents).shards
+
+    def builds(self) -> list[BuildSpan] | None:
+        """At least every build and branch that the tables show, from the commits alone. None if those do not say."""
+        if any(shard.entry.format == 1 for shard in self.contents.shards):
+            return None
+        return merged_spans(span for shard in self.contents.shards for span in shard.entry.builds)
 
     def only(self, session_ids: Collection[str]) -> "Database":
         """The same tables with only these sessions' rows, on a connection of its own."""
@@ -86,10 +120,12 @@ class Database:
                         unused.fetchall()
                 return take(self._run(last, parameters, notify))
 
-        return self._interruptibly(work) if threading.current_thread() is threading.main_thread() else work()
+        return self._interruptibly(work)
 
     def _interruptibly(self, work: Callable[[], _Value]) -> _Value:
         """A thread that waits inside DuckDB can miss Ctrl-C, so the main thread waits outside it."""
+        if threading.current_thread() is not threading.main_thread():
+            return work()
         with ThreadPoolExecutor(1) as pool:
             future = pool.submit(work)
             try:

@@ -10,8 +10,10 @@ from trailsift.engine.sql.macros import MACROS
 from trailsift.engine.sql.tables import FLAG_ENDING, TABLES, columns_of, heavy_columns
 from trailsift.engine.sql.views import guarded_columns
 from trailsift.snapshot import text
-from trailsift.snapshot.keep import lists_files
+from trailsift.snapshot.keep import LISTS_FILES_SQL
 from trailsift.snapshot.schema import PARTS, Table
+
+_KEPT = "SELECT part, count(*) AS sessions FROM (SELECT unnest(kept) AS part FROM sessions) GROUP BY ALL ORDER BY ALL"
 
 
 class _Published(msgspec.Struct, rename="camel"):
@@ -77,12 +79,12 @@ def describe(database: Database, location: str) -> StoreInfo:
     )
     sizes = Counter(results=sum(entry.file.bytes for _, entry in contents.results))
     for shard in contents.shards:
-        sizes.update({name: file.bytes for name, file in shard.entry.files.items()})
+        sizes.update({name.partition("/")[0]: file.bytes for name, file in shard.entry.all_files.items()})
     return StoreInfo(
         location=location,
         outcomes=_session_counts(database, "outcome"),
         platforms=_session_counts(database, "platform"),
-        kept=dict(sorted(Counter(part for copy in contents.sessions() for part in copy.kept).items())),
+        kept={row["part"]: row["sessions"] for row in database.rows(_KEPT)},
         shards=len(contents.shards),
         bytes=sizes.total(),
         tables=[_table_info(database, table, sizes.get(table.name)) for table in TABLES.values()],
@@ -97,7 +99,8 @@ def _session_counts(database: Database, column: str) -> dict[str, int]:
 
 def _table_info(database: Database, table: Table, size: int | None) -> TableInfo:
     if table.name == "session_files":
-        database = database.only([copy.id for copy in database.contents.sessions() if lists_files(copy.kept)])
+        listed = database.rows(f"SELECT session_id FROM sessions WHERE {LISTS_FILES_SQL}")
+        database = database.only([row["session_id"] for row in listed])
     guarded = [column.name for column in guarded_columns(table, database.contents) if column.part]
     counts = ["count(*)", *(f"count(*) FILTER ({name}{FLAG_ENDING})" for name in guarded)]
     [row] = database.rows(f"SELECT [{', '.join(counts)}] AS counts FROM {table.name}")
@@ -119,7 +122,7 @@ def facts(info: StoreInfo) -> list[tuple[str, str]]:
         ("Store", info.location),
         (
             "Sessions",
-            f"{info.sessions:,}, of {text.plural(info.trails, 'trail')} in {text.plural(info.builds, 'build')}",
+            f"{info.sessions:,}, of {text.plural(info.trails, 'test')} in {text.plural(info.builds, 'build')}",
         ),
         ("Started", f"{text.utc_minute(info.first_started_at_ms)} to {text.utc_minute(info.last_started_at_ms)} UTC"),
         ("Outcomes", counts(info.outcomes)),

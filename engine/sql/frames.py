@@ -25,6 +25,7 @@ _TYPES: dict[str, Any] = {
     "INTEGER": pl.Int32,
     "BIGINT": pl.Int64,
     "DOUBLE": pl.Float64,
+    "TIMESTAMP": pl.Datetime("us"),
     "VARCHAR[]": pl.List(pl.String),
     "BIGINT[]": pl.List(pl.Int64),
 }
@@ -86,7 +87,7 @@ def _refuse_dropped(database: Database, table: Table, name: str, cells: pl.Serie
     for session_id in rows.filter(name + FLAG_ENDING)["session_id"].head(1):
         contents = database.contents.only([session_id])
         column = next(column for column in table.columns if column.name == name)
-        kept = next(contents.sessions()).kept
+        kept = contents.shards[0].entries[0].kept
         parts = [str(source.part) for source in dropped_sources(table, column, contents)]
         part = next((part for part in parts if part not in kept), parts[0])
         raise refusal(table.name, name, part, session_id, f'.filter(~pl.col("{name}{FLAG_ENDING}"))')

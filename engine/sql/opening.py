@@ -9,23 +9,23 @@ from dataclasses import replace
 import msgspec
 
 from trailsift.engine import duck
-from trailsift.engine.sql.contents import merge_stores
+from trailsift.engine.sql.contents import Contents, merge_stores
 from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import split
 from trailsift.engine.sql.tables import sources_of
+from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.filters import FILTER_COLUMNS, SessionFilter, why_none_passes
-from trailsift.snapshot.formats.discovery import Batch, discover
+from trailsift.snapshot.filters import SessionFilter, condition_sql, why_none_passes
+from trailsift.snapshot.formats.discovery import discover
+from trailsift.snapshot.formats.format import Batch
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import open_storage, random_name
 from trailsift.snapshot.parallel.workers import Progress
-from trailsift.snapshot.schema import SESSION_FILES
+from trailsift.snapshot.schema import SESSION_FILES, SESSIONS, SKIPPED
 from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.store.duck_files import CheckedFiles
-from trailsift.snapshot.store.state import StoreState
-
-_FILTERED_SQL = f"SELECT {', '.join(FILTER_COLUMNS)} FROM sessions"
+from trailsift.snapshot.store.state import StoreState, may_hold
 
 
 @contextmanager
@@ -48,9 +48,9 @@ def open_database(
         keep: More parts for it to keep.
     """
     with ExitStack() as stack:
-        with discover(inputs, snapshots=True) as batch:
+        with discover(inputs) as batch:
             stores = {location: StoreState(location) for location in batch.stores}
-            if batch.sources or batch.snapshots or batch.skips:
+            if batch.sources or batch.skips:
                 parts = {*keep, *(parts_read(query) if query else ())}
                 if filter and filter.where:
                     with _explaining_where():
@@ -59,21 +59,25 @@ def open_database(
                 batch = _pack(batch, scratch, frozenset(parts), redact, filter, jobs, progress)
                 stores = {"a directory or archive among the inputs": StoreState(scratch), **stores}
         # Only now, because workers start sooner from a process that has no threads.
-        database = stack.enter_context(database_of(stores))
+        database = stack.enter_context(database_of(stores, filter))
         database.unreadable[:0] = batch.unreadable
         database.notes += batch.notes
-        yield filtered(database, filter)
+        passing = filtered(database, filter)
+        if filter and not passing.session_count:
+            with database_of(stores) as everything:
+                passing.notes.append(_why_none_passes(everything, filter))
+        yield passing
 
 
 @contextmanager
-def database_of(stores: Mapping[str, StoreState]) -> Iterator[Database]:
-    """The tables of some stores, given by name. With none, every table is empty."""
+def database_of(stores: Mapping[str, StoreState], filter: SessionFilter | None = None) -> Iterator[Database]:
+    """The tables of some stores, given by name. With none, every table is empty. `filter` is only a hint."""
     with duck.connect() as connection:
         # DuckDB makes this folder only if a query outgrows memory. By default it would use the working directory.
         spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
         connection.execute(f"SET temp_directory = {literal(spill)}; SET GLOBAL TimeZone = 'UTC'")
         files = CheckedFiles(connection, [state.storage for state in stores.values()])
-        yield Database(connection, *merge_stores(stores, files))
+        yield Database(connection, *merge_stores(stores, files, filter))
 
 
 def require_store(location: str) -> str:
@@ -93,26 +97,49 @@ def resolve_where(inputs: Input | Iterable[Input], filter: SessionFilter) -> Ses
 
 
 def filtered(database: Database, filter: SessionFilter | None) -> Database:
+    """The same tables with only what passes. Shards whose commit shows that they hold none of it are never opened."""
     if not filter:
         return database
-    contents, rows = database.contents, []
-    if replace(filter, where=None):
-        rows = database.rows(_FILTERED_SQL)
+    contents = database.contents
+    contents = replace(contents, shards=[shard for shard in contents.shards if may_hold(shard.entry, filter)])
+    if filter.session_ids is not None:
+        skips = [skip for skip in contents.skips if skip.session_id in filter.session_ids]
+        contents = replace(contents.only(filter.session_ids), skips=skips)
+    if condition := condition_sql(filter):
         skips = [skip for skip in contents.skips if filter.matches(skip.as_session())]
-        database = database.showing(contents.only([row["session_id"] for row in rows if filter.matches(row)], skips))
+        contents = _narrowed(database, replace(contents, skips=skips, conditions=(*contents.conditions, condition)))
+    database = database.showing(contents)
     if filter.where:
         with _explaining_where():
             if len(split(database.connection, sql := _where_sql(filter.where))) > 1:
                 raise UsageError("This has several statements.")
             database = database.only([row["session_id"] for row in database.rows(sql)])
-    if not database.session_ids:
-        database.notes.append(why_none_passes(filter, rows))
     return database
+
+
+def _narrowed(database: Database, contents: Contents) -> Contents:
+    """Drops the shards in which nothing passes, and the conditions if everything in the others does."""
+    rows = " UNION ALL ".join(f"SELECT shard FROM ({stored_rows(table, contents)})" for table in (SESSIONS, SKIPPED))
+    counted = database.plain_rows(f"SELECT shard, count(*) AS passing FROM ({rows}) GROUP BY ALL ORDER BY shard")
+    shards = [(contents.shards[row["shard"]], row["passing"]) for row in counted]
+    all_pass = all(shard.is_whole and shard.session_count + shard.entry.skips == count for shard, count in shards)
+    return replace(contents, shards=[shard for shard, _ in shards], conditions=() if all_pass else contents.conditions)
 
 
 def why_no_session(inputs: Iterable[Input], filter: SessionFilter) -> str:
     with open_database(inputs) as database:
-        return why_none_passes(filter, database.rows(_FILTERED_SQL))
+        return _why_none_passes(database, filter)
+
+
+def _why_none_passes(database: Database, filter: SessionFilter) -> str:
+    sessions = stored_rows(SESSIONS, database.contents)
+
+    def values_if_none_passes(alone: SessionFilter, column: str) -> list[str] | None:
+        if database.plain_rows(f"SELECT 1 FROM ({sessions}) WHERE {condition_sql(alone)} LIMIT 1"):
+            return None
+        return [row["value"] for row in database.plain_rows(f"SELECT DISTINCT {column} AS value FROM ({sessions})")]
+
+    return why_none_passes(filter if database.session_count else SessionFilter(), values_if_none_passes)
 
 
 @contextmanager

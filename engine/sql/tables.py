@@ -75,7 +75,7 @@ CAPTURES = Table(
     tuple(
         column._replace(shown=True)
         for column in schema.SESSIONS.columns
-        if column.name in ("session_id", "captured_streams", "gaps")
+        if column.name in ("session_id", "captured", "capture_advice", "captured_streams", "gaps")
     ),
     view_of=schema.SESSIONS.name,
 )

@@ -13,6 +13,12 @@ from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
 from trailsift.snapshot.sqltext import file_literal, identifier, literal
 from trailsift.snapshot.store.results import RESULTS
 
+# What session filters see of a skip. `ci.skip_as_session` is the same for one row.
+_SKIP_AS_SESSION = (
+    "'SKIPPED' AS outcome, NULL::VARCHAR AS app_id, string_split(coalesce(device, ''), '-') AS device_classifiers, "
+    "recorded_at_ms AS started_at_ms, tags ->> 'branch' AS branch"
+)
+
 
 def guarded_columns(table: Table, contents: Contents) -> list[Column]:
     """The columns that refuse on some row."""
@@ -32,8 +38,6 @@ def select_sql(
         read: The heavy columns that the query may read. Kept payloads are joined for these alone.
         guard: If false a dropped cell is NULL, and the caller must refuse by its flag.
     """
-    if table is schema.SKIPPED:
-        return rows_sql(table.columns, map(msgspec.structs.asdict, contents.skips))
     expressions = {column.name: f"({column.sql or identifier(column.name)})::{column.type}" for column in table.columns}
     joins: dict[str, str] = {}
     for column in heavy_columns(table):
@@ -59,18 +63,18 @@ def select_sql(
         f"FROM ({_rows(table, contents)}) stored {' '.join(joins.values())} "
         f"WHERE {table.condition or 'true'}"
     )
+    if table is schema.SKIPPED:
+        return f"{select} UNION ALL {rows_sql(table.columns, map(msgspec.structs.asdict, contents.skips))}"
     return _with_unlisted_sessions(select, contents) if table is schema.SESSION_FILES else select
 
 
 def _with_unlisted_sessions(select: str, contents: Contents) -> str:
     """Adds a row that refuses for each session whose list of files was not kept, so that it never looks empty."""
-    ids = [{"session_id": copy.id} for copy in contents.sessions() if not keep.lists_files(copy.kept)]
-    if not ids:
-        return select
+    unlisted = f"SELECT session_id FROM ({stored_rows(schema.SESSIONS, contents)}) WHERE NOT {keep.LISTS_FILES_SQL}"
     return (
         f"{select} UNION ALL BY NAME SELECT * FROM (SELECT session_id, true AS text_dropped, true AS image_dropped, "
         f"{refusal_sql('session_files', 'file', 'files')}::VARCHAR AS file "
-        f"FROM ({rows_sql(schema.SESSIONS.columns[:1], ids)})) WHERE file IS NOT NULL"
+        f"FROM ({unlisted})) WHERE file IS NOT NULL"
     )
 
 
@@ -92,7 +96,7 @@ def _scan(contents: Contents, positions: list[int], table: str, columns: str) ->
 
 def _rows(table: Table, contents: Contents) -> str:
     if table.stored_in != RESULTS.name:
-        return _stored_rows(schema.TABLES[table.stored_in], contents)
+        return stored_rows(schema.TABLES[table.stored_in], contents)
     rows = _current_results(contents)
     if table is LABELS:
         return _unfolded(rows, "entry", "labels", "item", "label_index")
@@ -106,9 +110,7 @@ def _current_results(contents: Contents) -> str:
     if not contents.results:
         return rows_sql(RESULTS.stored, ())
     paths = [contents.files.path(storage, entry.file_name, entry.file) for storage, entry in contents.results]
-    live = rows_sql(
-        RESULTS.columns[:2], ({"session_id": copy.id, "fingerprint": copy.fingerprint} for copy in contents.sessions())
-    )
+    live = f"SELECT session_id, fingerprint FROM ({stored_rows(schema.SESSIONS, contents)})"
     return (
         f"SELECT * FROM {read_parquet_sql(paths)} SEMI JOIN ({live}) USING (session_id, fingerprint) "
         "QUALIFY row_number() OVER (PARTITION BY session_id, survey ORDER BY written_at_ms DESC, entry DESC) = 1"
@@ -123,19 +125,39 @@ def _unfolded(rows: str, document: str, key: str, item: str, position: str) -> s
     )
 
 
-def _stored_rows(table: Table, contents: Contents) -> str:
-    holders = {at: shard for at, shard in enumerate(contents.shards) if table.name in shard.entry.files}
+def stored_rows(table: Table, contents: Contents) -> str:
+    """The rows that count, with every stored column, and `shard` and `is_old` for the sessions of store format 1."""
+    rows = _counting_rows(table, contents)
+    condition = " AND ".join(contents.conditions)
+    if table is schema.SESSIONS:
+        fallbacks = [f"coalesce({each.name}, {each.fallback}) AS {each.name}" for each in table.stored if each.fallback]
+        has_old = any(shard.entry.has_old_rows for shard in contents.shards)
+        replacing = f"REPLACE ({', '.join(fallbacks)})" if has_old else ""
+        rows = f"SELECT * {replacing}, format IS NULL AS is_old FROM ({rows})"
+    elif table is schema.SKIPPED:
+        rows = f"SELECT *, {_SKIP_AS_SESSION} FROM ({rows})"
+    elif condition:
+        return f"SELECT * FROM ({rows}) SEMI JOIN ({stored_rows(schema.SESSIONS, contents)}) USING (shard, session_id)"
+    return f"SELECT * FROM ({rows}) WHERE {condition}" if condition else rows
+
+
+def _counting_rows(table: Table, contents: Contents) -> str:
+    alike: dict[tuple[int, bool], list[int]] = {}
+    for at, shard in enumerate(contents.shards):
+        if table.name in shard.entry.files:
+            alike.setdefault((shard.entry.format, shard.is_whole), []).append(at)
     scans = []
-    if whole := [at for at, shard in holders.items() if shard.is_whole]:
-        scans.append(_scan(contents, whole, table.name, "*"))
-    if partial := [at for at, shard in holders.items() if not shard.is_whole]:
-        live = rows_sql(
-            [Column("shard", "INTEGER", ""), Column("session_id", "VARCHAR", "")],
-            ({"shard": at, "session_id": each} for at in partial for each in holders[at].session_ids),
+    for (format, is_whole), positions in alike.items():
+        columns = (
+            identifier(each.name) if each.since <= format else f"NULL::{each.type} AS {identifier(each.name)}"
+            for each in table.stored
         )
-        scans.append(
-            f"SELECT * FROM ({_scan(contents, partial, table.name, '*')}) SEMI JOIN ({live}) USING (shard, session_id)"
-        )
+        scan = _scan(contents, positions, table.name, ", ".join(columns))
+        if not is_whole:
+            ids = ({"shard": at, "session_id": each} for at in positions for each in contents.shards[at].row_ids)
+            live = rows_sql([Column("shard", "INTEGER", ""), Column("session_id", "VARCHAR", "")], ids)
+            scan = f"SELECT * FROM ({scan}) SEMI JOIN ({live}) USING (shard, session_id)"
+        scans.append(scan)
     return " UNION ALL ".join(scans) or rows_sql([*table.stored, Column("shard", "INTEGER", "")], ())
 
 

@@ -44,7 +44,7 @@ def resolve_inputs(
         return [find_session(name, known) for name in names]
 
     if all(map(is_store, homes)):
-        stored = {session_id for store in homes for session_id in StoreState(store).sessions}
+        stored = {session_id for store in homes for session_id in StoreState(store).fingerprints()}
         return homes, replace(filter, session_ids=picked(stored, homes))
     beside = _sessions_in(paths)
     if all(sessions_fitting(name, beside) for name in names):

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from trailsift.engine.inputs import Lot, name_of, open_lot
+from trailsift.engine.inputs import Lot, open_lot
 from trailsift.engine.loading import SurveySet
 from trailsift.engine.scan.source import Scan, ShardSource
 from trailsift.engine.session_ids import find_session
 from trailsift.engine.surveying.finding import AUTHOR_ERRORS, applies, derive_streams, describe, run_handler
 from trailsift.engine.surveying.selection import select, streams_for
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import Batch, discover
+from trailsift.snapshot.formats.discovery import discover
+from trailsift.snapshot.formats.format import Batch, Note, Reading, read_source
+from trailsift.snapshot.formats.records import Bundle
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.text import one_line, plural
@@ -26,23 +28,41 @@ def explain_session(loaded: SurveySet, inputs: Sequence[str], wanted: str) -> It
     with discover(inputs) as batch:
         lot, name = _lot_with(batch, wanted)
         for shards in open_lot(lot, batch.facts, None, _fail, lambda session_id, path: None):
-            rows = [row for row in shards[0].sessions if lot.sources or row["session_id"] == name]
+            rows = [row for row in shards[0].sessions if row["session_id"] == name]
+            if not rows:
+                continue
             summary = summary_of(rows[0], name)
             with Scan(shards).session(shards[0], rows[0], summary) as source:
                 yield one_line(f"{summary.id}: {summary.outcome}")
                 yield from map(one_line, _explain(loaded, source))
 
 
-def _fail(unreadable: Unreadable) -> None:
-    raise UnreadableError(f"{unreadable.path}: {unreadable.message}")
+def _fail(said: Unreadable | Note) -> None:
+    if isinstance(said, Unreadable):
+        raise UnreadableError(f"{said.path}: {said.message}")
 
 
 def _lot_with(batch: Batch, wanted: str) -> tuple[Lot, str]:
-    lots = {name_of(source): Lot(sources=[source]) for source in batch.sources}
+    # A source that is named after the session spares reading the others.
+    named = [source for source in batch.sources if wanted in source.name]
+    lots: dict[str, Lot] = {}
+    for source in named or batch.sources:
+        ids = [each for found in read_source(source) for each in _ids_in(found, strict=bool(named))]
+        lots |= dict.fromkeys(ids, Lot(sources=[source]))
+    if len(named) == len(lots) == 1 and not batch.stores:
+        wanted = next(iter(lots))
     for shard in (shard for location in batch.stores for shard in StoreState(location).live_shards()):
         lots |= dict.fromkeys(shard.session_ids, Lot(shards=[shard]))
     name = find_session(wanted, lots)
     return lots[name], name
+
+
+def _ids_in(found: Reading, *, strict: bool) -> list[str]:
+    if isinstance(found, Unreadable | Note):
+        if strict:
+            _fail(found)
+        return []
+    return found.ids("sessions") if isinstance(found, Bundle) else [found.id]
 
 
 def _explain(loaded: SurveySet, source: ShardSource) -> Iterator[str]:

@@ -14,6 +14,7 @@ from trailsift.engine.surveying.shelves import ResultsGroup
 from trailsift.engine.surveying.sql_surveys import Answer
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.surveys import EventStream
@@ -66,12 +67,15 @@ class Surveyed(msgspec.Struct, array_like=True):
     written: Written | None = None
     # By survey. They are no part of the report, and are never stored.
     asides: dict[str, bytes] = {}
+    # Of two different copies of a session, the one with more counts.
+    detail: int = 1
 
 
 class LotResult(msgspec.Struct):
     sessions: list[Surveyed] = []
     excluded: list[Excluded] = []
     unreadable: list[Unreadable] = []
+    notes: list[Note] = []
     # A file of results in the lot's store, for the parent to commit.
     results: ResultsEntry | None = None
     store_errors: list[StoreFailure] = []

@@ -25,7 +25,8 @@ from trailsift.engine.waypoints.coverage import WaypointCoverage
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Batch, discover
+from trailsift.snapshot.formats.discovery import discover
+from trailsift.snapshot.formats.format import Batch, counted
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.parallel.workers import Progress, job_count, map_in_order
 from trailsift.snapshot.problems import Unreadable
@@ -154,18 +155,19 @@ class _Run:
 
     def _fullest_copies(self) -> Iterator[LiveShard]:
         """The stores' shards, less the sessions of which another store keeps more. SQL chooses the same way."""
+        shards = [shard for state in self._states for shard in state.live_shards()]
+        if len(self._states) < 2:
+            yield from shards
+            return
         most_kept: Counter[tuple[str, str]] = Counter()
-        for state in self._states if len(self._states) > 1 else ():
-            for copy in state.sessions.values():
-                key = copy.id, copy.fingerprint
-                most_kept[key] = max(most_kept[key], len(copy.kept))
-        for state in self._states:
-            copies = state.sessions.values() if most_kept else ()
-            poorer = {copy.id for copy in copies if len(copy.kept) < most_kept[copy.id, copy.fingerprint]}
+        for copy in (copy for shard in shards for copy in shard.entries):
+            key = copy.id, copy.fingerprint
+            most_kept[key] = max(most_kept[key], len(copy.kept))
+        for shard in shards:
+            poorer = {copy.id for copy in shard.entries if len(copy.kept) < most_kept[copy.id, copy.fingerprint]}
             self._all.excluded += [Excluded(each, each, same_as=each) for each in poorer]
-            for shard in state.live_shards():
-                if ids := shard.session_ids - poorer:
-                    yield shard._replace(session_ids=ids)
+            if fullest := shard.choosing([copy for copy in shard.entries if copy.id not in poorer]):
+                yield fullest
 
     def _task(self, job: Job, lot: Lot, answers: Answers) -> Task:
         return Task(job, lot, self._stored.groups_for(lot), _answers_for(lot, answers))
@@ -198,9 +200,10 @@ class _Run:
             return self._job, 1
 
     def _add(self, lot: Lot, part: LotResult) -> None:
-        whole, counted = self._all, []
+        whole, counting = self._all, []
         whole.excluded += part.excluded
         whole.unreadable += part.unreadable
+        whole.notes += part.notes
         whole.store_errors += part.store_errors
         whole.unwritten = Counter(whole.unwritten) + Counter(part.unwritten)
         for name, profile in part.profiles.items():
@@ -209,14 +212,17 @@ class _Run:
             self._log(line)
         for surveyed in part.sessions:
             session = surveyed.result.session
+            if (poorer := self._sessions.get(session.id)) and poorer.detail < surveyed.detail:
+                del self._sessions[session.id]
+                whole.excluded.append(Excluded(session.id, poorer.result.session.path, session.path))
             first = self._sessions.setdefault(session.id, surveyed).result
             if first is surveyed.result:
-                counted.append(surveyed)
-            elif first.inputs == surveyed.result.inputs:
+                counting.append(surveyed)
+            elif first.inputs == surveyed.result.inputs or self._sessions[session.id].detail > surveyed.detail:
                 whole.excluded.append(Excluded(session.id, session.path, first.session.path))
             else:
                 whole.unreadable.append(Unreadable.conflict(session.id, session.path, first.session.path))
-        self._stored.add(lot, counted, part.results)
+        self._stored.add(lot, counting, part.results)
 
     def report(self) -> SurveyReport:
         job, whole = self._job, self._all
@@ -251,6 +257,7 @@ class _Run:
         return waypoint_coverage(surveys, [(each, self._sessions[each.session.id].asides) for each in results])
 
     def _notes(self, reused: Counter[str]) -> Iterator[str]:
+        yield from counted(self._all.notes)
         if reused:
             yield f"Reused {plural(reused.total(), 'stored result')}."
         for reason, count in self._all.unwritten.items():

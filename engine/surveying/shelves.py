@@ -13,8 +13,9 @@ import pyarrow as pa
 from trailsift.engine.surveying.entries import Entry, outdated_by
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import StoreError
-from trailsift.snapshot.inputs.storage import Storage, random_name, write_whole
-from trailsift.snapshot.store.commits import FileEntry, ResultsEntry, now_ms, open_file, write_file
+from trailsift.snapshot.inputs.storage import Storage, write_whole
+from trailsift.snapshot.store.checked import FileEntry, open_file, write_file
+from trailsift.snapshot.store.commits import ResultsEntry, now_ms
 from trailsift.snapshot.store.results import RESULTS
 from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.tables import parquet
@@ -200,6 +201,6 @@ def _write_rows(storage: Storage, rows: Sequence[dict[str, Any]]) -> ResultsEntr
     sink = pa.BufferOutputStream()
     with parquet.new_writer(RESULTS, sink) as writer:
         writer.write_table(pa.Table.from_pylist(rows, parquet.encoded_schema(RESULTS)))
-    results = ResultsEntry(random_name(), FileEntry(0, 0))
+    results = ResultsEntry(storage.new_name(), FileEntry(0, 0))
     results.file = write_file(storage, results.file_name, sink.getvalue().to_pybytes())
     return results

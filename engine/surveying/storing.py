@@ -32,7 +32,9 @@ class LotResults:
         self._key = key
         self._out = out
         self._shelf = _shelf_for(task.lot, task.results)
-        self._redactions = {each.id: each.redaction for shard in task.lot.shards for each in shard.entry.sessions}
+        self._redactions = {
+            each: copy.redaction for shard in task.lot.shards for copy in shard.entries for each in copy.session_ids
+        }
 
     def turn_to(self, row: Mapping[str, Any], directory: str | None) -> dict[str, entries.Current]:
         """Moves on to a session, and returns its results that can be reused, by survey."""

@@ -24,7 +24,9 @@ from trailsift.engine.surveying.report import Excluded, Inconclusive, Problem, S
 from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.storing import LotResults
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.parallel.workers import rare_collections
+from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.tables.shard import Shard
 from trailsift.surveys import Session, Summary
 from trailsift.surveys.evidence import redact, redact_json
@@ -47,7 +49,7 @@ class _Worker:
 
     def run(self) -> LotResult:
         job, out = self._job, self._out
-        for shards in open_lot(self._task.lot, job.facts, job.filter, out.unreadable.append, self._exclude):
+        for shards in open_lot(self._task.lot, job.facts, job.filter, self._hear, self._exclude):
             wanted = {shard: rows for shard in shards if (rows := self._filtered(shard))}
             # A shard that no survey applies to is never read.
             scan = Scan(
@@ -61,6 +63,9 @@ class _Worker:
         if self._stored:
             self._stored.finish()
         return out
+
+    def _hear(self, said: Unreadable | Note) -> None:
+        self._out.notes.append(said) if isinstance(said, Note) else self._out.unreadable.append(said)
 
     def _exclude(self, session_id: str, path: str) -> None:
         self._out.excluded.append(Excluded(session_id, path))
@@ -84,7 +89,7 @@ class _Worker:
             summary if source.redacted else _redacted(summary), [], [], [], [], row["fingerprint"], [], problems
         )
         reusable = self._stored.turn_to(row, source.directory) if self._stored else {}
-        surveyed, shared = Surveyed(result), None
+        surveyed, shared = Surveyed(result, detail=1 if row["detail"] is None else row["detail"]), None
         for selected in job.code.surveys:
             name, survey, _ = selected
             if not survey._finds:

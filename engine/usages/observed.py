@@ -39,7 +39,7 @@ def observe(
         names = [name.encode(errors="replace").decode() for name in calling_trails]
         rows = database.rows(_CALLS, [names])
         incomplete = [row["session_id"] for row in database.rows(_INCOMPLETE)]
-        searched = SearchedStore(location=location, sessions=len(database.session_ids), incomplete_sessions=incomplete)
+        searched = SearchedStore(location=location, sessions=database.session_count, incomplete_sessions=incomplete)
     by_tool: dict[str, list[dict[str, Any]]] = {name: [] for name in calling_trails}
     for row in rows:
         by_tool[row["name"]].append(row)

@@ -21,6 +21,10 @@ def without_bom(data: bytes) -> bytes:
     return data.removeprefix(BOM_UTF8)
 
 
+def json_document(data: bytes) -> Any:
+    return jsonio.parse(without_bom(data))[0]
+
+
 def split_lines(block: bytes) -> list[bytes]:
     """The lines with their newlines. This is three times as fast as `bytes.split`."""
     return BytesIO(block).readlines()

@@ -1,5 +1,6 @@
 """The files of one session, wherever they are, and its fingerprint."""
 
+import errno
 import hashlib
 import os
 import posixpath
@@ -7,7 +8,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from zlib_ng.zlib_ng import crc32
 
@@ -47,6 +47,8 @@ class SessionFiles(ABC):
         self.sizes: dict[str, int] = {}
         # Entries that were left out of the listing, and why.
         self.refused: dict[str, str] = {}
+        # A read error that may pass, such as a denied permission. What was read without that file must not be stored.
+        self.failure: str | None = None
         self._checksums: dict[str, int] = {}
 
     @abstractmethod
@@ -146,6 +148,11 @@ class DirectoryFiles(SessionFiles):
                     self.refused[name] = "it is not a regular file"
             except OSError as error:
                 self.refused[name] = f"it cannot be listed ({error.strerror})"
+                self._failed(name, error)
+
+    def _failed(self, name: str, error: OSError) -> None:
+        if error.errno != errno.ELOOP and not _ADDED_LATER.fullmatch(name):
+            self.failure = self.failure or f"{name} cannot be read ({error.strerror})"
 
     def _contains(self, link: str) -> bool:
         return os.path.realpath(link).startswith(os.path.realpath(self.directory) + os.sep)
@@ -159,6 +166,7 @@ class DirectoryFiles(SessionFiles):
                     left -= len(chunk)
                     yield chunk
         except OSError as error:
+            self._failed(name, error)
             raise UnreadableError(f"it cannot be read ({error.strerror})") from None
 
     def _whole(self, name: str) -> bytes:
@@ -179,17 +187,6 @@ class DirectoryFiles(SessionFiles):
     def stamp(self) -> str:
         stats = [self._entries[name].stat() for name in self.captured]
         return digest(f"{self.name}{self.layout}{[(stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]}")
-
-
-class DirectorySource(NamedTuple):
-    """Where a session is, in a form that can be sent to a worker."""
-
-    directory: str
-    # What to call it, which differs from `directory` for an unpacked archive.
-    path: str
-
-    def open(self) -> SessionFiles:
-        return DirectoryFiles(self.directory, self.path)
 
 
 class HeldFiles(SessionFiles):

@@ -2,12 +2,15 @@
 
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import IO, NamedTuple, cast
 
 from trailsift.snapshot import limits
 from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.inputs.blocks import BlockFile
+from trailsift.snapshot.inputs.files import CHUNK_BYTES
 from trailsift.snapshot.inputs.storage import is_url, open_storage
 from trailsift.snapshot.text import size
 
@@ -41,12 +44,26 @@ class InputFile(NamedTuple):
             IO[bytes], BlockFile(self.size, _REMOTE_BLOCK_BYTES, partial(open_storage(folder).read_range, name))
         )
 
+    def modified_ms(self) -> int:
+        with _naming_failure():
+            return (self.changed_ns if is_url(self.location) else os.stat(self.location).st_mtime_ns) // 1_000_000
+
     def read(self) -> bytes:
-        try:
+        with _naming_failure():
             check_whole(self.identified().size)
             with self.open() as file:
                 return file.read()
-        except StoreError as error:
-            raise UnreadableError(str(error)) from None
-        except OSError as error:
-            raise UnreadableError(f"it cannot be read ({error.strerror or 'it is gone'})") from None
+
+    def chunks(self) -> Iterator[bytes]:
+        with _naming_failure(), self.identified().open() as file:
+            yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+
+@contextmanager
+def _naming_failure() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        raise UnreadableError(str(error)) from None
+    except OSError as error:
+        raise UnreadableError(f"it cannot be read ({error.strerror or 'it is gone'})") from None

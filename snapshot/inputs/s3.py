@@ -41,7 +41,7 @@ class S3Storage(Storage):
         parts = location[len(_SCHEME) :].rstrip("/").split("/")
         if not location.lower().startswith(_SCHEME) or any(part in ("", ".", "..") for part in parts):
             raise UsageError(f"{location} is neither a path nor a URL like s3://BUCKET/FOLDER.")
-        self.location = _SCHEME + "/".join(parts)
+        super().__init__(_SCHEME + "/".join(parts))
 
     def each(self, request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
@@ -93,8 +93,8 @@ class S3Storage(Storage):
                 raise
 
     def make_folder(self, folder: str) -> None:
-        with self._doing("create", folder):
-            _file_system().create_dir(self._key(folder))
+        # `create_dir` asks about the whole bucket, which a role that is limited to a prefix may not.
+        self.write(f"{folder}/.keep", b"")
 
     def write(self, name: str, data: bytes) -> None:
         with self._doing("write", name), _file_system().open_output_stream(self._key(name), compression=None) as file:
@@ -103,7 +103,8 @@ class S3Storage(Storage):
     def publish(self, name: str, data: bytes) -> None:
         # PyArrow cannot abandon an upload: one that is interrupted is completed with what it has. A copy is one step.
         temporary = f"{name}.{random_name()}.tmp"
-        self.write(temporary, data)
+        with self._before_publishing():
+            self.write(temporary, data)
         with self._doing("write", name):
             _file_system().copy_file(self._key(temporary), self._key(name))
         # A writer may have no right to delete. Clean-up removes what is left.

@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeVar
 
@@ -16,7 +16,16 @@ Result = TypeVar("Result")
 COMMITS = "commits"
 # A time, a random part, and the CRC-32 of the content.
 COMMIT_NAME = re.compile(r"\d+-[0-9a-f]+(-[0-9a-f]{8})?\.json")
+RECEIPTS = "receipts"
+RECEIPT_NAME = re.compile(r"([0-9a-f]{20})\.txt")
+WRITERS = "writers"
+# A file's name starts with its writer's, which has this many characters.
+WRITER_LENGTH = 8
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+
+
+class NotPublishedError(StoreError):
+    """Certainly nothing was committed, which other errors leave open."""
 
 
 def random_name() -> str:
@@ -39,6 +48,14 @@ def open_storage(location: str) -> "Storage":
 
 def is_store(location: str) -> bool:
     return open_storage(location).is_store()
+
+
+def looks_like_store(names: Collection[str], names_in: Callable[[str], Sequence[str]]) -> bool:
+    """Judges a folder by what it holds. A folder of something else may be called `commits` too."""
+    if RECEIPTS in names and any(map(RECEIPT_NAME.fullmatch, names_in(RECEIPTS))):
+        return True
+    visible = [name for name in names_in(COMMITS) if not name.startswith(".")] if COMMITS in names else None
+    return visible is not None and (not visible or any(map(COMMIT_NAME.match, visible)))
 
 
 def write_whole(path: str | os.PathLike[str], chunks: Iterable[bytes], mode: int = 0o666) -> None:
@@ -72,8 +89,38 @@ class Listed(NamedTuple):
 class Storage(ABC):
     """A store's place, which can be sent to a worker. Reading what is not there raises FileNotFoundError."""
 
-    location: str
     is_remote = False
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.writer = random_name()[:WRITER_LENGTH]
+        # From the moment that a commit may have appeared, this writer's files must stay.
+        self.may_have_committed = False
+        # While it may have files that no commit will name, its mark must stay too.
+        self.has_leftovers = False
+        self._is_marked = False
+
+    def new_name(self) -> str:
+        """An id for files that are about to be written. A mark tells them from those of a commit that was lost."""
+        if not self._is_marked:
+            self.write(f"{WRITERS}/{self.writer}.txt", b"")
+            self._is_marked = True
+        return self.writer + random_name()[WRITER_LENGTH:]
+
+    def stop_writing(self) -> None:
+        # A writer may have no right to delete. Clean-up removes what is left.
+        with suppress(StoreError):
+            if not self.has_leftovers:
+                self.delete(f"{WRITERS}/{self.writer}.txt")
+        self._is_marked = False
+
+    def commit(self, name: str, data: bytes) -> None:
+        before, self.may_have_committed = self.may_have_committed, True
+        try:
+            self.publish(name, data)
+        except NotPublishedError:
+            self.may_have_committed = before
+            raise
 
     def path(self, name: str) -> str:
         return f"{self.location}/{name}"
@@ -83,10 +130,7 @@ class Storage(ABC):
         return list(map(request, items))
 
     def is_store(self) -> bool:
-        # A folder of something else may be called `commits` too.
-        names = self.names(COMMITS)
-        visible = [name for name in names or () if not name.startswith(".")]
-        return names is not None and (not visible or any(map(COMMIT_NAME.match, visible)))
+        return looks_like_store(self.names("") or (), lambda folder: self.names(folder) or ())
 
     def create(self) -> None:
         """Makes the location a store, unless it is one. A folder that holds anything else is left alone."""
@@ -134,13 +178,20 @@ class Storage(ABC):
                 raise
             raise StoreError(f"Cannot {verb} {self.path(name).rstrip('/')}: {self._cause(error)}.") from None
 
+    @contextmanager
+    def _before_publishing(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            raise NotPublishedError(str(error)) from None
+
     def _cause(self, error: OSError) -> str:
         return error.strerror or str(error)
 
 
 class DiskStorage(Storage):
     def __init__(self, location: str) -> None:
-        self.location = os.path.abspath(location)
+        super().__init__(os.path.abspath(location))
 
     def create(self) -> None:
         if os.path.isfile(self.location):
@@ -179,9 +230,10 @@ class DiskStorage(Storage):
 
     def publish(self, name: str, data: bytes) -> None:
         # After a power cut, a commit must not be there without the names of its files.
-        for folder in ("", *(self.names("") or ())):
-            self._sync(folder)
-        self.write(name, data)
+        with self._before_publishing():
+            for folder in ("", *(self.names("") or ())):
+                self._sync(folder)
+            self.write(name, data)
         self._sync(os.path.dirname(name))
 
     def _sync(self, folder: str) -> None:

@@ -1,12 +1,16 @@
 """The account of one `pack`: which copy of each session counts, and what became of every other input."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import msgspec
 
+from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.problems import Unreadable
-from trailsift.snapshot.store.commits import Commit, SessionEntry
+from trailsift.snapshot.store.commits import Commit
+from trailsift.snapshot.store.copies import Standing
+from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.state import StoreState
 
 
@@ -32,56 +36,133 @@ class PackResult(msgspec.Struct, rename="camel"):
     notes: list[str] = []
 
 
+@dataclass(slots=True)
+class _Claim:
+    """The copy that counts for an id met in this run, and where it was met."""
+
+    entry: SessionEntry
+    path: str
+    mask: int
+    is_new: bool
+    replaced: int = 0
+
+
 class Ledger:
     def __init__(self, state: StoreState) -> None:
         self.state = state
         self.commit = Commit.new()
         self.result = PackResult()
         self.dropped: Counter[str] = Counter()
-        # How many sessions each note is about. A note has `{}` where their number goes.
-        self.notes: Counter[str] = Counter()
-        # The copy that counts for each id met in this run, and where it was met.
-        self._claims: dict[str, tuple[SessionEntry, str]] = {}
+        self.notes: list[Note] = []
+        self._claims: dict[str, _Claim] = {}
 
-    def unchanged(self, earlier: SessionEntry, path: str) -> bool:
-        """Notes that the store has this session already. False if this run has met its id before."""
-        if is_first := self._claim(earlier, path):
-            self.result.unchanged += 1
-        return is_first
+    def note(self, text: str, entry: SessionEntry) -> None:
+        self.notes.append(Note(text, "session", entry.session_count))
 
-    def accept(self, entry: SessionEntry, path: str) -> bool:
-        """Gives a new copy its version, unless this run has met its id before."""
-        first, _ = self._claims.get(entry.id, (None, ""))
-        if first and first.fingerprint == entry.fingerprint and _keeps_more(entry, first):
-            self._withdraw(first)
-        if not self._claim(entry, path):
+    def fingerprint_of(self, entry_id: str) -> str | None:
+        """Of the copy that counts, among those met in this run."""
+        return claim.entry.fingerprint if (claim := self._claims.get(entry_id)) else None
+
+    def without_pruned(self, entry: SessionEntry, standing: Standing) -> bool:
+        """Takes out of a copy what was pruned earlier. False if nothing is left."""
+        gone = entry.mask & standing.pruned(entry.fingerprint)
+        self.result.pruned += entry.sessions_among(gone)
+        if gone == entry.mask:
             return False
-        entry.version = self.state.highest_versions.get(entry.id, 0) + 1
-        self.result.packed += 1
-        self.result.replaced += entry.id in self.state.sessions
+        entry.members = entry.only(~gone).members
         return True
 
-    def _withdraw(self, first: SessionEntry) -> None:
-        del self._claims[first.id]
-        self.result.duplicates += 1
-        if first is self.state.sessions.get(first.id):
-            self.result.unchanged -= 1
+    def unchanged(self, earlier: SessionEntry, path: str) -> bool:
+        """Notes that the store has this already. False if this run has met it before."""
+        mask = self._claim(_Claim(earlier, path, earlier.mask, is_new=False))
+        self.result.unchanged += earlier.sessions_among(mask)
+        return bool(mask)
+
+    def accept(self, entry: SessionEntry, path: str, standing: Standing) -> bool:
+        """Gives a new copy its version, unless this run has met it before."""
+        if (first := self._claims.get(entry.id)) and _is_better(entry, first.entry):
+            self._withdraw(first)
+        claim = _Claim(entry, path, entry.mask, is_new=True)
+        if not (mask := self._claim(claim)):
+            return False
+        entry.members, entry.version = entry.only(mask).members, standing.highest_version + 1
+        claim.replaced = entry.sessions_among(mask & standing.mask)
+        self.result.packed += entry.session_count
+        self.result.replaced += claim.replaced
+        return True
+
+    def passes_over(self, entry: SessionEntry, path: str, earlier: SessionEntry | None) -> bool:
+        """Whether the store's copy stays, since this other one holds less."""
+        if earlier is None or earlier.fingerprint == entry.fingerprint or not (lack := _lack(entry, earlier)):
+            return False
+        if not _is_part_of(entry, earlier):
+            message = (
+                f"session {entry.id} differs from the store's copy, and {lack}. To replace that copy all the same, "
+                f"prune it first"
+            )
+            self.result.unreadable.append(Unreadable(path, message))
+        elif self.unchanged(earlier, path) and entry.detail == earlier.detail:
+            self.note("The store keeps its own copy of {}, which is more whole than the one given.", entry)
+        return True
+
+    def _withdraw(self, first: _Claim) -> None:
+        del self._claims[first.entry.id]
+        count = first.entry.sessions_among(first.mask)
+        self.result.duplicates += count
+        self.result.skipped_trails -= first.mask.bit_count() - count
+        if first.is_new:
+            first.entry.version = 0
+            self.result.packed -= count
+            self.result.replaced -= first.replaced
         else:
-            first.version = 0
-            self.result.packed -= 1
-            self.result.replaced -= first.id in self.state.sessions
+            self.result.unchanged -= count
 
-    def _claim(self, entry: SessionEntry, path: str) -> bool:
-        if entry.id not in self._claims:
-            self._claims[entry.id] = entry, path
-            return True
-        first, first_path = self._claims[entry.id]
-        if first.fingerprint == entry.fingerprint or (entry.from_snapshot and not first.from_snapshot):
-            self.result.duplicates += 1
-        else:
-            self.result.unreadable.append(Unreadable.conflict(entry.id, path, first_path))
-        return False
+    def _claim(self, claim: _Claim) -> int:
+        """The members that this run has not met before."""
+        entry, first = claim.entry, self._claims.setdefault(claim.entry.id, claim)
+        mask = claim.mask
+        if first is not claim:
+            if first.entry.fingerprint != entry.fingerprint and not _is_lesser(entry, first.entry):
+                self.result.unreadable.append(Unreadable.conflict(entry.id, claim.path, first.path))
+                return 0
+            self.result.duplicates += entry.sessions_among(mask & first.mask)
+            mask &= ~first.mask
+            first.mask |= mask
+        self.result.skipped_trails += mask.bit_count() - entry.sessions_among(mask)
+        return mask
 
 
-def _keeps_more(entry: SessionEntry, other: SessionEntry) -> bool:
+def _lack(entry: SessionEntry, other: SessionEntry) -> str | None:
+    """In what way a copy holds less than another, if it does."""
+    if other.finished and not entry.finished:
+        return "never ends"
+    if entry.detail != other.detail:
+        return "has less detail" if entry.detail < other.detail else None
+    # Format 1 counted nothing.
+    if not (entry.files and other.files):
+        return None
+    if entry.files < other.files or entry.records < other.records:
+        return f"has fewer {'files' if entry.files < other.files else 'records'}"
+    has_grown = entry.files > other.files or entry.records > other.records
+    return "has more that cannot be read" if entry.problems > other.problems and not has_grown else None
+
+
+def _is_part_of(entry: SessionEntry, other: SessionEntry) -> bool:
+    """Whether a copy that holds less shows no sign of holding anything else."""
+    if entry.detail != other.detail:
+        return entry.detail < other.detail
+    if not (entry.files and other.files):
+        return not entry.finished
+    return (
+        entry.ended_at_ms in (None, other.ended_at_ms) and entry.files <= other.files and entry.records <= other.records
+    )
+
+
+def _is_lesser(entry: SessionEntry, other: SessionEntry) -> bool:
+    return _lack(entry, other) is not None and _is_part_of(entry, other)
+
+
+def _is_better(entry: SessionEntry, other: SessionEntry) -> bool:
+    if entry.fingerprint != other.fingerprint:
+        return _is_lesser(other, entry)
     return covers(entry.kept, other.kept) and not covers(other.kept, entry.kept)

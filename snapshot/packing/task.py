@@ -6,12 +6,13 @@ import msgspec
 
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.discovery import Source
+from trailsift.snapshot.formats.format import Note, Source
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.problems import Unreadable
-from trailsift.snapshot.store.commits import SessionEntry, ShardEntry
+from trailsift.snapshot.store.commits import ShardEntry
+from trailsift.snapshot.store.entries import SessionEntry
 
 
 class PackOptions(msgspec.Struct):
@@ -37,19 +38,21 @@ class PackOptions(msgspec.Struct):
             return earlier.redaction or STANDARD
         return self.redaction
 
-    def wants_more_than(self, entry: SessionEntry) -> bool:
+    def wants_more_than(self, entry: SessionEntry, source: Source) -> bool:
         return (
-            not covers(entry.kept, self.parts(failed=entry.failed))
-            or self.tags_for(entry.id, entry) != entry.tags
+            (source.has_parts and not entry.size and not covers(entry.kept, self.parts(failed=entry.failed)))
+            or self.tags_for(entry.id, entry) | source.tags != entry.tags
             or self.redaction not in (STANDARD, entry.redaction)
         )
 
 
 class PackItem(msgspec.Struct):
-    """A session to pack, and the copy it takes the place of, where that is known."""
+    """A source to pack, and by id the copies that it takes the place of, where that is known."""
 
     source: Source
-    earlier: SessionEntry | None = None
+    earlier: dict[str, SessionEntry] = {}
+    # Whether it was read before, so that only those ids are wanted.
+    is_again: bool = False
 
 
 class PackTask(msgspec.Struct):
@@ -59,19 +62,28 @@ class PackTask(msgspec.Struct):
 
 
 class Packed(msgspec.Struct):
-    item: PackItem
-    # The same object as in its shard's entry.
+    # Its position among the task's items.
+    item: int
+    # The same object as in its shard's list.
     entry: SessionEntry
     input_bytes: int
     problems: int
     # Screenshots and other files of which the store has not even a list, by part.
-    unlisted: dict[str, int]
+    unlisted: dict[str, int] = {}
+    untagged_id: str | None = None
+
+
+class NewShard(msgspec.Struct):
+    """A shard whose tables are written, and which is sealed once it is known which of its copies count."""
+
+    shard: ShardEntry
+    entries: list[SessionEntry]
 
 
 class TaskResult(msgspec.Struct):
-    shards: list[ShardEntry] = []
+    shards: list[NewShard] = []
     packed: list[Packed] = []
-    unreadable: list[Unreadable] = []
+    said: list[Unreadable | Note] = []
     filtered: int = 0
     redacted_values: int = 0
 

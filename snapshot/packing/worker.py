@@ -1,12 +1,11 @@
-"""The part of `pack` that runs in a worker: a run of sessions in, shard files out."""
+"""The part of `pack` that runs in a worker: a run of sources in, shard files out."""
 
-from trailsift.snapshot.ci import tagged
-from trailsift.snapshot.formats.snapshots.reader import read_snapshot
-from trailsift.snapshot.formats.snapshots.source import SnapshotSource
-from trailsift.snapshot.formats.trailblaze.session import read_session
+from trailsift.snapshot.formats.format import Note, read_source
+from trailsift.snapshot.formats.records import Bundle, SessionRecords
+from trailsift.snapshot.formats.selecting import passing, tags_of
 from trailsift.snapshot.inputs.files import IMAGE, SessionFiles
 from trailsift.snapshot.keep import lists_files
-from trailsift.snapshot.packing.task import Packed, PackTask, TaskResult
+from trailsift.snapshot.packing.task import NewShard, Packed, PackItem, PackTask, TaskResult
 from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.shard_builder import StoredShardBuilder
@@ -14,38 +13,57 @@ from trailsift.snapshot.store.shard_builder import StoredShardBuilder
 
 @rare_collections()
 def pack_run(task: PackTask) -> TaskResult:
-    options, result = task.options, TaskResult()
-    builder = StoredShardBuilder(options.storage, task.redaction, options.level)
+    worker = _Worker(task)
+    for position, item in enumerate(task.items):
+        for found in read_source(item.source):
+            if isinstance(found, Unreadable | Note):
+                # A source that is read again has had its say.
+                worker.result.said += [] if item.is_again else [found]
+            elif not item.is_again or found.id in item.earlier:
+                worker.add(found, item, position)
+    worker.finish_shard()
+    return worker.result
 
-    def finish_shard() -> None:
-        if builder.sessions:
-            result.shards.append(builder.finish())
-            result.redacted_values += builder.redacted_values
 
-    for item in task.items:
-        source = item.source
-        is_snapshot = isinstance(source, SnapshotSource)
-        records = read_snapshot(source) if isinstance(source, SnapshotSource) else read_session(source)
-        if isinstance(records, Unreadable):
-            result.unreadable.append(records)
-            continue
-        tags = options.tags_for(records.id, item.earlier)
-        if options.filter and not options.filter.matches(tagged(records.summary, tags)):
-            result.filtered += 1
-            continue
-        # A shard holds an id only once. Which copy counts is settled when all the results are in.
-        if builder.is_full or any(entry.id == records.id for entry in builder.sessions):
-            finish_shard()
-            builder = StoredShardBuilder(options.storage, task.redaction, options.level)
-        kept = options.parts(failed=records.summary["failed"]).union(item.earlier.kept if item.earlier else ())
-        entry = builder.add(records, tags, () if is_snapshot else kept)
-        entry.from_snapshot = is_snapshot
-        unlisted = {} if is_snapshot or lists_files(kept) else _file_counts(records.files)
-        result.packed.append(
-            Packed(item, entry, sum(records.files.sizes.values()), len(records.problems.rows), unlisted)
-        )
-    finish_shard()
-    return result
+class _Worker:
+    def __init__(self, task: PackTask) -> None:
+        self.result = TaskResult()
+        self._task = task
+        self._options = task.options
+        self._builder = self._new_builder()
+
+    def _new_builder(self) -> StoredShardBuilder:
+        return StoredShardBuilder(self._options.storage, self._task.redaction, self._options.level)
+
+    def finish_shard(self) -> None:
+        if self._builder.entries:
+            self.result.shards.append(NewShard(self._builder.finish(), self._builder.entries))
+            self.result.redacted_values += self._builder.redacted_values
+
+    def add(self, whole: SessionRecords | Bundle, item: PackItem, position: int) -> None:
+        options, source, earlier = self._options, item.source, item.earlier.get(whole.id)
+        tags = tags_of(whole, source, options.facts, earlier.tags if earlier else {})
+        found, left_out = passing(whole, options.filter, tags)
+        self.result.filtered += 0 if item.is_again else len(left_out)
+        if found is None:
+            return
+        # Which of two copies counts is settled when all the results are in.
+        if self._builder.is_full or found.id in self._builder.ids:
+            self.finish_shard()
+            self._builder = self._new_builder()
+        if isinstance(found, Bundle):
+            entry = self._builder.add(found, tags, ())
+            packed = Packed(position, entry, found.input_bytes, len(found.members("problems")))
+            packed.untagged_id = found.untagged_id
+        else:
+            kept = options.parts(failed=found.summary["failed"]).union(earlier.kept if earlier else ())
+            entry = self._builder.add(found, tags, kept if source.has_parts else ())
+            packed = Packed(position, entry, sum(found.files.sizes.values()), len(found.problems.rows))
+            packed.unlisted = _file_counts(found.files) if source.has_parts and not lists_files(kept) else {}
+            if failure := found.files.failure:
+                self.result.said.append(Unreadable(source.path, f"{failure}, so it was not packed. Try again"))
+                return
+        self.result.packed.append(packed)
 
 
 def _file_counts(files: SessionFiles) -> dict[str, int]:

@@ -4,7 +4,7 @@ import logging
 import pickle
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -23,7 +23,7 @@ def _run(request: bytes) -> bytes:
         return pickle.dumps(function(task), pickle.HIGHEST_PROTOCOL)
 
 
-def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address: str) -> Iterator[Any]:
+def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address: str) -> Generator[Any, None, None]:
     try:
         import distributed
     except ImportError:

@@ -10,7 +10,7 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -76,7 +76,7 @@ def _died(process: Any) -> TrailsiftError:
     )
 
 
-def map_on_processes(function: Callable[[Any], Any], tasks: Sequence[Any], jobs: int) -> Iterator[Any]:
+def map_on_processes(function: Callable[[Any], Any], tasks: Sequence[Any], jobs: int) -> Generator[Any, None, None]:
     if multiprocessing.current_process().daemon:
         # A worker of some other pool, which may start no processes of its own.
         yield from map(function, tasks)

@@ -2,8 +2,10 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 from trailsift.snapshot.errors import UsageError
@@ -12,13 +14,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
 
-SHARD_SESSIONS = 160
-SHARD_BYTES = 128 << 20
+# The most work in one task, counted in sessions that have all their captures.
+TASK_SESSIONS = 160
 # Starting a worker costs about as much as reading this many sessions.
 _SESSIONS_PER_START = 24
 
 
-def job_count(jobs: int | None, sessions: int) -> int:
+def job_count(jobs: int | None, sessions: float) -> int:
     """How many processes to use: as many as were asked for, else as many as the cores and the work justify."""
     if jobs is not None:
         if jobs < 1:
@@ -28,13 +30,19 @@ def job_count(jobs: int | None, sessions: int) -> int:
         return 1
     from loky import cpu_count
 
-    return min(int(cpu_count()), sessions // _SESSIONS_PER_START)
+    return min(int(cpu_count()), int(sessions // _SESSIONS_PER_START))
 
 
-def even_runs(items: Sequence[Item], jobs: int, longest: int = SHARD_SESSIONS) -> list[Sequence[Item]]:
-    """The items in runs of at most that length, so many that no worker is left idle at the end."""
-    count = min(len(items), jobs * math.ceil(len(items) / (jobs * longest)))
-    return [items[len(items) * run // count : len(items) * (run + 1) // count] for run in range(count)]
+def even_runs(
+    items: Sequence[Item], jobs: int, longest: int = TASK_SESSIONS, weigh: Callable[[Item], float] = lambda item: 1
+) -> list[Sequence[Item]]:
+    """The items in runs of at most about that weight, so many that no worker is left idle at the end."""
+    if not items:
+        return []
+    ends = list(accumulate(map(weigh, items)))
+    count = jobs * max(1, math.ceil(ends[-1] / (jobs * longest)))
+    cuts = sorted({0, *(bisect_right(ends, ends[-1] * run / count) for run in range(1, count)), len(items)})
+    return [items[start:end] for start, end in pairwise(cuts)]
 
 
 @contextmanager
@@ -52,7 +60,7 @@ def rare_collections() -> Iterator[None]:
 
 def map_in_order(
     function: Callable[[Item], Result], tasks: Sequence[Item], jobs: int, cluster: str | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """At most two tasks for each worker are under way, so results never pile up.
 
     Tasks travel by cloudpickle and results by pickle. Workers start soonest while this process has no other thread.

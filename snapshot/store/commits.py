@@ -1,9 +1,7 @@
 """Commits: the JSON files that say what a store holds. Readers see only what commits name."""
 
-import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Annotated
 
@@ -12,91 +10,129 @@ from zlib_ng.zlib_ng import crc32
 
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import StoreError
-from trailsift.snapshot.inputs.blocks import BlockFile
-from trailsift.snapshot.inputs.storage import COMMIT_NAME, COMMITS, Storage, random_name
-from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.inputs.storage import (
+    COMMIT_NAME,
+    COMMITS,
+    RECEIPT_NAME,
+    RECEIPTS,
+    NotPublishedError,
+    Storage,
+    random_name,
+)
+from trailsift.snapshot.store.checked import FileEntry, Saved
+from trailsift.snapshot.store.entries import ENTRIES, TOMBSTONES, SessionEntry, Tombstone, read_list, write_list
 
-FORMAT = 1
+FORMAT = 2
 RESULTS = "results"
-BLOCK_BYTES = 64 << 10
 HOUR_MS = 3_600_000
 # A file that no commit names is abandoned after a day, so no writer may commit one that is half as old.
 ABANDONED_AFTER_MS = 24 * HOUR_MS
 WRITER_DEADLINE_MS = ABANDONED_AFTER_MS // 2
 _LISTINGS = 20
-_ADVICE = "restore it from a copy, or run `trailsift verify` to see what is affected."
 # Names in a commit become paths, so they are held to a plain alphabet.
 Name = Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9_]+\Z")]
-
-
-class BadFileError(StoreError):
-    """A committed file is missing or damaged."""
-
-    def __init__(self, message: str, fault: str = "damaged") -> None:
-        super().__init__(message)
-        self.fault = fault
 
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-class _Saved(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
-    pass
+class BuildSpan(Saved):
+    """The runs and skips of one build and branch in a shard. Filters pass over a shard by these."""
+
+    build: str | None = None
+    branch: str | None = None
+    # When the first and the last of them started.
+    first_ms: int | None = None
+    last_ms: int | None = None
+    sessions: int = 0
 
 
-class FileEntry(_Saved):
-    bytes: int
-    crc32: int
-    # The CRC-32 of each block, if there are several.
-    blocks: tuple[int, ...] = ()
+def merged_spans(spans: Iterable[BuildSpan]) -> list[BuildSpan]:
+    merged: dict[tuple[str | None, str | None], BuildSpan] = {}
+    for span in spans:
+        whole = merged.setdefault((span.build, span.branch), BuildSpan(span.build, span.branch))
+        whole.sessions += span.sessions
+        if span.first_ms is not None and span.last_ms is not None:
+            whole.first_ms = span.first_ms if whole.first_ms is None else min(whole.first_ms, span.first_ms)
+            whole.last_ms = span.last_ms if whole.last_ms is None else max(whole.last_ms, span.last_ms)
+    return list(merged.values())
 
 
-class SessionEntry(_Saved):
-    """One copy of a session."""
-
-    id: str
-    fingerprint: str
-    # Highest seen plus one. 0 marks a copy that never counts, such as a second one from the same run.
-    version: int
-    finished: bool
-    # Breaks ties between racing packs, the same way for every reader.
-    token: str
-    stamp: str = ""
-    kept: tuple[str, ...] = ()
-    tags: dict[str, str] = {}
-    failed: bool = False
-    # None if it was not redacted.
-    redaction: Redaction | None = None
-    # Read from a Trailblaze snapshot, not from the session's files.
-    from_snapshot: bool = False
-
-    @property
-    def rank(self) -> tuple[int, bool, int, str]:
-        return self.version, self.finished, len(self.kept), self.token
-
-
-class ShardEntry(_Saved):
+class ShardEntry(Saved):
     id: Name
     # By table. A table without rows has no file.
     files: dict[Name, FileEntry]
-    sessions: list[SessionEntry]
     # Its size in memory, which bounds how many shards are worked on as one.
     weight: int
     # How many cells were dropped, by `<table>.<column>`.
     dropped: dict[str, int] = {}
     # Higher than that of the shards it was rewritten from, so that it wins their sessions.
     generation: int = 0
+    # The format that wrote it, which says what columns its files have.
+    format: int = 1
+    # Format 1 lists the sessions here. Later ones have them in the file `entries`, and the fields below.
+    sessions: list[SessionEntry] = []
+    entries: FileEntry | None = None
+    ids: tuple[str, str] = ("", "")
+    builds: list[BuildSpan] = []
+    skips: int = 0
+    # Whether it has rows of a copy that never counted.
+    has_spares: bool = False
+    # Whether some of its sessions were first packed in format 1, and so lack what later columns hold.
+    has_old_rows: bool = True
 
     def file_name(self, table: str) -> str:
         return f"{table}/{self.id}.parquet"
 
     @property
+    def all_files(self) -> dict[str, FileEntry]:
+        tables = {self.file_name(table): file for table, file in self.files.items()}
+        return tables | ({f"{ENTRIES}/{self.id}.zst": self.entries} if self.entries else {})
+
+    @property
     def bytes(self) -> int:
-        return sum(file.bytes for file in self.files.values())
+        return sum(file.bytes for file in self.all_files.values())
+
+    @property
+    def session_count(self) -> int:
+        return len(self.sessions) or sum(span.sessions for span in self.builds)
+
+    @property
+    def first_ms(self) -> int:
+        return min((span.first_ms or 0 for span in self.builds), default=0)
+
+    def read_entries(self, storage: Storage) -> list[SessionEntry]:
+        if self.entries is None:
+            return self.sessions
+        return read_list(storage, f"{ENTRIES}/{self.id}.zst", self.entries, SessionEntry)
+
+    def seal(self, storage: Storage, entries: Sequence[SessionEntry]) -> "ShardEntry":
+        """Writes the entries of a new shard, once it is settled which of its copies count."""
+        counting = [entry for entry in entries if entry.version]
+        self.format = FORMAT
+        self.entries = write_list(storage, f"{ENTRIES}/{self.id}.zst", counting)
+        self.ids = min(entry.id for entry in counting), max(entry.last_id for entry in counting)
+        self.has_spares = sum(entry.mask.bit_count() for entry in counting) < self.session_count + self.skips
+        return self
 
 
-class ResultsEntry(_Saved):
+class TombstoneFile(Saved):
+    id: Name
+    file: FileEntry
+    ids: tuple[str, str]
+
+    @classmethod
+    def write(cls, storage: Storage, tombstones: Sequence[Tombstone]) -> "TombstoneFile":
+        name, ids = storage.new_name(), [each.id for each in tombstones]
+        return cls(name, write_list(storage, f"{TOMBSTONES}/{name}.zst", tombstones), (min(ids), max(ids)))
+
+    @property
+    def file_name(self) -> str:
+        return f"{TOMBSTONES}/{self.id}.zst"
+
+
+class ResultsEntry(Saved):
     """A file of stored survey results."""
 
     id: Name
@@ -107,28 +143,22 @@ class ResultsEntry(_Saved):
         return f"{RESULTS}/{self.id}.parquet"
 
 
-class Tombstone(_Saved):
-    """Removes a session: every copy up to this version, and every copy with this content."""
-
-    id: str
-    fingerprint: str
-    version: int
-
-
-class Retired(_Saved):
-    """A shard or file of results that no longer counts. Its files stay for a while, for those still reading them."""
+class Retired(Saved):
+    """A shard, other file or commit that no longer counts. Its files stay for a while, for those still reading them."""
 
     id: Name
     at_ms: int
 
 
-class Commit(_Saved):
+class Commit(Saved):
     schema_version: int
     created_at_ms: int
     shards: list[ShardEntry] = []
     skipped: list[Skip] = []
     results: list[ResultsEntry] = []
+    # Those of `skipped`, and in format 1 those of sessions too.
     tombstones: list[Tombstone] = []
+    tombstone_files: list[TombstoneFile] = []
     retired: list[Retired] = []
     # Holds all that the commits before it held, and they are being deleted.
     merged: bool = False
@@ -139,20 +169,36 @@ class Commit(_Saved):
         return cls(FORMAT, now_ms())
 
 
-class _Header(_Saved):
+class _Header(Saved):
     schema_version: int
 
 
 def write_commit(storage: Storage, commit: Commit) -> int:
     """Makes the commit's files visible, in one step, and returns its size."""
     if now_ms() - commit.created_at_ms > WRITER_DEADLINE_MS:
-        raise StoreError(
+        raise NotPublishedError(
             f"This run began over {WRITER_DEADLINE_MS // HOUR_MS} hours ago, and clean-up may take its files for "
             "abandoned, so they were not committed. Run it again, on less at a time."
         )
-    data = msgspec.json.encode(commit)
-    storage.publish(f"{COMMITS}/{now_ms()}-{random_name()}-{crc32(data):08x}.json", data)
+    data, name = msgspec.json.encode(commit), random_name()
+    storage.commit(f"{COMMITS}/{now_ms()}-{name}-{crc32(data):08x}.json", data)
+    # A second trace of the commit, by which readers can tell if it is ever lost.
+    storage.write(receipt_of(name), b"")
+    storage.stop_writing()
     return len(data)
+
+
+def commit_id(name: str) -> str:
+    return name.removesuffix(".json").split("-")[1]
+
+
+def receipt_of(commit_id: str) -> str:
+    return f"{RECEIPTS}/{commit_id}.txt"
+
+
+def read_receipts(storage: Storage) -> set[str]:
+    """The ids of commits that were written. Read them before the commits, since each is written after its own."""
+    return {found[1] for found in map(RECEIPT_NAME.fullmatch, storage.names(RECEIPTS) or ()) if found}
 
 
 def read_commits(storage: Storage) -> dict[str, Commit]:
@@ -201,54 +247,3 @@ def _format_of(data: bytes) -> int:
         return msgspec.json.decode(data, type=_Header).schema_version
     except (ValueError, RecursionError):
         return FORMAT
-
-
-def write_file(storage: Storage, name: str, data: bytes) -> FileEntry:
-    storage.write(name, data)
-    return FileEntry(len(data), crc32(data), _block_checksums(data) if len(data) > BLOCK_BYTES else ())
-
-
-def _block_checksums(data: bytes) -> tuple[int, ...]:
-    view = memoryview(data)
-    return tuple(crc32(view[start : start + BLOCK_BYTES]) for start in range(0, len(data), BLOCK_BYTES))
-
-
-def read_file(storage: Storage, name: str, entry: FileEntry) -> bytes:
-    """A committed file, checked against its commit: a missing or damaged one is an error, never fewer rows."""
-    with _committed(storage, name):
-        data = storage.read(name)
-    if len(data) != entry.bytes or crc32(data) != entry.crc32:
-        raise _damaged(storage, name)
-    return data
-
-
-def open_file(storage: Storage, name: str, entry: FileEntry) -> BlockFile:
-    """The same, for a reader that wants only parts of it. Each block is checked as it is fetched."""
-    if not entry.blocks:
-        return BlockFile(entry.bytes, entry.bytes, lambda start, length: read_file(storage, name, entry))
-
-    def fetch(start: int, length: int) -> bytes:
-        with _committed(storage, name):
-            data = storage.read_range(name, start, length)
-        expected = entry.blocks[start // BLOCK_BYTES : math.ceil((start + length) / BLOCK_BYTES)]
-        if len(data) != length or _block_checksums(data) != expected:
-            raise _damaged(storage, name)
-        return data
-
-    return BlockFile(entry.bytes, BLOCK_BYTES, fetch)
-
-
-@contextmanager
-def _committed(storage: Storage, name: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise BadFileError(
-            f"{storage.path(name)} is missing. If the store was compacted or pruned while it was being read, try "
-            f"again. If not, {_ADVICE}",
-            "missing",
-        ) from None
-
-
-def _damaged(storage: Storage, name: str) -> StoreError:
-    return BadFileError(f"{storage.path(name)} is damaged: it does not match its commit. To mend it, {_ADVICE}")

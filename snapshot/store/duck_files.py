@@ -5,7 +5,7 @@ from typing import Any
 
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.inputs.storage import Storage
-from trailsift.snapshot.store.commits import FileEntry, read_file
+from trailsift.snapshot.store.checked import FileEntry, read_file
 
 _REMOTE_ROOT = "trailsift://"
 

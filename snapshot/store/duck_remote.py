@@ -8,7 +8,7 @@ from fsspec import AbstractFileSystem
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.inputs.blocks import BlockFile
 from trailsift.snapshot.inputs.storage import Storage
-from trailsift.snapshot.store.commits import FileEntry, open_file
+from trailsift.snapshot.store.checked import FileEntry, open_file
 from trailsift.snapshot.times import EPOCH
 
 

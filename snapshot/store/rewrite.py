@@ -7,10 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import tagged
-from trailsift.snapshot.inputs.storage import random_name
-from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABLES, Table
-from trailsift.snapshot.store.commits import SessionEntry, ShardEntry, write_file
+from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABLES, SKIPPED, Table
+from trailsift.snapshot.store.checked import write_file
+from trailsift.snapshot.store.commits import BuildSpan, ShardEntry, merged_spans
+from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.rewrite_task import Piece, RewriteTask
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.tables import parquet
@@ -62,11 +64,12 @@ class _Rewriter:
         self.files = {name: TableFile(table) for name, table in SHARD_TABLES.items()}
         self.files |= {part: TableFile(table, parquet.PAGE_BYTES) for part, table in PART_TABLES.items()}
         self.dropped: Counter[str] = Counter()
+        self.spans: list[BuildSpan] = []
         self._payload_rows: dict[tuple[str, bytes], int] = {}
 
     def add(self, piece: Piece) -> None:
         shard = StoredShard(piece.shard)
-        ids = pa.array([entry.id for entry in piece.entries], pa.string())
+        ids = pa.array([each for entry in piece.entries for each in entry.row_ids], pa.string())
         moved = {part: self._copy_payloads(shard, part, ids) for part in PART_TABLES}
         for name, table in SHARD_TABLES.items():
             for group in shard.row_groups(name):
@@ -78,7 +81,10 @@ class _Rewriter:
                     old, new = moved[str(column.part)]
                     position = rows.schema.get_field_index(column.name)
                     rows = rows.set_column(position, column.name, new.take(pc.index_in(refs, old)))
-                self.files[name].add(_retagged(rows, piece) if table is SESSIONS else rows)
+                if table in (SESSIONS, SKIPPED):
+                    rows = _retagged(rows, piece)
+                    self.spans += _spans_in(rows, table)
+                self.files[name].add(rows)
 
     def _copy_payloads(self, shard: StoredShard, part: str, ids: Any) -> tuple[Any, Any]:
         """Copies the payloads that the sessions use, each once, and returns their old refs and their new ones."""
@@ -111,8 +117,8 @@ def _belongs(group: Any, ids: Any) -> Any:
 
 
 def _retagged(rows: Any, piece: Piece) -> Any:
-    before = {entry.id: entry.tags for entry in piece.shard.entry.sessions}
-    changed = {entry.id: entry for entry in piece.entries if entry.tags != before[entry.id]}
+    before = {entry.id: entry.tags for entry in piece.shard.entries}
+    changed = {each: entry for entry in piece.entries if entry.tags != before[entry.id] for each in entry.row_ids}
     if not changed:
         return rows
 
@@ -121,9 +127,21 @@ def _retagged(rows: Any, piece: Piece) -> Any:
         return {**row, "tags": entry.redaction.json(row["tags"])} if entry.redaction else row
 
     sessions = [
-        retag(row, changed[row["session_id"]]) if row["session_id"] in changed else row for row in rows.to_pylist()
+        retag(row, changed[row["session_id"]]) if row["session_id"] in changed else row for row in parquet.rows_of(rows)
     ]
     return pa.Table.from_pylist(sessions, rows.schema)
+
+
+def _spans_in(rows: Any, table: Table) -> list[BuildSpan]:
+    time = "started_at_ms" if table is SESSIONS else "recorded_at_ms"
+    builds, tags, times = (
+        parquet.decoded(parquet.one_array(rows[name])).to_pylist() for name in ("build", "tags", time)
+    )
+    branches = {each: jsonio.loads(each).get("branch") for each in set(tags)}
+    return merged_spans(
+        BuildSpan(build, branches[own], at, at, int(table is SESSIONS))
+        for build, own, at in zip(builds, tags, times, strict=True)
+    )
 
 
 def rewrite(task: RewriteTask) -> ShardEntry:
@@ -132,15 +150,17 @@ def rewrite(task: RewriteTask) -> ShardEntry:
     for piece in task.pieces:
         rewriter.add(piece)
     entry = ShardEntry(
-        id=random_name(),
+        id=task.storage.new_name(),
         files={},
-        sessions=[entry for piece in task.pieces for entry in piece.entries],
         weight=sum(piece.weight for piece in task.pieces),
         dropped={column: count for column, count in sorted(rewriter.dropped.items()) if count},
         generation=1 + max(piece.shard.entry.generation for piece in task.pieces),
+        builds=merged_spans(rewriter.spans),
+        skips=rewriter.files["skipped"].rows,
+        has_old_rows=any(piece.shard.entry.has_old_rows for piece in task.pieces),
     )
     for name, file in rewriter.files.items():
         data = file.finish()
         if file.rows:
             entry.files[name] = write_file(task.storage, entry.file_name(name), data)
-    return entry
+    return entry.seal(task.storage, [entry for piece in task.pieces for entry in piece.entries])

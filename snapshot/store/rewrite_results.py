@@ -6,8 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from trailsift.snapshot.inputs.storage import Storage, random_name
-from trailsift.snapshot.store.commits import ResultsEntry, read_file, write_file
+from trailsift.snapshot.inputs.storage import Storage
+from trailsift.snapshot.store.checked import read_file, write_file
+from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.snapshot.store.results import RESULTS
 from trailsift.snapshot.store.rewrite import TableFile
 from trailsift.snapshot.tables import parquet
@@ -75,5 +76,5 @@ class CurrentResults:
 
 
 def _write(storage: Storage, out: TableFile) -> ResultsEntry:
-    name = random_name()
+    name = storage.new_name()
     return ResultsEntry(name, write_file(storage, f"{RESULTS.name}/{name}.parquet", out.finish()))

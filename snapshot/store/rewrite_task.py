@@ -1,11 +1,14 @@
 """Which stored sessions are to go into which new shard. Nothing here loads PyArrow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 from trailsift.snapshot.inputs.storage import Storage
-from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS
-from trailsift.snapshot.store.commits import SessionEntry, ShardEntry
+from trailsift.snapshot.limits import SHARD_BYTES
+from trailsift.snapshot.parallel.workers import TASK_SESSIONS, Progress, job_count, map_in_order
+from trailsift.snapshot.store.commits import ShardEntry
+from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.state import LiveShard
 
 
@@ -17,7 +20,8 @@ class Piece(NamedTuple):
 
     @property
     def share(self) -> float:
-        return len(self.entries) / len(self.shard.entry.sessions)
+        stored = self.shard.entry
+        return sum(entry.mask.bit_count() for entry in self.entries) / (stored.session_count + stored.skips)
 
     @property
     def weight(self) -> int:
@@ -30,19 +34,32 @@ class RewriteTask(NamedTuple):
 
 
 def plan_rewrites(storage: Storage, pieces: Iterable[Piece]) -> list[RewriteTask]:
-    """Neighbours go together, as many as fit in a shard, so that a shard stays a stretch of time."""
+    """Neighbours in time go together, as many as fit in a shard, so that a shard stays a stretch of time."""
     tasks: list[RewriteTask] = []
-    sessions = weight = 0
-    for piece in pieces:
-        sessions, weight = sessions + len(piece.entries), weight + piece.weight
-        if not tasks or sessions > SHARD_SESSIONS or weight > SHARD_BYTES:
+    weight = 0
+    for piece in sorted(pieces, key=lambda piece: piece.shard.entry.first_ms):
+        weight += piece.weight
+        if not tasks or weight > SHARD_BYTES:
             tasks.append(RewriteTask(storage, []))
-            sessions, weight = len(piece.entries), piece.weight
+            weight = piece.weight
         tasks[-1].pieces.append(piece)
     return tasks
 
 
-def run_rewrite(task: RewriteTask) -> ShardEntry:
+def rewrite_all(
+    tasks: Sequence[RewriteTask], jobs: int | None, cluster: str | None = None, progress: Progress | None = None
+) -> list[ShardEntry]:
+    work = sum(piece.weight for task in tasks for piece in task.pieces) * TASK_SESSIONS / SHARD_BYTES
+    shards = []
+    with closing(map_in_order(_run, tasks, job_count(jobs, work), cluster)) as written:
+        for shard in written:
+            shards.append(shard)
+            if progress:
+                progress(len(shards), len(tasks))
+    return shards
+
+
+def _run(task: RewriteTask) -> ShardEntry:
     from trailsift.snapshot.store.rewrite import rewrite
 
     return rewrite(task)

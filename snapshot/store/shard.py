@@ -2,14 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 from trailsift.snapshot import keep
-from trailsift.snapshot.errors import UnreadableError, dropped_error
+from trailsift.snapshot.ci import Facts, skip_as_session, tagged
+from trailsift.snapshot.errors import UnreadableError, UsageError, dropped_error
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.members import SessionIds
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SHARD_TABLES
-from trailsift.snapshot.store.commits import open_file, read_file
+from trailsift.snapshot.store.checked import open_file, read_file
 from trailsift.snapshot.store.state import LiveShard
 from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.shard import ParquetRowGroup, RowGroup, Shard
@@ -30,13 +34,30 @@ class StoredShard(Shard):
         if table not in self._groups and table in entry.files:
             storage = self._live.storage
             data = (open_file if storage.is_remote else read_file)(storage, entry.file_name(table), entry.files[table])
-            file = parquet.open_file(SHARD_TABLES.get(table) or PART_TABLES[table], data)
-            self._groups[table] = [ParquetRowGroup(file, position) for position in range(file.num_row_groups)]
+            declared = SHARD_TABLES.get(table) or PART_TABLES[table]
+            file = parquet.open_file(declared, data, entry.format)
+            self._groups[table] = [ParquetRowGroup(declared, file, at) for at in range(file.num_row_groups)]
         return self._groups.get(table, ())
 
     @cached_property
     def sessions(self) -> list[dict[str, Any]]:
-        return [row for row in self.rows("sessions") if row["session_id"] in self._live.session_ids]
+        return self._counting(self.rows("sessions"))
+
+    def _counting(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return rows if self._live.is_whole else [row for row in rows if row["session_id"] in self._live.row_ids]
+
+    def matching(self, filter: SessionFilter, facts: Facts | None = None) -> LiveShard | None:
+        """The sessions and skips that pass, once they have the tags of `facts`. A filter of ids reads no table."""
+        if filter.where:
+            raise UsageError("A SQL condition cannot be judged here. Query the ids, and pass them as session_ids.")
+        live = self._live if filter.session_ids is None else self._live.only(SessionIds(filter.session_ids))
+        if live is None or not replace(filter, session_ids=None):
+            return live
+        rows = [*self.sessions, *map(skip_as_session, self._counting(self.rows("skipped")))]
+        if facts:
+            tags = {each: copy.tags | facts.tags_for(copy.id) for copy in self._live.entries for each in copy.row_ids}
+            rows = [tagged(row, tags[row["session_id"]]) for row in rows]
+        return live.only(SessionIds(row["session_id"] for row in rows if filter.matches(row)))
 
     def payload(self, part: str, ref: int) -> Any:
         groups = self.row_groups(part)
@@ -54,10 +75,10 @@ class StoredShard(Shard):
     @cached_property
     def _listings(self) -> dict[str, dict[str, dict[str, Any]]]:
         listings: dict[str, dict[str, dict[str, Any]]] = {
-            copy.id: {} for copy in self._live.entry.sessions if keep.lists_files(copy.kept)
+            copy.id: {} for copy in self._live.entries if keep.lists_files(copy.kept)
         }
         for row in self.rows("session_files"):
-            listings[row["session_id"]][row["file"]] = row
+            listings.get(row["session_id"], {})[row["file"]] = row
         return listings
 
     def file_names(self, session_id: str) -> Sequence[str]:
@@ -74,7 +95,7 @@ class StoredShard(Shard):
             return None
         part, ref = ("files", row["text_ref"]) if row["image_ref"] is None else ("screenshots", row["image_ref"])
         if ref == DROPPED:
-            kept = next(copy.kept for copy in self._live.entry.sessions if copy.id == session_id)
+            kept = next(copy.kept for copy in self._live.entries if copy.id == session_id)
             raise keep.file_refusal(name, session_id, kept, self._why_unread(session_id, name))
         content = self.payload(part, ref)
         return content if isinstance(content, bytes) else str(content).encode()

@@ -7,11 +7,15 @@ from typing import Any
 import pyarrow as pa
 
 from trailsift.snapshot import stamps
-from trailsift.snapshot.formats.trailblaze.session import SessionRecords
+from trailsift.snapshot.captures import CAPTURES
+from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.inputs.storage import Storage, random_name
+from trailsift.snapshot.members import mask_of
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import PART_TABLES, Table
-from trailsift.snapshot.store.commits import SessionEntry, ShardEntry, write_file
+from trailsift.snapshot.store.checked import write_file
+from trailsift.snapshot.store.commits import BuildSpan, ShardEntry, merged_spans
+from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.payloads import Payloads
 from trailsift.snapshot.tables.shard_builder import ShardBuilder
@@ -23,7 +27,8 @@ class StoredShardBuilder(ShardBuilder):
 
     def __init__(self, storage: Storage, redaction: Redaction | None, level: int = parquet.ZSTD_LEVEL) -> None:
         super().__init__(redaction)
-        self.sessions: list[SessionEntry] = []
+        self.entries: list[SessionEntry] = []
+        self._spans: list[BuildSpan] = []
         self._storage = storage
         self._level = level
         self._writers: dict[str, tuple[Any, Any]] = {}
@@ -35,10 +40,19 @@ class StoredShardBuilder(ShardBuilder):
     def redacted_values(self) -> int:
         return sum(table.redacted_values for table in self._tables.values())
 
-    def add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> SessionEntry:
+    def add(self, found: SessionRecords | Bundle, tags: Mapping[str, str], kept: Collection[str]) -> SessionEntry:
+        """The entry has version 0, and so does not count, until the pack accepts it."""
+        entry = self._bundle_entry(found, tags) if isinstance(found, Bundle) else self._session_entry(found, tags, kept)
+        entry.tags, entry.redaction, entry.detail = dict(tags), self._redaction, found.detail
+        self.entries.append(entry)
+        return entry
+
+    def _session_entry(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> SessionEntry:
         self._payloads.start(records, kept)
+        before = self._record_count()
         row = self._add(records, tags, kept)
-        entry = SessionEntry(
+        self._spans.append(BuildSpan(row["build"], row["branch"], row["started_at_ms"], row["started_at_ms"], 1))
+        return SessionEntry(
             id=records.id,
             fingerprint=row["fingerprint"],
             version=0,
@@ -46,12 +60,22 @@ class StoredShardBuilder(ShardBuilder):
             token=random_name()[:8],
             stamp=records.files.stamp(),
             kept=tuple(row["kept"]),
-            tags=dict(tags),
             failed=row["failed"],
-            redaction=self._redaction,
+            ended_at_ms=row["ended_at_ms"],
+            files=len(records.files.captured),
+            records=self._record_count() - before,
+            problems=len(records.problems.gaps) + sum(each["kind"] == "unreadable" for each in records.problems.rows),
         )
-        self.sessions.append(entry)
-        return entry
+
+    def _record_count(self) -> int:
+        return sum(self._tables[capture.table.stored_in].rows for capture in CAPTURES.values())
+
+    def _bundle_entry(self, bundle: Bundle, tags: Mapping[str, str]) -> SessionEntry:
+        shared, runs, skips = self._add_bundle(bundle, tags), bundle.members("sessions"), bundle.members("skipped")
+        self._spans.append(BuildSpan(shared["build"], shared["branch"], *bundle.times(), len(runs)))
+        entry = SessionEntry(bundle.id, bundle.fingerprint, 0, True, random_name()[:8], size=bundle.size)
+        entry.skips = f"{mask_of(skips):x}" if skips else ""
+        return entry if len(runs) + len(skips) == bundle.size else entry.only(mask_of(runs + skips))
 
     def _line_columns(self, lines: Any) -> dict[str, Any]:
         return stamps.split(lines)
@@ -66,11 +90,12 @@ class StoredShardBuilder(ShardBuilder):
         self._writers[table.name][1].write_table(row_group, row_group_size=len(row_group))
 
     def finish(self) -> ShardEntry:
-        """Writes the shard's files. Nothing reads them until a commit names them."""
+        """Writes the shard's files. Nothing reads them until it is sealed and a commit names it."""
         for table in self._tables.values():
             table.flush()
         dropped = {column: count for column, count in sorted(self._payloads.dropped.items()) if count}
-        entry = ShardEntry(random_name(), {}, self.sessions, self.weight, dropped)
+        entry = ShardEntry(self._storage.new_name(), {}, self.weight, dropped, has_old_rows=False)
+        entry.builds, entry.skips = merged_spans(self._spans), self._tables["skipped"].rows
         for name, (sink, writer) in self._writers.items():
             writer.close()
             entry.files[name] = write_file(self._storage, entry.file_name(name), sink.getvalue().to_pybytes())

@@ -1,5 +1,6 @@
 """Arrow schemas and Parquet encodings for the tables."""
 
+import math
 from functools import cache
 from typing import Any
 
@@ -68,13 +69,13 @@ def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
     )
 
 
-def open_file(table: Table, source: Any) -> Any:
+def open_file(table: Table, source: Any, format: float = math.inf) -> Any:
     """A reader of the table's file, given as bytes or as a PyArrow file. Those were checked against a commit."""
     import pyarrow.parquet as pq
 
     return pq.ParquetFile(
         pa.BufferReader(source) if isinstance(source, bytes) else source,
-        read_dictionary=[column.name for column in table.stored if has_dictionary(column)],
+        read_dictionary=[column.name for column in table.stored if has_dictionary(column) and column.since <= format],
         pre_buffer=False,
     )
 

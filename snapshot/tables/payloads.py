@@ -8,8 +8,8 @@ from typing import Any
 
 from trailsift.snapshot import keep
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
-from trailsift.snapshot.formats.trailblaze.session import SessionRecords
 from trailsift.snapshot.inputs.files import IMAGE
 from trailsift.snapshot.privacy.passwords import Passwords, is_readable
 from trailsift.snapshot.schema import DROPPED

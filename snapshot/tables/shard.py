@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
-from trailsift.snapshot.errors import UnreadableError
+import pyarrow as pa
+
+from trailsift.snapshot.errors import DroppedDataError, UnreadableError
 from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.schema import Table
 from trailsift.snapshot.tables import parquet
 
 
@@ -33,18 +36,27 @@ class ArrowRowGroup:
 
 
 class ParquetRowGroup:
-    def __init__(self, file: Any, position: int) -> None:
+    def __init__(self, table: Table, file: Any, position: int) -> None:
         metadata = file.metadata.row_group(position)
         self.length: int = metadata.num_rows
         self.weight: int = metadata.total_byte_size
+        self._schema = parquet.encoded_schema(table)
         self._file = file
         self._position = position
 
     def column(self, name: str) -> Any:
-        return parquet.one_array(self._file.read_row_group(self._position, [name], use_threads=False).column(0))
+        read = self._file.read_row_group(self._position, [name], use_threads=False)
+        return parquet.one_array(read.column(0)) if read.num_columns else self._added_later(name)
 
     def table(self) -> Any:
-        return self._file.read_row_group(self._position, use_threads=False)
+        read = self._file.read_row_group(self._position, use_threads=False)
+        if (names := read.column_names) == self._schema.names:
+            return read
+        columns = [read.column(name) if name in names else self._added_later(name) for name in self._schema.names]
+        return pa.Table.from_arrays(columns, self._schema.names)
+
+    def _added_later(self, name: str) -> Any:
+        return pa.nulls(self.length, self._schema.field(name).type)
 
 
 class Shard(ABC):
@@ -88,6 +100,8 @@ class MemoryShard(Shard):
     def __init__(self) -> None:
         self.groups: dict[str, list[RowGroup]] = {}
         self.payloads: list[str | Callable[[], str]] = []
+        self.paths: dict[str, str] = {}
+        # Not every format has files for each session.
         self.files: dict[str, SessionFiles] = {}
 
     def row_groups(self, table: str) -> Sequence[RowGroup]:
@@ -98,17 +112,23 @@ class MemoryShard(Shard):
         return value() if callable(value) else value
 
     def path(self, session_id: str) -> str:
-        return self.files[session_id].path
+        return self.paths[session_id]
 
     def directory(self, session_id: str) -> str | None:
         path = self.path(session_id)
-        return path if getattr(self.files[session_id], "directory", None) == path else None
+        return path if getattr(self.files.get(session_id), "directory", None) == path else None
 
     def file_names(self, session_id: str) -> Sequence[str]:
-        return sorted(self.files[session_id].sizes)
+        return sorted(self._files_of(session_id).sizes)
+
+    def _files_of(self, session_id: str) -> SessionFiles:
+        if session_id not in self.files:
+            message = f"Session {session_id} has no files of its own. It comes from {self.path(session_id)}."
+            raise DroppedDataError(message, "files", session_id)
+        return self.files[session_id]
 
     def read_file(self, session_id: str, name: str) -> bytes | None:
-        files = self.files[session_id]
+        files = self._files_of(session_id)
         try:
             if name in files.refused:
                 raise UnreadableError(files.refused[name])

@@ -9,9 +9,9 @@ import msgspec
 import pyarrow as pa
 
 from trailsift.snapshot.ci import tagged
-from trailsift.snapshot.columns import Records, Runs
-from trailsift.snapshot.formats.trailblaze.session import SessionRecords
-from trailsift.snapshot.parallel.workers import SHARD_BYTES
+from trailsift.snapshot.columns import Records, Runs, Same
+from trailsift.snapshot.formats.records import Bundle, SessionRecords
+from trailsift.snapshot.limits import SESSION_BYTES, SHARD_BYTES
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, PARTS, SHARD_TABLES, Table
 from trailsift.snapshot.tables import parquet
@@ -35,6 +35,8 @@ def _reuse_freed_memory() -> None:
 class ShardBuilder(ABC):
     def __init__(self, redaction: Redaction | None) -> None:
         _reuse_freed_memory()
+        # The sessions and bundles that it holds. It can hold each only once.
+        self.ids: set[str] = set()
         self._redaction = redaction
         self._tables = {
             name: TableBuilder(table, redaction, partial(self._take, table)) for name, table in SHARD_TABLES.items()
@@ -42,7 +44,8 @@ class ShardBuilder(ABC):
 
     @property
     def weight(self) -> int:
-        return sum(table.bytes for table in self._tables.values())
+        summaries = self._tables["sessions"].rows + self._tables["skipped"].rows
+        return sum(table.bytes for table in self._tables.values()) + summaries * SESSION_BYTES
 
     @property
     def is_full(self) -> bool:
@@ -58,7 +61,25 @@ class ShardBuilder(ABC):
     def _line_columns(self, lines: Any) -> dict[str, Any]:
         return {"rest": lines}
 
+    def _add_bundle(self, bundle: Bundle, tags: Mapping[str, str]) -> dict[str, Any]:
+        """Returns the columns that all its members share."""
+        self.ids.add(bundle.id)
+        shared = {
+            **bundle.tag_columns(tags),
+            "kept": [],
+            "redacted": self._redaction is not None,
+            "fingerprint": bundle.fingerprint,
+            "detail": bundle.detail,
+        }
+        for name, columns in bundle.tables.items():
+            if name in ("sessions", "skipped"):
+                columns = bundle.sessions() if name == "sessions" else columns
+                columns = {"metadata": Same("{}"), **columns, **{key: Same(value) for key, value in shared.items()}}
+            self._tables[name].add_bundle(bundle.ids(name), columns)
+        return shared
+
     def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> dict[str, Any]:
+        self.ids.add(records.id)
         for name, rows in records.tables.items():
             self._replace_heavy_values(records, name, rows)
             table = self._tables[name]
@@ -74,6 +95,7 @@ class ShardBuilder(ABC):
             kept=sorted(kept),
             redacted=self._redaction is not None,
             fingerprint=records.fingerprint(),
+            detail=records.detail,
         )
         self._tables["sessions"].add_rows(records.id, [row])
         return row
@@ -94,8 +116,9 @@ class ShardBuilder(ABC):
 class MemoryShardBuilder(ShardBuilder):
     """Heavy keys and body files stay on disk until they are asked for."""
 
-    def __init__(self) -> None:
-        super().__init__(None)
+    def __init__(self, redaction: Redaction | None = None) -> None:
+        super().__init__(redaction)
+        self._has_parts = True
         self.shard = MemoryShard()
         self._held_bytes = self._payload_bytes = 0
 
@@ -107,11 +130,19 @@ class MemoryShardBuilder(ShardBuilder):
     def is_full(self) -> bool:
         return self.weight >= MEMORY_SHARD_BYTES
 
-    def add(self, records: SessionRecords, tags: Mapping[str, str]) -> None:
-        self.shard.files[records.id] = records.files
-        self._add(records, tags, PARTS)
+    def add(self, found: SessionRecords | Bundle, tags: Mapping[str, str], *, has_parts: bool = True) -> None:
+        if isinstance(found, Bundle):
+            self.shard.paths.update(dict.fromkeys(found.ids("sessions"), found.path))
+            self._add_bundle(found, tags)
+            return
+        self._has_parts, self.shard.paths[found.id] = has_parts, found.files.path
+        if has_parts:
+            self.shard.files[found.id] = found.files
+        self._add(found, tags, PARTS if has_parts else ())
 
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
+        if not self._has_parts:
+            return [None if value is None else DROPPED for value in values]
         first = len(self.shard.payloads)
         self.shard.payloads += values
         self._payload_bytes += sum([len(value) for value in values if type(value) is str])
@@ -127,7 +158,7 @@ class MemoryShardBuilder(ShardBuilder):
         sink = pa.BufferOutputStream()
         with parquet.new_writer(table, sink, level=1) as writer:
             writer.write_table(row_group)
-        groups.append(ParquetRowGroup(parquet.open_file(table, sink.getvalue().to_pybytes()), 0))
+        groups.append(ParquetRowGroup(table, parquet.open_file(table, sink.getvalue().to_pybytes()), 0))
 
     def finish(self) -> MemoryShard:
         for table in self._tables.values():

@@ -1,6 +1,7 @@
 """Gathers one table's rows, session by session, into redacted Arrow row groups."""
 
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -8,14 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import split_lines
-from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs
+from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs, Same
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.tables import parquet
 
 # Python objects are turned into Arrow in small lots, so that their memory is used again while it is still in the cache.
 PENDING_ROWS = 256
+PENDING_BUNDLE_ROWS = 8192
 ROW_GROUP_BYTES = 16 << 20
+_NULLS = Same(None)
 _EMPTY = pa.scalar("", pa.string())
 
 
@@ -52,15 +55,18 @@ class TableBuilder:
         self._encoded = {column.name for column in self._columns if parquet.has_dictionary(column)}
         self._pending_rows: list[dict[str, Any]] = []
         self._pending = self._pending_bytes = 0
+        self._pending_bundles: list[tuple[dict[str, Any], int]] = []
         # The open row group: each column's arrays with the row they start at, and each session's share of the rows.
         self._chunks: dict[str, list[tuple[int, Any]]] = {}
         self._chunk_rows = self._chunk_bytes = 0
-        self._shares: dict[str, int] = {}
+        self._shares: Counter[str] = Counter()
 
     def add_rows(self, session_id: str, rows: list[dict[str, Any]]) -> None:
         """Either none of the rows has the key EACH, or all have."""
         if not (count := sum(len(row[EACH]) for row in rows) if rows and EACH in rows[0] else len(rows)):
             return
+        if self._pending_bundles:
+            self._convert()
         self._pending_rows += rows
         self._count(session_id, count)
         self._pending += count
@@ -82,6 +88,34 @@ class TableBuilder:
         self._count(session_id, count)
         self._append(arrays, count)
 
+    def add_bundle(self, session_ids: list[str], columns: dict[str, Any]) -> None:
+        """Rows of many sessions, with each column a list or `Same`. Small bundles become Arrow together."""
+        if not session_ids:
+            return
+        if self._pending_rows:
+            self._convert()
+        self._pending_bundles.append((columns, len(session_ids)))
+        self._shares.update(session_ids)
+        self.rows += len(session_ids)
+        self._pending += len(session_ids)
+        if self._pending >= PENDING_BUNDLE_ROWS:
+            self._convert()
+
+    def _bundle_arrays(self) -> dict[str, Any]:
+        bundles, arrays = self._pending_bundles, {}
+        for name in self._types.keys() & {name for columns, _ in bundles for name in columns}:
+            pieces = [(columns.get(name, _NULLS), count) for columns, count in bundles]
+            if any(type(values) is not Same for values, _ in pieces):
+                cells: list[Any] = []
+                for values, count in pieces:
+                    cells += [values.value] * count if type(values) is Same else values
+                arrays[name] = pa.array(cells, self._types[name])
+                continue
+            distinct = pa.array([values.value for values, _ in pieces], self._types[name])
+            distinct = distinct.dictionary_encode() if name in self._encoded else distinct
+            arrays[name] = distinct.take(_repeated(range(len(pieces)), [count for _, count in pieces]))
+        return arrays
+
     def add_content(self, data: bytes) -> None:
         """Adds a row to a table of payloads, which may be large enough to fill a row group alone."""
         self._pending_rows.append({"content": data})
@@ -93,13 +127,14 @@ class TableBuilder:
 
     def _count(self, session_id: str, count: int) -> None:
         self.rows += count
-        self._shares[session_id] = self._shares.get(session_id, 0) + count
+        self._shares[session_id] += count
 
     def _convert(self) -> None:
         if not self._pending:
             return
-        arrays, count = self._row_arrays(self._pending_rows), self._pending
-        self._pending_rows, self._pending, self._pending_bytes = [], 0, 0
+        arrays = self._bundle_arrays() if self._pending_bundles else self._row_arrays(self._pending_rows)
+        count = self._pending
+        self._pending_rows, self._pending_bundles, self._pending, self._pending_bytes = [], [], 0, 0
         self._append(self._with_dictionaries(arrays), count)
 
     def _row_arrays(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -133,9 +168,12 @@ class TableBuilder:
         self._convert()
         if self._chunk_rows:
             self._sink(pa.Table.from_arrays([self._finished(each) for each in self._columns], schema=self._schema))
-        self._chunks, self._chunk_rows, self._chunk_bytes, self._shares = {}, 0, 0, {}
+        self._chunks, self._chunk_rows, self._chunk_bytes, self._shares = {}, 0, 0, Counter()
 
     def _finished(self, column: Column) -> Any:
+        if column.name == "session_id" and column.name not in self._encoded:
+            # Such a table has one row for each id.
+            return pa.array(list(self._shares), pa.string())
         if column.name == "session_id":
             shares = {session_id: count for session_id, count in self._shares.items() if count}
             return _as_arrow(Runs(list(shares), list(shares.values())), pa.string())

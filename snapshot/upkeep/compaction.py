@@ -1,28 +1,32 @@
-"""`compact` and `prune`. Both only add a commit, and then delete what that commit has made needless."""
+"""`compact`. It only adds a commit, and then deletes what that commit has made needless."""
 
 import os
 from collections.abc import Iterable
 from datetime import timedelta
 
 import msgspec
+from msgspec.structs import astuple
 
-from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.filters import SessionFilter, duration_ms
+from trailsift.snapshot.errors import StoreError, UsageError
+from trailsift.snapshot.filters import duration_ms
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import Listed
-from trailsift.snapshot.parallel.workers import SHARD_BYTES, SHARD_SESSIONS, Progress, job_count, map_in_order
-from trailsift.snapshot.store.cleanup import find_leftovers, list_files
+from trailsift.snapshot.limits import SHARD_BYTES
+from trailsift.snapshot.parallel.workers import Progress, job_count
+from trailsift.snapshot.store.cleanup import discarding_on_failure, find_leftovers, list_files, unexplained_files
 from trailsift.snapshot.store.commits import (
     ABANDONED_AFTER_MS,
     FORMAT,
     Commit,
     Retired,
-    Tombstone,
+    TombstoneFile,
+    commit_id,
     now_ms,
     write_commit,
 )
-from trailsift.snapshot.store.rewrite_task import Piece, RewriteTask, plan_rewrites, run_rewrite
+from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
+from trailsift.snapshot.text import plural
 
 _SMALL_RESULTS_BYTES = 4 << 20
 
@@ -44,22 +48,12 @@ class CompactResult(msgspec.Struct, rename="camel"):
     waiting_bytes: int = 0
 
 
-class PruneResult(msgspec.Struct, rename="camel"):
-    """What a prune removed, or would remove."""
-
-    schema_version: int = 1
-    dry_run: bool = False
-    session_ids: list[str] = []
-    skipped_trails: int = 0
-    remaining: int = 0
-    compaction: CompactResult = msgspec.field(default_factory=CompactResult)
-
-
 def compact(
     store: Input,
     *,
     grace: str | timedelta = "1h",
     dry_run: bool = False,
+    force: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> CompactResult:
@@ -67,56 +61,13 @@ def compact(
 
     Args:
         grace: How long the files it replaces stay, for readers that opened the store earlier. Such as `1h`, or `0`.
+        force: Goes on in a store that looks half copied: lost commits are given up, and their files deleted.
     """
-    grace_ms = _grace_ms(grace)
-    return _compact(StoreState(os.fspath(store)), grace_ms, dry_run, jobs, progress)
+    grace_ms, state = grace_in_ms(grace), StoreState(os.fspath(store), may_lack_commits=force)
+    return compact_state(state, grace_ms, dry_run, jobs, progress, force)
 
 
-def prune(
-    store: Input,
-    filter: SessionFilter,
-    *,
-    grace: str | timedelta = "1h",
-    dry_run: bool = False,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> PruneResult:
-    """Removes the sessions and skipped trails that match, with their stored findings, and compacts the store.
-
-    `pack` will skip them from then on. For example: `prune("store", SessionFilter(before="90d"))`.
-    """
-    if not filter:
-        raise UsageError("Say what to prune: by age with --before 90d, by id with --session ID, or by another filter.")
-    grace_ms = _grace_ms(grace)
-    job_count(jobs, 0)
-    state = StoreState(os.fspath(store))
-    if unknown := sorted(
-        set(filter.session_ids or ()) - state.highest_versions.keys() - {key[0] for key in state.skips}
-    ):
-        raise UsageError(f"{state.storage.location} has no session {', '.join(unknown)}. Nothing was pruned.")
-    ids = {session_id for shard in state.live_shards() for session_id in shard.matching(filter)}
-    skips = [skip for skip in state.skips.values() if filter.matches(skip.as_session())]
-    # Earlier copies too, or packing an old download would bring the session back.
-    copies = {
-        (copy.id, copy.fingerprint) for shard in state.shards.values() for copy in shard.sessions if copy.id in ids
-    }
-    commit = Commit.new()
-    commit.tombstones = [
-        *(Tombstone(id, fingerprint, state.highest_versions[id]) for id, fingerprint in sorted(copies)),
-        *(Tombstone(skip.session_id, skip.fingerprint, 0) for skip in skips),
-    ]
-    if commit.tombstones and dry_run:
-        state.add(commit)
-    elif commit.tombstones:
-        write_commit(state.storage, commit)
-        state = StoreState(state.storage.location)
-    remaining = len(state.sessions)
-    return PruneResult(
-        1, dry_run, sorted(ids), len(skips), remaining, _compact(state, grace_ms, dry_run, jobs, progress)
-    )
-
-
-def _grace_ms(grace: str | timedelta) -> int:
+def grace_in_ms(grace: str | timedelta) -> int:
     if isinstance(grace, timedelta):
         return grace // timedelta(milliseconds=1)
     if (length := 0 if str(grace) == "0" else duration_ms(str(grace))) is None:
@@ -124,63 +75,92 @@ def _grace_ms(grace: str | timedelta) -> int:
     return length
 
 
-def _compact(
-    state: StoreState, grace_ms: int, dry_run: bool, jobs: int | None, progress: Progress | None
+def refuse_if_half_copied(state: StoreState, files: list[Listed]) -> None:
+    if unexplained := unexplained_files(state, files):
+        location = state.storage.location
+        raise StoreError(
+            f"No commit or writer accounts for {plural(len(unexplained), 'file')} of {location}, such as "
+            f"{unexplained[0].name}. The store may be half copied, so it was left as it is. Finish the copy, or run "
+            f"`trailsift compact {location} --force` to delete them."
+        )
+
+
+def compact_state(
+    state: StoreState, grace_ms: int, dry_run: bool, jobs: int | None, progress: Progress | None, force: bool = False
 ) -> CompactResult:
-    storage, old_commits, live = state.storage, list(state.commits), list(state.live_shards())
+    job_count(jobs, 0)
+    storage, files = state.storage, list_files(state.storage)
+    if not force:
+        refuse_if_half_copied(state, files)
+    unexplained = unexplained_files(state, files) if force else []
+    with discarding_on_failure(storage):
+        result = _merge(state, files, dry_run, jobs, progress)
+    leftovers = find_leftovers(state, files)
+    expired, marks = [*leftovers.expired(state, grace_ms, now_ms()), *unexplained], leftovers.expired_marks(state)
+    for group in () if dry_run else (expired, marks):
+        storage.each(storage.delete, [file.name for file in group])
+    result.deleted_files, result.deleted_bytes = len(expired) - len(leftovers.receipts), _size(expired)
+    waiting = (leftovers.uncommitted, unexplained, *leftovers.retired.values())
+    result.waiting_bytes = sum(map(_size, waiting)) - _size(expired)
+    return result
+
+
+def _merge(
+    state: StoreState, files: list[Listed], dry_run: bool, jobs: int | None, progress: Progress | None
+) -> CompactResult:
+    """Writes one commit in place of all, and gives it to `state`."""
+    storage, live = state.storage, state.live_shards()
+    old_commits = list(state.commits)
     tasks = [
         task
         for task in plan_rewrites(storage, (Piece(shard, shard.entries) for shard in live if _is_worth_merging(shard)))
-        if len(task.pieces) > 1 or not task.pieces[0].shard.is_whole
+        if len(task.pieces) > 1 or _must_be_rewritten(task.pieces[0].shard)
     ]
     rewritten = {piece.shard.entry.id for task in tasks for piece in task.pieces}
     staying = {shard.entry.id for shard in live} - rewritten
     result = CompactResult(dry_run=dry_run, shards_before=len(state.shards), shards_after=len(staying) + len(tasks))
-    result.copies_cleared = sum(len(shard.sessions) for shard in state.shards.values()) - len(state.sessions)
-    workers = job_count(jobs, sum(len(piece.entries) for task in tasks for piece in task.pieces))
-    files = list_files(state)
-
+    stored = sum(shard.session_count for shard in state.shards.values())
+    result.copies_cleared = stored - sum(shard.session_count for shard in live)
     # Dated from when the store was read, so that the writer's deadline also bounds how stale its copy of the rest is.
-    commit = Commit(FORMAT, state.opened_at_ms, merged=True)
+    commit = Commit(FORMAT, state.opened_at_ms, merged=True, skipped=list(state.skips.values()))
     commit.shards = [shard for shard in state.shards.values() if shard.id in staying]
     if not dry_run:
-        _rewrite_shards(commit, tasks, workers, progress)
+        commit.shards += rewrite_all(tasks, jobs, progress=progress)
+        _keep_tombstones(state, commit)
+    commit.shards.sort(key=lambda shard: shard.first_ms)
     merged_results = _merge_results(state, commit, dry_run)
     result.results_files_merged = len(merged_results)
-    commit.skipped, commit.tombstones = list(state.skips.values()), state.tombstones
-    retiring = [Retired(id, now_ms()) for id in (*(state.shards.keys() - staying), *merged_results)]
-    commit.retired = [*_still_retired(state, files), *retiring]
-    if retiring or len(old_commits) > 1:
+    retiring = [*(state.shards.keys() - staying), *merged_results]
+    old_ids = set(map(commit_id, old_commits))
+    if retiring or len(old_commits) > 1 or state.lost_commits or old_ids - state.receipts:
+        marks = (Retired(id, now_ms()) for id in (*retiring, *old_ids, *state.lost_commits))
+        commit.retired = [*_still_retired(state, files), *marks]
         result.commits_merged = len(old_commits)
         if not dry_run:
             write_commit(storage, commit)
             storage.each(storage.delete, old_commits)
         state.add(commit)
-
-    leftovers = find_leftovers(state, files)
-    expired = leftovers.expired(state, grace_ms, now_ms())
-    if not dry_run:
-        storage.each(storage.delete, [file.name for file in expired])
-    result.deleted_files, result.deleted_bytes = len(expired), _size(expired)
-    result.waiting_bytes = sum(map(_size, (leftovers.uncommitted, *leftovers.retired.values()))) - _size(expired)
     return result
+
+
+def _keep_tombstones(state: StoreState, commit: Commit) -> None:
+    inline = [tombstone for each in state.commits.values() for tombstone in each.tombstones]
+    commit.tombstones = list({astuple(each): each for each in inline}.values())
+    commit.tombstone_files = list(state.tombstone_files.values())
+    if raised := state.copies.raised_tombstones():
+        commit.tombstone_files.append(TombstoneFile.write(state.storage, raised))
 
 
 def _size(files: Iterable[Listed]) -> int:
     return sum(file.bytes for file in files)
 
 
+def _must_be_rewritten(shard: LiveShard) -> bool:
+    return not shard.is_whole or shard.entry.format < FORMAT
+
+
 def _is_worth_merging(shard: LiveShard) -> bool:
-    return not shard.is_whole or (
-        len(shard.session_ids) <= SHARD_SESSIONS / 2 and shard.entry.weight <= SHARD_BYTES / 2
-    )
-
-
-def _rewrite_shards(commit: Commit, tasks: list[RewriteTask], jobs: int, progress: Progress | None) -> None:
-    for done, shard in enumerate(map_in_order(run_rewrite, tasks, jobs), 1):
-        commit.shards.append(shard)
-        if progress:
-            progress(done, len(tasks))
+    return _must_be_rewritten(shard) or shard.entry.weight <= SHARD_BYTES / 2
 
 
 def _merge_results(state: StoreState, commit: Commit, dry_run: bool) -> list[str]:
@@ -190,7 +170,7 @@ def _merge_results(state: StoreState, commit: Commit, dry_run: bool) -> list[str
     from trailsift.snapshot.store.rewrite_results import CurrentResults
 
     files = [(state.storage, entry) for entry in state.results.values()]
-    current = CurrentResults(files, {(copy.id, copy.fingerprint) for copy in state.sessions.values()})
+    current = CurrentResults(files, state.fingerprints().items())
     stale = {file[1].id for file in files if not current.all_count(file)}
     small = {entry.id for entry in state.results.values() if entry.file.bytes < _SMALL_RESULTS_BYTES}
     merged = stale | small if stale or len(small) > 1 else set()
@@ -202,9 +182,10 @@ def _merge_results(state: StoreState, commit: Commit, dry_run: bool) -> list[str
 
 def _still_retired(state: StoreState, files: list[Listed]) -> list[Retired]:
     """A mark is forgotten once the files are gone, and no commit, written or still to come, can name them."""
-    commits = state.commits.values()
+    commits, leftovers = state.commits.values(), find_leftovers(state, files)
     needed = {
-        *find_leftovers(state, files).retired,
+        *leftovers.retired,
+        *leftovers.receipts,
         *(shard.id for commit in commits for shard in commit.shards),
         *(results.id for commit in commits for results in commit.results),
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES
-from trailsift.snapshot.store.commits import read_file
+from trailsift.snapshot.store.checked import read_file
 from trailsift.snapshot.store.results import RESULTS
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import StoreState
@@ -79,11 +79,12 @@ def contents(location):
                 for column in (each for each in table.stored if each.part and row[each.name] not in (None, DROPPED)):
                     row[column.name] = shard.payload(column.part, row[column.name])
                 sessions[row["session_id"]].setdefault(name, []).append(row)
+    fingerprints = state.fingerprints()
     for row in sorted(stored_results(state), key=lambda row: row["written_at_ms"]):
-        if (copy := state.sessions.get(row["session_id"])) and copy.fingerprint == row["fingerprint"]:
+        if fingerprints.get(row["session_id"]) == row["fingerprint"]:
             entry = json.loads(row["entry"])
             found = [each["summary"] for each in entry["findings"]] + [each["name"] for each in entry["labels"]]
-            sessions[copy.id].setdefault("results", {})[row["survey"]] = found
+            sessions[row["session_id"]].setdefault("results", {})[row["survey"]] = found
     return sessions
 
 

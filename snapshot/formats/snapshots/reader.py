@@ -12,16 +12,16 @@ import pyarrow as pa
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.snapshots.source import CONTENT, SnapshotSource
+from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.formats.trailblaze.events import stream_files
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
-from trailsift.snapshot.formats.trailblaze.session import SessionRecords
+from trailsift.snapshot.formats.trailblaze.session import TrailblazeRecords
 from trailsift.snapshot.inputs.files import HeldFiles
-from trailsift.snapshot.outcomes import FAILED_OUTCOMES
-from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.inputs.folders import File
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.text import size
 
+_CONTENT = "snapshot.json.gz"
 FORMAT = "trailblaze-session-snapshot/1"
 Whole = Annotated[int, msgspec.Meta(ge=-jsonio.LARGEST, le=jsonio.LARGEST)]
 
@@ -139,12 +139,15 @@ class _Snapshot(_Part):
     trace: list[_Span]
 
 
-class _SnapshotRecords(SessionRecords):
+class SnapshotRecords(SessionRecords):
     """Logs and events go through the usual readers, as the files they came from. The rest is taken as it stands."""
 
-    def __init__(self, source: SnapshotSource) -> None:
-        packed = source.open()
-        snapshot = _parse(packed.read(CONTENT))
+    # A session's own files replace its snapshot.
+    detail = 0
+
+    def __init__(self, file: File) -> None:
+        packed = HeldFiles(file.path, {_CONTENT: file.read()})
+        snapshot = _parse(packed.read(_CONTENT))
         streams: dict[str, list[_Event]] = {}
         for event in snapshot.events:
             streams.setdefault(event.file, []).append(event)
@@ -153,18 +156,25 @@ class _SnapshotRecords(SessionRecords):
         named = {(each.file, each.line): each for each in snapshot.analytics}
         files = {log.file: msgspec.json.encode(log.log | dict.fromkeys(log.dropped_keys, "")) for log in snapshot.logs}
         files |= {name: b"".join(_event_line(event, named) for event in events) for name, events in streams.items()}
-        super().__init__(HeldFiles(source.path, files))
-        events: Any = self.tables["events"]
+        read = TrailblazeRecords(HeldFiles(file.path, files))
+        tables = read.tables
+        events: Any = tables["events"]
         if events:
             events["line"] = [
-                streams[file][at - 1].line for file, at in zip(events["file"], events["line"], strict=True)
+                streams[name][at - 1].line for name, at in zip(events["file"], events["line"], strict=True)
             ]
-        self.tables["network"] = _columns([_exchange_row(exchange) for exchange in snapshot.network])
-        self.tables["screen_text"] = _columns([msgspec.structs.asdict(each) for each in snapshot.screen_text])
+        tables["network"] = _columns([_exchange_row(exchange) for exchange in snapshot.network])
+        tables["screen_text"] = _columns([msgspec.structs.asdict(each) for each in snapshot.screen_text])
         spans = [msgspec.structs.asdict(span) | {"args": jsonio.dumps(span.args)} for span in snapshot.trace]
-        self.tables["trace"] = _columns(spans)
-        self.id, self.files, self._named_by_folder = snapshot.summary.id, packed, False
-        self.summary.update(_summary_row(snapshot.summary), has_screen_text=bool(snapshot.screen_text))
+        tables["trace"] = _columns(spans)
+        ran = {
+            "network": snapshot.summary.has_network_capture,
+            "device_log": snapshot.summary.has_device_log,
+            "screen_text": snapshot.screen_text,
+            "trace": snapshot.trace,
+        }
+        captured = {*read.summary["captured"], *ran} - {kind for kind, found in ran.items() if not found}
+        super().__init__(packed, read.summary | _summary_row(snapshot.summary), captured, tables, read.problems)
         self._device_lines = snapshot.device_log
 
     def device_log(self) -> Iterator[tuple[str, Any, Any]]:
@@ -220,17 +230,9 @@ def _summary_row(summary: _Summary) -> dict[str, Any]:
     row["session_id"] = row.pop("id")
     return row | {
         "metadata": jsonio.dumps(summary.metadata),
-        "failed": summary.outcome in FAILED_OUTCOMES,
         "device": "-".join(summary.device_classifiers) or summary.platform,
     }
 
 
 def _columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
     return {name: [row[name] for row in rows] for name in rows[0]} if rows else {}
-
-
-def read_snapshot(source: SnapshotSource) -> SessionRecords | Unreadable:
-    try:
-        return _SnapshotRecords(source)
-    except UnreadableError as error:
-        return Unreadable(source.path, str(error))

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.captures import FROM_RUNNER_LOGS, kinds_in_streams
 from trailsift.snapshot.columns import Records
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.discovery import Source
 from trailsift.snapshot.formats.lines import without_bom
+from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.formats.trailblaze import loss
 from trailsift.snapshot.formats.trailblaze.clocks import CLOCK_FILE, Clocks
 from trailsift.snapshot.formats.trailblaze.device_log import device_log_blocks, device_log_files
@@ -27,12 +28,12 @@ from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.formats.trailblaze.tools import tool_rows
 from trailsift.snapshot.formats.trailblaze.trace import trace_columns
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.problems import Problems, Unreadable
+from trailsift.snapshot.problems import Problems
 
 _SIDE_FILE_BYTES = 4 << 20
 
 
-class SessionRecords:
+class TrailblazeRecords(SessionRecords):
     """Everything in a session but its device log, which is read last and in blocks."""
 
     def __init__(self, files: SessionFiles) -> None:
@@ -52,7 +53,7 @@ class SessionRecords:
         for event in in_app_events(events):
             exchanges.add_in_app(jsonio.loads(event["data_ref"]), {"clock": None, **event})
         screens = Screens(files, problems, logs)
-        self.tables: dict[str, Records] = {
+        tables: dict[str, Records] = {
             "trailblaze_logs": log_rows(logs, files),
             "tools": tool_rows(logs),
             "objectives": objective_rows(logs),
@@ -62,25 +63,28 @@ class SessionRecords:
             "screen_text": screens.rows,
             "trace": trace_columns(files, problems, clocks),
         }
-        self.summary = summary_row(
-            logs, self._side_file("session_result.json"), self._side_file("host_ci_context.json")
-        )
-        self._named_by_folder = self.summary["session_id"] is None
-        self.id: str = self.summary["session_id"] or files.name
-        self.summary.update(
-            session_id=self.id,
+        summary = summary_row(logs, self._side_file("session_result.json"), self._side_file("host_ci_context.json"))
+        self._named_by_folder = summary["session_id"] is None
+        streams = sorted(set(stream_files(files.sizes).values()) - derived)
+        summary.update(
+            session_id=summary["session_id"] or files.name,
+            format="trailblaze",
             event_streams=[stream for stream in streams_by_first_event(events) if stream not in derived],
-            captured_streams=sorted(set(stream_files(files.sizes).values()) - derived),
-            has_network_capture=bool(exchanges.rows or network_files(files.sizes)),
-            has_device_log=bool(device_log_files(files.sizes)),
-            has_screen_text=bool(screens.rows),
+            captured_streams=streams,
         )
+        ran = {
+            "network": exchanges.rows or network_files(files.sizes),
+            "device_log": device_log_files(files.sizes),
+            "screen_text": screens.rows,
+            "trace": tables["trace"],
+        }
+        captured = [*FROM_RUNNER_LOGS, *kinds_in_streams(streams), *(kind for kind, found in ran.items() if found)]
+        super().__init__(files, summary, captured, tables, problems)
 
     def device_log(self) -> Iterator[tuple[str, Any, Any]]:
         return device_log_blocks(self.files, self.problems)
 
     def fingerprint(self) -> str:
-        """Cheapest after the device log was read, as every read leaves its checksum."""
         return self.files.fingerprint(with_name=self._named_by_folder)
 
     def _side_file(self, name: str) -> Any:
@@ -97,15 +101,3 @@ class SessionRecords:
         if mended:
             self.problems.note("repaired", name, None, mended)
         return value
-
-
-def read_session(source: Source) -> SessionRecords | Unreadable:
-    """No session, whatever it holds, may stop a batch."""
-    try:
-        return SessionRecords(source.open())
-    except UnreadableError as error:
-        return Unreadable(source.path, str(error))
-    except MemoryError:
-        raise
-    except Exception as error:
-        return Unreadable(source.path, f"trailsift failed on it, which is a bug ({type(error).__name__}: {error})")

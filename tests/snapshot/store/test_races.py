@@ -120,7 +120,7 @@ def test_a_listing_that_misses_both_the_old_commits_and_the_merged_one_is_made_a
     compact(tmp_path / "store")
     listings, real = iter([[]]), DiskStorage.names
     monkeypatch.setattr(DiskStorage, "names", lambda storage, folder: next(listings, real(storage, folder)))
-    assert sorted(StoreState(str(tmp_path / "store")).sessions) == ["a", "b"]
+    assert sorted(StoreState(str(tmp_path / "store")).fingerprints()) == ["a", "b"]
 
 
 @pytest.mark.parametrize("seed", range(3))

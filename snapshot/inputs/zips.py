@@ -1,7 +1,7 @@
-"""Sessions inside zips, which are read in place, and `.tar.zst` archives, which have to be unpacked."""
+"""Zips, which are read in place."""
 
+import calendar
 import os
-import shutil
 import stat
 import struct
 import tempfile
@@ -9,17 +9,20 @@ import weakref
 import zipfile
 import zlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from zlib_ng import zlib_ng
 
 from trailsift.snapshot import limits
 from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.inputs.files import CHUNK_BYTES, SessionFiles, inside
+from trailsift.snapshot.inputs.folders import File, Folder
 from trailsift.snapshot.inputs.input_file import InputFile, check_whole
+from trailsift.snapshot.inputs.paths import archive_stem
 from trailsift.snapshot.text import size
 
 _DEFLATE64 = 9
@@ -131,18 +134,12 @@ def open_zip(location: ZipLocation, process: int) -> Zip:
     return Zip(copy)
 
 
-def read_entry(location: ZipLocation, name: str) -> bytes:
-    archive = open_zip(location, os.getpid())
-    check_whole(archive.entries[name].file_size if name in archive.entries else 0)
-    return b"".join(archive.chunks(name)) if name in archive.entries else b""
-
-
 class ZipFiles(SessionFiles):
-    def __init__(self, source: "ZipSource") -> None:
-        super().__init__(source.name, source.path)
-        self._zip, self._prefix = open_zip(source.location, os.getpid()), source.prefix
-        for full_name in self._zip.under(source.prefix):
-            name, entry = full_name.removeprefix(source.prefix), self._zip.entries[full_name]
+    def __init__(self, folder: "ZipFolder") -> None:
+        super().__init__(folder.name if folder.prefix else archive_stem(folder.name), folder.path)
+        self._zip, self._prefix = folder.zip, folder.prefix
+        for full_name in self._zip.under(folder.prefix):
+            name, entry = full_name.removeprefix(folder.prefix), self._zip.entries[full_name]
             check_entry(entry)
             if stat.S_ISLNK(entry.external_attr >> 16):
                 self.refused[name] = "it is a link, and links in zips are not followed"
@@ -159,62 +156,50 @@ class ZipFiles(SessionFiles):
             raise
 
 
-class ZipSource(NamedTuple):
-    location: ZipLocation
-    prefix: str
-    name: str
-    path: str
+@dataclass(frozen=True)
+class ZipFolder(Folder):
+    home: ZipLocation
+    # The folder's name and a slash, or nothing for the zip's root.
+    prefix: str = ""
 
-    def open(self) -> SessionFiles:
+    @property
+    def zip(self) -> Zip:
+        return open_zip(self.home, os.getpid())
+
+    def names(self) -> list[str]:
+        return sorted({name[len(self.prefix) :].partition("/")[0] for name in self.zip.under(self.prefix)})
+
+    def child(self, name: str) -> Folder | File:
+        path, entry = f"{self.path}/{name}", self.prefix + name
+        return (
+            ZipEntry(path, self.home, entry) if entry in self.zip.entries else ZipFolder(path, self.home, f"{entry}/")
+        )
+
+    def session_files(self) -> SessionFiles:
         return ZipFiles(self)
 
 
-class _Counted:
-    """A stream that reports how much is read from it."""
+@dataclass(frozen=True)
+class ZipEntry(File):
+    home: ZipLocation
+    entry: str
 
-    def __init__(self, stream: Any, count: Callable[[int], None]) -> None:
-        self._stream = stream
-        self._count = count
+    @property
+    def size(self) -> int:
+        return open_zip(self.home, os.getpid()).entries[self.entry].file_size
 
-    def read(self, size: int) -> bytes:
-        data: bytes = self._stream.read(size)
-        self._count(len(data))
-        return data
+    @property
+    def modified_ms(self) -> int:
+        """A zip's times have no zone, and are taken as UTC."""
+        year, month, *rest = open_zip(self.home, os.getpid()).entries[self.entry].date_time
+        return calendar.timegm((year, min(max(month, 1), 12), *rest)) * 1000
 
+    def read(self) -> bytes:
+        check_whole(self.size)
+        return b"".join(self.chunks())
 
-def unpack_tar(archive: InputFile, into: str, count: Callable[[int], None]) -> list[str]:
-    """Unpacks the regular files of a `.tar.zst`, and returns the names of the entries it left out."""
-    import tarfile
+    def chunks(self) -> Iterator[bytes]:
+        return open_zip(self.home, os.getpid()).chunks(self.entry)
 
-    import zstandard
-
-    left_out = []
-    try:
-        with (
-            archive.open() as file,
-            zstandard.ZstdDecompressor(max_window_size=limits.ZSTD_WINDOW_BYTES).stream_reader(
-                file, read_across_frames=True
-            ) as stream,
-            tarfile.open(fileobj=_Counted(stream, count), mode="r|") as tar,  # type: ignore[call-overload]
-        ):
-            for entry in tar:
-                name = inside(entry.name)
-                source = inside(entry.linkname) if entry.islnk() else name
-                if name is None or source is None or not (entry.isfile() or entry.islnk()):
-                    left_out += [] if entry.isdir() else [entry.name]
-                    continue
-                target = os.path.join(into, name)
-                os.makedirs(os.path.dirname(target), exist_ok=True)
-                if entry.islnk():
-                    os.link(os.path.join(into, source), target)
-                    continue
-                # The holes of a sparse file are not in the stream.
-                count(entry.size if entry.issparse() else 0)
-                with open(target, "wb") as out:
-                    shutil.copyfileobj(tar.extractfile(entry), out)
-            # A tar that stops between two entries looks finished, but for the blank blocks that should end it.
-            if not tar.fileobj.read(1):
-                raise EOFError("it has no end mark")
-    except (tarfile.TarError, zstandard.ZstdError, EOFError) as error:
-        raise UnreadableError(f"it is not a whole .tar.zst; it may have been cut off ({error})") from None
-    return left_out
+    def as_zip(self) -> ZipLocation:
+        return self.home._replace(nested=(*self.home.nested, self.entry))

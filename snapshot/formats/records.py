@@ -1,0 +1,143 @@
+"""What a format hands over: one session with its records, or a bundle of many small ones as columns."""
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain, compress, repeat
+from typing import Any
+
+import msgspec
+
+from trailsift.snapshot.captures import CAPTURES, FLAGS
+from trailsift.snapshot.ci import build_of, skip_as_session, tag_columns
+from trailsift.snapshot.columns import MEMBER, Records, Same
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.members import member_ids
+from trailsift.snapshot.outcomes import FAILED_OUTCOMES
+from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.schema import SESSIONS
+
+# The most sessions in one bundle, since a bundle is never split between shards. A larger file gives several.
+BUNDLE_SESSIONS = 8192
+_UNSAID: dict[str, Any] = {
+    **dict.fromkeys(column.name for column in SESSIONS.stored),
+    **{name: [] for name in ("device_classifiers", "event_streams", "captured_streams", "captured")},
+    "self_healed": False,
+    "metadata": "{}",
+    "gaps": "[]",
+}
+_START_COLUMNS = (("sessions", "started_at_ms"), ("skipped", "recorded_at_ms"))
+_BUNDLE_UNSAID = {name: Same(value) for name, value in _UNSAID.items() if value is not None}
+
+
+class SessionRecords:
+    """One attempt of one test.
+
+    Attributes:
+        summary: Its row of `sessions`. Columns that follow from others, or from the pack, are filled in.
+        tables: Its rows of the other tables, without `session_id`.
+        tags: What the session says of itself, such as its `commit`. The user's tags take precedence.
+        detail: Of two copies of a run, one with more detail replaces one with less, and never the reverse.
+    """
+
+    detail = 1
+    tags: Mapping[str, str] = {}
+
+    def __init__(
+        self,
+        files: SessionFiles,
+        summary: Mapping[str, Any],
+        captured: Collection[str],
+        tables: dict[str, Records],
+        problems: Problems,
+    ) -> None:
+        self.id: str = summary["session_id"]
+        self.files = files
+        self.tables = tables
+        self.problems = problems
+        self.summary = {
+            **_UNSAID,
+            **summary,
+            **{flag: name in captured for name, flag in FLAGS.items()},
+            "captured": [name for name in CAPTURES if name in captured],
+            "failed": summary["outcome"] in FAILED_OUTCOMES,
+        }
+
+    def device_log(self) -> Iterator[tuple[str, Any, Any]]:
+        """For a log too long to be among `tables`: each block's file, and Arrow arrays of line numbers and lines."""
+        return iter(())
+
+    def fingerprint(self) -> str:
+        """Asked last, when every read has left its checksum."""
+        return self.files.fingerprint()
+
+
+class Bundle(msgspec.Struct):
+    """Small sessions and skipped tests from one file. They are its members, numbered from 0, and are stored together.
+
+    Attributes:
+        tables: `sessions`, `skipped` and any others, by column: a list, or `Same`. In place of `session_id` each has
+            MEMBER, in ascending order. A member has one row in either `sessions` or `skipped`.
+        tags: As for `SessionRecords`, as is `detail`.
+    """
+
+    id: str
+    fingerprint: str
+    path: str
+    input_bytes: int
+    size: int
+    tables: dict[str, dict[str, Any]]
+    tags: dict[str, str] = {}
+    detail: int = 1
+    # The id that the same file has when packed with no build. This copy takes that one's place.
+    untagged_id: str | None = None
+
+    def ids(self, table: str) -> list[str]:
+        """The session id of each of a table's rows."""
+        return member_ids(self.id, self.size, self.members(table))
+
+    def members(self, table: str) -> list[int]:
+        return self.tables[table][MEMBER] if table in self.tables else []
+
+    def sessions(self) -> dict[str, Any]:
+        """The columns of `sessions`, with those that follow from others."""
+        columns = {**_BUNDLE_UNSAID, "outcome": [], **self.tables.get("sessions", {MEMBER: []})}
+        outcomes, captured = columns["outcome"], columns["captured"]
+        columns["failed"] = _derived(outcomes, frozenset(FAILED_OUTCOMES).__contains__)
+        for name, flag in FLAGS.items():
+            columns[flag] = _derived(captured, lambda kinds: name in kinds)  # noqa: B023
+        return columns
+
+    def times(self) -> tuple[int | None, int | None]:
+        """When its first member started, and its last."""
+        columns = [self.tables.get(table, {}).get(name, ()) for table, name in _START_COLUMNS if self.members(table)]
+        times = [time for each in columns for time in each if time is not None]
+        return min(times, default=None), max(times, default=None)
+
+    def tag_columns(self, tags: Mapping[str, str]) -> dict[str, Any]:
+        """All its members are of one build, even if they ran across midnight."""
+        return tag_columns(tags, None, None if build_of(tags, None, None) else self.times()[0])
+
+    def passing(self, filter: SessionFilter, tags: Mapping[str, str]) -> "Bundle":
+        rows = chain(self._rows("sessions"), map(skip_as_session, self._rows("skipped")))
+        shared = self.tag_columns(tags)
+        return self._only({row[MEMBER] for row in rows if filter.matches(row | shared)})
+
+    def _rows(self, table: str) -> Iterator[dict[str, Any]]:
+        columns = self.sessions() if table == "sessions" else self.tables.get(table, {})
+        columns = {**columns, "session_id": self.ids(table)}
+        cells = [repeat(values.value) if isinstance(values, Same) else values for values in columns.values()]
+        return (_UNSAID | dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=False))
+
+    def _only(self, members: Collection[int]) -> "Bundle":
+        tables = {}
+        for table, columns in self.tables.items():
+            wanted = [member in members for member in columns[MEMBER]]
+            tables[table] = {
+                name: values if isinstance(values, Same) else list(compress(values, wanted))
+                for name, values in columns.items()
+            }
+        return msgspec.structs.replace(self, tables=tables)
+
+
+def _derived(values: Any, rule: Any) -> Any:
+    return Same(rule(values.value)) if isinstance(values, Same) else list(map(rule, values))
