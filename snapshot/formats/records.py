@@ -1,6 +1,6 @@
 """What a format hands over: one session with its records, or a bundle of many small ones as columns."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, compress, repeat
 from typing import Any
 
@@ -65,6 +65,13 @@ class SessionRecords:
     def device_log(self) -> Iterator[tuple[str, Any, Any]]:
         """For a log too long to be among `tables`: each block's file, and Arrow arrays of line numbers and lines."""
         return iter(())
+
+    def secrets(self) -> Iterable[str]:
+        """Values that only the format can tell are secret, such as text typed into a password field.
+
+        They are hidden wherever they appear in the session, short and common ones excepted. Asked only when redacting.
+        """
+        return ()
 
     def fingerprint(self) -> str:
         """Asked last, when every read has left its checksum."""
