@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from trailsift.engine.sql.causes import cause_sql
 from trailsift.snapshot.sqltext import literal
 from trailsift.surveys.routes import ID_SEGMENT, UUID
 
@@ -49,6 +50,12 @@ MACROS = (
         "message",
         "The message with ids and numbers replaced by `<n>`, and dates and times by `<time>`.",
         _masked("message"),
+    ),
+    Macro(
+        "cause",
+        "message",
+        "The cause in a failure message, on one line: without the runner's boilerplate, call logs and stack frames.",
+        cause_sql("message"),
     ),
     Macro(
         "step_at",
