@@ -41,5 +41,6 @@ def run(store: StoreArgument, format: TableOrJson = "table", quiet: Quiet = Fals
     if result.bad_files:
         raise StoreError(
             "Restore the files from a copy, pack the sessions again with --repack, or give them up with "
-            "`trailsift prune --session ID`. `--format json` lists their ids."
+            "`trailsift prune --session ID`. `--format json` lists their ids. What a file under entries/ or "
+            "tombstones/ held is given up by `trailsift compact --force`."
         )

@@ -1,6 +1,7 @@
 """The account of one `pack`: which copy of each session counts, and what became of every other input."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.store.checked import BadFileError
 from trailsift.snapshot.store.commits import Commit
 from trailsift.snapshot.store.copies import Standing
 from trailsift.snapshot.store.entries import SessionEntry
@@ -55,6 +57,17 @@ class Ledger:
         self.dropped: Counter[str] = Counter()
         self.notes: list[Note] = []
         self._claims: dict[str, _Claim] = {}
+
+    def standings(self, ids: Iterable[str]) -> dict[str, Standing]:
+        """What the store has under these ids. A compaction that deletes files meanwhile must not fail a pack."""
+        wanted = list(ids)
+        while True:
+            try:
+                return self.state.copies.standings(wanted)
+            except BadFileError:
+                earlier, self.state = self.state, StoreState(self.state.storage.location)
+                if earlier.commits.keys() == self.state.commits.keys():
+                    raise
 
     def note(self, text: str, entry: SessionEntry) -> None:
         self.notes.append(Note(text, "session", entry.session_count))

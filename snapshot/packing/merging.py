@@ -54,7 +54,7 @@ def _check_redaction(state: StoreState, options: PackOptions) -> None:
 
 
 def _has_all(ledger: Ledger, shard: LiveShard) -> bool:
-    standings = ledger.state.copies.standings(copy.id for copy in shard.entries)
+    standings = ledger.standings(copy.id for copy in shard.entries)
     return all(
         (mine := standings[copy.id].best)
         and (mine.fingerprint, mine.kept) == (copy.fingerprint, copy.kept)
@@ -72,7 +72,7 @@ def pack_stores(
         wanted = _passing(whole, options)
         ledger.result.filtered += whole.session_count - (wanted.session_count if wanted else 0)
         copies = wanted.entries if wanted else []
-        standings = ledger.state.copies.standings(copy.id for copy in copies)
+        standings = ledger.standings(copy.id for copy in copies)
         for copy in map(msgspec.structs.replace, copies):
             if ledger.without_pruned(copy, standings[copy.id]):
                 offered.append(copy)

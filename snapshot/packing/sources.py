@@ -24,7 +24,6 @@ class SourcePacker:
         self._options = options
         self._on_packed = on_packed
         self._ledger = ledger
-        self._copies = ledger.state.copies
 
     def pack(self, sources: Sequence[Source], jobs: int | None, cluster: str | None, progress: Progress | None) -> None:
         items = list(self._needed(sources) if self._ledger.state.commits else map(PackItem, sources))
@@ -36,7 +35,7 @@ class SourcePacker:
     def _needed(self, sources: Sequence[Source]) -> Iterator[PackItem]:
         for start in range(0, len(sources), _LOOKED_UP_TOGETHER):
             known = [(source, _identities(source)) for source in sources[start : start + _LOOKED_UP_TOGETHER]]
-            standings = self._copies.standings(each.id for _, identities in known for each in identities)
+            standings = self._ledger.standings(each.id for _, identities in known for each in identities)
             for source, identities in known:
                 if item := self._triage(source, [(each, standings[each.id]) for each in identities]):
                     yield item
@@ -94,7 +93,7 @@ class SourcePacker:
             ledger.notes.append(said) if isinstance(said, Note) else ledger.result.unreadable.append(said)
         ledger.result.filtered += outcome.filtered
         ledger.result.redacted_values += outcome.redacted_values
-        standings = self._copies.standings(packed.entry.id for packed in outcome.packed)
+        standings = self._ledger.standings(packed.entry.id for packed in outcome.packed)
         for packed in outcome.packed:
             item = task.items[packed.item]
             if earlier := self._settle(packed, item, standings[packed.entry.id]):
@@ -130,7 +129,7 @@ class SourcePacker:
         if (entry.size or not source.has_parts) and entry.session_count and self._options.parts(failed=entry.failed):
             ledger.note("Nothing more was kept of {} whose format has no heavy parts.", entry)
         if packed.untagged_id and ledger.state.commits:
-            untagged = self._copies.standings([packed.untagged_id])[packed.untagged_id]
+            untagged = self._ledger.standings([packed.untagged_id])[packed.untagged_id]
             if untagged.best and (mask := untagged.mask & entry.mask):
                 self.tombstones.append(Tombstone(packed.untagged_id, entry.fingerprint, 0, f"{mask:x}", entry.size))
                 ledger.result.replaced += entry.sessions_among(mask)

@@ -55,6 +55,14 @@ def read_file(storage: Storage, name: str, entry: FileEntry) -> bytes:
     return data
 
 
+def fault_in(storage: Storage, name: str, entry: FileEntry) -> str | None:
+    try:
+        read_file(storage, name, entry)
+    except BadFileError as error:
+        return error.fault
+    return None
+
+
 def open_file(storage: Storage, name: str, entry: FileEntry) -> BlockFile:
     """The same, for a reader that wants only parts of it. Each block is checked as it is fetched."""
     if not entry.blocks:

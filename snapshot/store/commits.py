@@ -86,9 +86,13 @@ class ShardEntry(Saved):
         return f"{table}/{self.id}.parquet"
 
     @property
+    def entries_name(self) -> str:
+        return f"{ENTRIES}/{self.id}.zst"
+
+    @property
     def all_files(self) -> dict[str, FileEntry]:
         tables = {self.file_name(table): file for table, file in self.files.items()}
-        return tables | ({f"{ENTRIES}/{self.id}.zst": self.entries} if self.entries else {})
+        return tables | ({self.entries_name: self.entries} if self.entries else {})
 
     @property
     def bytes(self) -> int:
@@ -105,13 +109,13 @@ class ShardEntry(Saved):
     def read_entries(self, storage: Storage) -> list[SessionEntry]:
         if self.entries is None:
             return self.sessions
-        return read_list(storage, f"{ENTRIES}/{self.id}.zst", self.entries, SessionEntry)
+        return read_list(storage, self.entries_name, self.entries, SessionEntry)
 
     def seal(self, storage: Storage, entries: Sequence[SessionEntry]) -> "ShardEntry":
         """Writes the entries of a new shard, once it is settled which of its copies count."""
         counting = [entry for entry in entries if entry.version]
         self.format = FORMAT
-        self.entries = write_list(storage, f"{ENTRIES}/{self.id}.zst", counting)
+        self.entries = write_list(storage, self.entries_name, counting)
         self.ids = min(entry.id for entry in counting), max(entry.last_id for entry in counting)
         self.has_spares = sum(entry.mask.bit_count() for entry in counting) < self.session_count + self.skips
         return self

@@ -44,7 +44,8 @@ class StoredShard(Shard):
         return self._counting(self.rows("sessions"))
 
     def _counting(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        return rows if self._live.is_whole else [row for row in rows if row["session_id"] in self._live.row_ids]
+        ids = None if self._live.is_whole else self._live.row_ids
+        return rows if ids is None else [row for row in rows if row["session_id"] in ids]
 
     def matching(self, filter: SessionFilter, facts: Facts | None = None) -> LiveShard | None:
         """The sessions and skips that pass, once they have the tags of `facts`. A filter of ids reads no table."""

@@ -1,7 +1,6 @@
 """What a store holds now: its commits, folded in a way that does not depend on their order."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -25,6 +24,7 @@ class LiveShard:
     entry: ShardEntry
     # None if they all do, which is mostly known without reading which they are.
     chosen: list[SessionEntry] | None = None
+    _stored: list[SessionEntry] = field(default_factory=list, init=False, repr=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LiveShard, (self.storage, self.entry, self.chosen)
@@ -33,19 +33,22 @@ class LiveShard:
     def is_whole(self) -> bool:
         return self.chosen is None
 
-    @cached_property
+    @property
     def entries(self) -> list[SessionEntry]:
-        return self.entry.read_entries(self.storage) if self.chosen is None else self.chosen
+        # Not a `cached_property`, which in Python 3.11 would hold one lock for all shards while it waits for storage.
+        if self.chosen is None and not self._stored:
+            self._stored[:] = self.entry.read_entries(self.storage)
+        return self._stored if self.chosen is None else self.chosen
 
     @property
     def session_count(self) -> int:
         return self.entry.session_count if self.chosen is None else sum(each.session_count for each in self.chosen)
 
-    @cached_property
+    @property
     def session_ids(self) -> frozenset[str]:
         return frozenset(each for entry in self.entries for each in entry.session_ids)
 
-    @cached_property
+    @property
     def row_ids(self) -> frozenset[str]:
         """The ids of its sessions and its skips."""
         return frozenset(each for entry in self.entries for each in entry.row_ids)
@@ -100,7 +103,8 @@ class StoreState:
             self.retired[retired.id] = min(retired.at_ms, self.retired.get(retired.id, retired.at_ms))
         self.shards = {each.id: each for commit in commits for each in commit.shards if each.id not in self.retired}
         self.results = {each.id: each for commit in commits for each in commit.results if each.id not in self.retired}
-        self.tombstone_files = {each.id: each for commit in commits for each in commit.tombstone_files}
+        tombstone_files = (each for commit in commits for each in commit.tombstone_files)
+        self.tombstone_files = {each.id: each for each in tombstone_files if each.id not in self.retired}
         self.copies = Copies(self.storage, self.commits, self.retired)
         self.pruned_skips = {each.fingerprint for commit in commits for each in commit.tombstones}
         self.skips: dict[tuple[str, int | None], Skip] = {}

@@ -7,7 +7,7 @@ import msgspec
 
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.parallel.workers import Progress
-from trailsift.snapshot.store.checked import BadFileError, FileEntry, read_file
+from trailsift.snapshot.store.checked import BadFileError, FileEntry, fault_in
 from trailsift.snapshot.store.cleanup import find_leftovers, list_files, unexplained_files
 from trailsift.snapshot.store.state import LiveShard, StoreState
 
@@ -56,15 +56,9 @@ def check_files(state: StoreState, shards: Iterable[LiveShard], progress: Progre
     groups += [({each.file_name: each.file}, None) for each in state.results.values()]
     groups += [({each.file_name: each.file}, None) for each in state.tombstone_files.values()]
 
-    def fault_in(file: tuple[str, FileEntry]) -> str | None:
-        try:
-            read_file(state.storage, *file)
-        except BadFileError as error:
-            return error.fault
-        return None
-
     for done, (files, shard) in enumerate(groups, 1):
-        for name, fault in zip(files, state.storage.each(fault_in, files.items()), strict=True):
+        faults = state.storage.each(lambda file: fault_in(state.storage, *file), files.items())
+        for name, fault in zip(files, faults, strict=True):
             if fault:
                 result.bad_files.append(BadFile(state.storage.path(name), fault, _sessions_of(shard)))
         result.files += len(files)

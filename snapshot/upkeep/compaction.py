@@ -13,6 +13,7 @@ from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import Listed
 from trailsift.snapshot.limits import SHARD_BYTES
 from trailsift.snapshot.parallel.workers import Progress, job_count
+from trailsift.snapshot.store.checked import fault_in
 from trailsift.snapshot.store.cleanup import discarding_on_failure, find_leftovers, list_files, unexplained_files
 from trailsift.snapshot.store.commits import (
     ABANDONED_AFTER_MS,
@@ -61,10 +62,26 @@ def compact(
 
     Args:
         grace: How long the files it replaces stay, for readers that opened the store earlier. Such as `1h`, or `0`.
-        force: Goes on in a store that looks half copied: lost commits are given up, and their files deleted.
+        force: Goes on in a store that looks half copied: what its lost commits and lists of entries held is
+            given up, and its files are deleted.
     """
     grace_ms, state = grace_in_ms(grace), StoreState(os.fspath(store), may_lack_commits=force)
+    if force and (lost := _with_unreadable_lists(state)):
+        commit = Commit.new()
+        commit.retired = [Retired(id, now_ms()) for id in lost]
+        if dry_run:
+            state.add(commit)
+        else:
+            write_commit(state.storage, commit)
+            state = StoreState(state.storage.location, may_lack_commits=True)
     return compact_state(state, grace_ms, dry_run, jobs, progress, force)
+
+
+def _with_unreadable_lists(state: StoreState) -> list[str]:
+    """The shards and tombstone files that cannot say which sessions they hold, and so cannot be pruned or mended."""
+    lists = [(each.id, each.entries_name, each.entries) for each in state.shards.values() if each.entries]
+    lists += [(each.id, each.file_name, each.file) for each in state.tombstone_files.values()]
+    return [id for id, name, file in lists if fault_in(state.storage, name, file)]
 
 
 def grace_in_ms(grace: str | timedelta) -> int:

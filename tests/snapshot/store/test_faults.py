@@ -50,8 +50,9 @@ def failed_at_each_step(base, place, arguments, capsys):
         said = capsys.readouterr().err
         if not failed:
             return
-        # Only the removal of an upload's temporary copy may fail unnoticed.
-        assert (exit_code == 2 and os.strerror(code) in said) or (exit_code == 0 and failed == ["delete_file"]), said
+        # Only a writer's removal of its own temporary file or mark may fail unnoticed.
+        is_tidying = failed in (["delete_file"], ["unlink"])
+        assert (exit_code == 2 and os.strerror(code) in said) or (exit_code == 0 and is_tidying), said
         yield store
 
 

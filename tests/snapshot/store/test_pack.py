@@ -72,7 +72,7 @@ def test_two_different_sessions_with_one_id_are_a_conflict(tmp_path, store):
         [conflict] = pack(sessions, store).unreadable
         assert (conflict.path, conflict.conflicts_with) == (str(sessions[1]), str(sessions[0]))
         assert "one" in contents(store)["a"]["tools"][0]["args"]
-    assert len(files_of(store)) == 4
+    assert len([name for name in files_of(store) if name.startswith("sessions/")]) == 1
 
 
 def test_a_repack_never_keeps_less_nor_redacts_less(tmp_path, store):

@@ -88,7 +88,9 @@ def test_every_interleaving_ends_in_the_same_store(place, tmp_path, monkeypatch,
         for future in (*written, read):
             # Without a grace, whoever still reads a replaced file fails, by its name.
             if error := future.exception():
-                assert grace == "0" and isinstance(error, StoreError) and ".parquet is missing" in str(error), seed
+                assert grace == "0" and isinstance(error, StoreError) and " is missing. If the store" in str(error), (
+                    seed
+                )
         assert not written[0].exception() and not written[1].exception()
         assert read.exception() or {"b", "c"} <= read.result().keys(), seed
         for _ in "as left", "compacted":

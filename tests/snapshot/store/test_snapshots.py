@@ -87,11 +87,6 @@ def test_bad_and_missing_snapshots_are_listed(tmp_path):
     assert result.packed == 1
 
 
-def test_a_survey_asks_for_a_store(tmp_path, survey_file):
-    done = cli("survey", write_snapshot(tmp_path / "0.json.gz"), "--surveys", survey_file, code=2)
-    assert "pack it into a store first" in done.stdout + done.stderr
-
-
 @needs_reference_data
 def test_trailblazes_snapshots_give_the_records_of_their_sessions(tmp_path):
     pack(REFERENCE_DATA / "conformance" / "trailblaze-snapshots", tmp_path / "snapshots")
@@ -100,6 +95,20 @@ def test_trailblazes_snapshots_give_the_records_of_their_sessions(tmp_path):
     for session in (*found.values(), *expected.values()):
         # A snapshot does not record these.
         session.pop("problems", None)
-        for column in ("fingerprint", "gaps", "ci_result", "ci_context"):
+        for column in ("fingerprint", "gaps", "ci_result", "ci_context", "detail"):
             del session["sessions"][0][column]
     assert found == expected
+
+
+@pytest.mark.parametrize("part", READS)
+def test_a_survey_of_a_snapshot_refuses_what_trailblaze_dropped(part, tmp_path):
+    [result] = run_surveys([survey(READS[part], name="reads")], write_snapshot(tmp_path / "0.json.gz")).sessions
+    assert "DroppedDataError" in result.errors[0].message
+
+
+def test_a_survey_takes_a_sessions_own_files_over_its_snapshot(tmp_path, survey_file):
+    write_snapshot(tmp_path / "in" / "0.json.gz")
+    write_session(tmp_path / "in", "a")
+    report = run_surveys(survey_file, tmp_path / "in")
+    assert [finding.summary for finding in report.sessions[0].findings] == ["tapped button of a"]
+    assert not report.unreadable

@@ -65,22 +65,24 @@ def test_replaced_files_stay_for_the_grace_and_abandoned_ones_for_a_day(store, m
     foreign = store / "tools" / "notes.parquet"
     for path in (*abandoned, foreign):
         path.write_text("x")
+    abandoned.append(store / "writers" / f"{'a' * 8}.txt")
+    abandoned[-1].touch()
     reader = open_store(store)
     assert compact(store).deleted_files == 0
     assert reader.sql("SELECT count(*) FROM tools").item() == 4
     later(monkeypatch, 2)
     assert compact(store).waiting_bytes == 2
-    assert verify(store).uncommitted_files == 2
+    assert verify(store).uncommitted_files == 3
     later(monkeypatch, 24)
     assert compact(store).deleted_files == 2
     assert foreign.exists() and not any(path.exists() for path in abandoned)
-    assert len(files_of(store)) == verify(store).files + 2
+    assert len(files_of(store)) == verify(store).files + len(["commit", "receipt", foreign])
 
 
 def test_a_reader_that_outlives_its_shards_fails_by_name(store):
     from trailsift.snapshot.store.shard import StoredShard
 
-    shard = StoredShard(next(StoreState(str(store)).live_shards()))
+    shard = StoredShard(StoreState(str(store)).live_shards()[0])
     compact(store, grace="0")
     with pytest.raises(StoreError, match=r"tools/\w+\.parquet is missing\. If the store was compacted"):
         shard.rows("tools")
@@ -190,9 +192,9 @@ def test_sessions_whose_files_are_lost_can_be_given_up(store):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"id":"a"', b'"id":"e"', "is damaged"),
+        (b'"ids":["a"', b'"ids":["e"', "is damaged"),
         (b"}", b"", "is damaged"),
-        (b'"schemaVersion":1,"createdAtMs":', b'"schemaVersion":2,"renamed":', "format 2.*Upgrade trailsift"),
+        (b'"schemaVersion":2,"createdAtMs":', b'"schemaVersion":3,"renamed":', "format 3.*Upgrade trailsift"),
     ],
 )
 def test_a_commit_that_is_damaged_or_newer_is_refused_by_name(old, new, message, store):
