@@ -14,8 +14,8 @@ from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import LiveShard
+from trailsift.snapshot.tables.lazy_shard import LazyShardBuilder
 from trailsift.snapshot.tables.shard import Shard
-from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 
 # About what one shard in memory holds. Short lots keep every core busy to the end.
 _SOURCES_PER_LOT = 54
@@ -64,8 +64,8 @@ def open_lot(
     if lot.shards:
         yield [StoredShard(shard) for shard in lot.shards]
     for redaction, sources in groupby(lot.sources, lambda source: STANDARD if source.was_redacted else None):
-        builder = MemoryShardBuilder(redaction)
-        for source, whole in ((each, found) for each in sources for found in read_source(each)):
+        builder = LazyShardBuilder(redaction)
+        for source, whole in ((each, found) for each in sources for found in read_source(each, skim=True)):
             if isinstance(whole, Unreadable | Note):
                 on_said(whole)
                 continue
@@ -75,7 +75,7 @@ def open_lot(
                 on_filtered(session_id, source.path)
             if found and (builder.is_full or found.id in builder.ids):
                 yield [builder.finish()]
-                builder = MemoryShardBuilder(redaction)
+                builder = LazyShardBuilder(redaction)
             if found:
                 builder.add(found, tags, has_parts=source.has_parts)
         yield [builder.finish()]

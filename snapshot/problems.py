@@ -1,5 +1,7 @@
 """What could not be read in a session, and which records that leaves in doubt."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import msgspec
@@ -33,6 +35,16 @@ class Problems:
     @property
     def gaps(self) -> list[Gap]:
         return list(self._gaps.values())
+
+    @contextmanager
+    def concerning(self, *tables: str) -> Iterator[None]:
+        """What is noted within matters only to readers of these tables. Of nested uses, the innermost counts."""
+        first = len(self.rows)
+        try:
+            yield
+        finally:
+            for row in self.rows[first:]:
+                row.setdefault("concerns", list(tables))
 
     def note(self, kind: Kind, file: str, line: int | None, message: str) -> None:
         """Something is wrong, but no record is lost."""

@@ -347,6 +347,7 @@ PROBLEMS = Table(
         _LINE,
         _name("kind", "`unreadable`, `cut_off`, `repaired`, `body_unread`, `loss_marker` or `not_captured`."),
         _text("message", "What was wrong."),
+        _added(Column("concerns", "VARCHAR[]", "The tables whose reading finds it. NULL for all."), shown=False),
     ),
 )
 

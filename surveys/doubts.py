@@ -16,8 +16,7 @@ _ONLY_FOR_ABSENCE = ("cut_off", "not_captured")
 
 def losses(source: RecordSource, query: Query) -> list[str]:
     """Why the query may have missed records."""
-    gaps = (gap for gap in source.gaps if gap.kind not in _ONLY_FOR_ABSENCE)
-    return [gap.reason for gap in gaps if touches(gap, query, source.captured_streams)]
+    return [gap.reason for gap in _gaps_touching(source, query) if gap.kind not in _ONLY_FOR_ABSENCE]
 
 
 def losses_under_phases(source: RecordSource) -> list[str]:
@@ -27,7 +26,14 @@ def losses_under_phases(source: RecordSource) -> list[str]:
 
 def gaps_under(source: RecordSource, query: Query) -> list[str]:
     """Every known gap in what the query reads, however slight."""
-    return [gap.reason for gap in source.gaps if touches(gap, query, source.captured_streams)]
+    return [gap.reason for gap in _gaps_touching(source, query)]
+
+
+def _gaps_touching(source: RecordSource, query: Query) -> Sequence[Gap]:
+    if query.collection == "events" and ("stream", "crash") in query.fields:
+        source.gaps_in("device_log")
+    gaps = source.gaps_in(query.collection)
+    return gaps and [gap for gap in gaps if touches(gap, query, source.captured_streams)]
 
 
 def reads_stream(query: Query, stream: str) -> bool:

@@ -116,6 +116,10 @@ class Shared:
     def phases(self) -> Phases:
         return Phases(self.source)
 
+    @once
+    def losses_under_phases(self) -> list[str]:
+        return doubts.losses_under_phases(self.source)
+
 
 class Session:
     """One run of a trail. Its collections are empty where nothing was captured."""
@@ -218,10 +222,10 @@ class Session:
 
     def _run(self, query: Query, backwards: bool = False) -> Iterator[Any]:
         source = self._source
-        if source.gaps:
-            self._doubt(doubts.losses(source, query))
-            if self._phases is not None:
-                self._doubt(doubts.losses_under_phases(source))
+        if losses := doubts.losses(source, query):
+            self._doubt(losses)
+        if self._phases is not None:
+            self._doubt(self._shared.losses_under_phases)
         has_derived = query.collection == "events" and (self._shared.derived or self._shared.hides_stored_derived_rows)
         if self._phases is None and not has_derived:
             return query.run(source, backwards)

@@ -25,7 +25,13 @@ class RecordSource(Protocol):
     # False while the session is still being written.
     final: bool
     redacted: bool
-    gaps: Sequence[Gap]
+
+    @property
+    def gaps(self) -> Sequence[Gap]:
+        """Every gap. Finding them all may take reading every capture."""
+
+    def gaps_in(self, collection: str) -> Sequence[Gap]:
+        """At least the gaps that reading this collection brings to light."""
 
     @property
     def summary(self) -> Summary: ...
@@ -38,7 +44,7 @@ class RecordSource(Protocol):
 
     @property
     def captured(self) -> Collection[str]:
-        """The kinds of capture that ran. See `snapshot.captures`."""
+        """The kinds of capture that ran. See `snapshot.captures`. Of a collection, ask `gaps_in` first."""
 
     @property
     def capture_advice(self) -> str | None: ...

@@ -95,6 +95,9 @@ class LiveSource:
         has_requests = self.summary.has_network_capture
         self.captured = [*FROM_RUNNER_LOGS, *kinds_in_streams(self.captured_streams), *["network"] * has_requests]
 
+    def gaps_in(self, collection: str) -> Sequence[Gap]:
+        return self.gaps
+
     @property
     def directory(self) -> str:
         return self._files.path

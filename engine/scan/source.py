@@ -1,7 +1,7 @@
 """The records of one session at a time, out of shards."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import methodcaller
@@ -12,10 +12,11 @@ import msgspec
 from trailsift.engine.scan.narrowing import NARROWER, Narrowing, Plan
 from trailsift.engine.scan.pieces import Budget, PickedRows, Piece, pieces_of
 from trailsift.engine.scan.verdicts import heavy_columns, sql_verdicts
-from trailsift.snapshot.captures import captured_in
+from trailsift.snapshot.captures import CAPTURES, captured_in
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap
+from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.tables.shard import Shard
 from trailsift.surveys.queries import Query
 from trailsift.surveys.source import SQL_VERDICT, Rows
@@ -120,16 +121,35 @@ class ShardSource:
     def __init__(self, scan: Scan, shard: Shard, row: Mapping[str, Any], summary: Summary) -> None:
         self.id: str = row["session_id"]
         self.redacted: bool = row["redacted"]
-        self.gaps: Sequence[Gap] = () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
         self.summary = summary
         self.captured_streams: Sequence[str] = row["captured_streams"]
-        self.captured = captured_in(row)
+        # The stored tables that have been asked for.
+        self.tables_read: set[str] = set()
+        self._row = row
+        self._gaps: Sequence[Gap] = ()
         self.capture_advice: str | None = row["capture_advice"]
         self._scan = scan
         self._shard = shard
         self._windows: dict[tuple[str, Piece, int], _Window] = {}
         # Set by a profile, to hear of each query and how it was narrowed.
         self.observer: Any = None
+
+    @property
+    def gaps(self) -> Sequence[Gap]:
+        for capture in CAPTURES:
+            self.gaps_in(capture)
+        return self._gaps
+
+    def gaps_in(self, collection: str) -> Sequence[Gap]:
+        if (table := TABLES[collection].stored_in) not in self.tables_read:
+            self._row = row = self._shard.after_reading(self._row, table)
+            self._gaps = () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
+            self.tables_read.add(table)
+        return self._gaps
+
+    @property
+    def captured(self) -> Collection[str]:
+        return captured_in(self._row)
 
     @property
     def directory(self) -> str | None:
@@ -155,6 +175,8 @@ class ShardSource:
         narrowing = NARROWER.narrowing(plan)
         if self.observer:
             self.observer(query, plan)
+        if plan.table not in self.tables_read:
+            self.gaps_in(plan.table)
         spans = self._scan.spans(plan.table, self._shard, self.id)
         for span in reversed(spans) if backwards else spans:
             used = plan.whole if span.end - span.start > _WINDOW_ROWS else narrowing

@@ -47,7 +47,7 @@ def _lot_with(batch: Batch, wanted: str) -> tuple[Lot, str]:
     named = [source for source in batch.sources if wanted in source.name]
     lots: dict[str, Lot] = {}
     for source in named or batch.sources:
-        ids = [each for found in read_source(source) for each in _ids_in(found, strict=bool(named))]
+        ids = [each for found in read_source(source, skim=True) for each in _ids_in(found, strict=bool(named))]
         lots |= dict.fromkeys(ids, Lot(sources=[source]))
     if len(named) == len(lots) == 1 and not batch.stores:
         wanted = next(iter(lots))

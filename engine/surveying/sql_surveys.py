@@ -143,7 +143,7 @@ def findings_from(session: Session, sql: str, rows: Sequence[dict[str, Any]]) ->
     """Cites the record at each row's place, so that evidence, run phases and lost data count as for a handler."""
     words = words_in(sql)
     collections = list(dict.fromkeys(collection for table, collection in _COLLECTION_OF.items() if table in words))
-    for collection in collections if session._source.gaps else ():
+    for collection in collections:
         session._doubt(doubts.losses(session._source, query_for(collection, {})))
     records = _records_at(session, collections, {(str(row["file"]), jsonio.whole(row.get("line"))) for row in rows})
     for row in rows:

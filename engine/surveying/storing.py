@@ -36,12 +36,12 @@ class LotResults:
             each: copy.redaction for shard in task.lot.shards for copy in shard.entries for each in copy.session_ids
         }
 
-    def turn_to(self, row: Mapping[str, Any], directory: str | None) -> dict[str, entries.Current]:
+    def turn_to(self, row: Mapping[str, Any], fingerprint: str, directory: str | None) -> dict[str, entries.Current]:
         """Moves on to a session, and returns its results that can be reused, by survey."""
         job, session_id = self._job, row["session_id"]
         streams = sorted((stream.name, stream.version or job.generated_at) for stream in job.code.streams)
-        seen = row["fingerprint"], row["tags"], row["kept"], self._redactions.get(session_id), streams
-        self._place = Place(session_id, row["fingerprint"], directory)
+        seen = fingerprint, row["tags"], row["kept"], self._redactions.get(session_id), streams
+        self._place = Place(session_id, fingerprint, directory)
         self._stamp = entries.Stamp(self._key, job.generated_at, hashlib.sha256(msgspec.json.encode(seen)).hexdigest())
         self._stored = self._shelf.read(self._place)
         self._up_to_date = self._current(self._stored)

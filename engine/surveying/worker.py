@@ -60,6 +60,8 @@ class _Worker:
                     with scan.session(shard, row, summary) as source:
                         out.sessions.append(self._survey(shard, row, source))
             scan.close()
+            for shard in shards:
+                shard.close()
         if self._stored:
             self._stored.finish()
         return out
@@ -84,11 +86,8 @@ class _Worker:
 
     def _survey(self, shard: Shard, row: dict[str, Any], source: ShardSource) -> Surveyed:
         job, summary = self._job, source.summary
-        problems = [Problem(**each) for each in shard.problems.get(source.id, ())]
-        result = SessionResult(
-            summary if source.redacted else _redacted(summary), [], [], [], [], row["fingerprint"], [], problems
-        )
-        reusable = self._stored.turn_to(row, source.directory) if self._stored else {}
+        result = SessionResult(summary if source.redacted else _redacted(summary), [], [], [], [], "", [], [])
+        reusable = self._stored.turn_to(row, shard.fingerprint(row), source.directory) if self._stored else {}
         surveyed, shared = Surveyed(result, detail=1 if row["detail"] is None else row["detail"]), None
         for selected in job.code.surveys:
             name, survey, _ = selected
@@ -103,6 +102,9 @@ class _Worker:
             else:
                 shared = shared or self._with_streams(source, result)
                 (self._profiled if job.profile else self._find)(selected, shared, surveyed)
+        problems = shard.problems_in(source.id, source.tables_read)
+        result.problems = [Problem(each["file"], each["kind"], each["message"], each["line"]) for each in problems]
+        result.inputs = shard.fingerprint(row)
         if job.write and self._stored:
             self._stored.write(surveyed)
         return surveyed

@@ -72,6 +72,10 @@ class Source(ABC):
     def read(self) -> Iterator[Reading]:
         """Raising UnreadableError gives up on the rest of it."""
 
+    def skim(self) -> Iterator[Reading]:
+        """As `read`, but a session may leave tables `unread`, for whoever needs only some."""
+        return self.read()
+
     def identities(self) -> Sequence[Identity]:
         """One for everything that `read` would give, if that can be had cheaply. Otherwise it is always read."""
         return ()
@@ -121,13 +125,19 @@ class Format(ABC):
         """Once the search is over, puts together the sources that tell of the same runs."""
 
 
-def read_source(source: Source) -> Iterator[Reading]:
+def read_source(source: Source, *, skim: bool = False) -> Iterator[Reading]:
     """No source, whatever it holds, may stop a batch."""
     try:
-        yield from source.read()
-    except UnreadableError as error:
-        yield Unreadable(source.path, str(error))
+        yield from source.skim() if skim else source.read()
     except MemoryError:
         raise
     except Exception as error:
-        yield Unreadable(source.path, f"trailsift failed on it, which is a bug ({type(error).__name__}: {error})")
+        yield Unreadable(source.path, why_unreadable(error))
+
+
+def why_unreadable(error: Exception) -> str:
+    if isinstance(error, UnreadableError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    return f"trailsift failed on it, which is a bug ({type(error).__name__}: {error})"

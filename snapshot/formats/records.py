@@ -37,10 +37,12 @@ class SessionRecords:
         tables: Its rows of the other tables, without `session_id`.
         tags: What the session says of itself, such as its `commit`. The user's tags take precedence.
         detail: Of two copies of a run, one with more detail replaces one with less, and never the reverse.
+        unread: The tables that `Source.skim` left for `read_table` or `device_log`, each to be asked for at most once.
     """
 
     detail = 1
     tags: Mapping[str, str] = {}
+    unread: Collection[str] = ()
 
     def __init__(
         self,
@@ -61,6 +63,19 @@ class SessionRecords:
             "captured": [name for name in CAPTURES if name in captured],
             "failed": summary["outcome"] in FAILED_OUTCOMES,
         }
+
+    @property
+    def unread_bytes(self) -> int:
+        """About how much memory the `unread` tables would take."""
+        return 0
+
+    def read_table(self, table: str) -> Records:
+        """The rows of one of the `unread` tables. Reading it may add to `problems`, and call `mark_captured`."""
+        raise KeyError(table)
+
+    def mark_captured(self, kind: str) -> None:
+        self.summary["captured"] = [name for name in CAPTURES if name == kind or name in self.summary["captured"]]
+        self.summary |= {FLAGS[kind]: True} if kind in FLAGS else {}
 
     def device_log(self) -> Iterator[tuple[str, Any, Any]]:
         """For a log too long to be among `tables`: each block's file, and Arrow arrays of line numbers and lines."""

@@ -1,7 +1,7 @@
 """Shards as the engine reads them: row groups whose columns are fetched one at a time, and heavy values by ref."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -94,6 +94,25 @@ class Shard(ABC):
         for row in self.rows("problems"):
             by_session.setdefault(row.pop("session_id"), []).append(row)
         return by_session
+
+    def problems_in(self, session_id: str, tables: Collection[str]) -> list[dict[str, Any]]:
+        """The session's problems that whoever reads these tables would come across."""
+        rows = self._problems_in(session_id, tables)
+        return [row for row in rows if not row.get("concerns") or any(each in tables for each in row["concerns"])]
+
+    def _problems_in(self, session_id: str, tables: Collection[str]) -> Sequence[dict[str, Any]]:
+        return self.problems.get(session_id, ())
+
+    def after_reading(self, row: Mapping[str, Any], table: str) -> Mapping[str, Any]:
+        """A row of `sessions`, with its `gaps` and `captured` complete as far as this table goes."""
+        return row
+
+    def fingerprint(self, row: Mapping[str, Any]) -> str:
+        """Cheapest when asked last, since every file that has been read has left its checksum."""
+        return row["fingerprint"]  # type: ignore[no-any-return]
+
+    def close(self) -> None:  # noqa: B027 (most shards hold nothing that needs it)
+        """Frees now what would otherwise wait for the collector."""
 
 
 class MemoryShard(Shard):

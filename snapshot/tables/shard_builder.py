@@ -32,6 +32,14 @@ def _reuse_freed_memory() -> None:
     bytes(30 << 20)
 
 
+def problems_of(records: SessionRecords) -> list[dict[str, Any]]:
+    return sorted(records.problems.rows, key=lambda row: (row["file"], row["line"] or 0))
+
+
+def gaps_of(records: SessionRecords) -> str:
+    return msgspec.json.encode(sorted(records.problems.gaps, key=lambda gap: gap.reason)).decode()
+
+
 class ShardBuilder(ABC):
     def __init__(self, redaction: Redaction | None) -> None:
         _reuse_freed_memory()
@@ -79,22 +87,32 @@ class ShardBuilder(ABC):
         return shared
 
     def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> dict[str, Any]:
-        self.ids.add(records.id)
         for name, rows in records.tables.items():
-            self._replace_heavy_values(records, name, rows)
-            table = self._tables[name]
-            table.add_rows(records.id, rows) if isinstance(rows, list) else table.add_columns(records.id, rows)
+            self._add_table(records, name, rows)
+        self._add_device_log(records)
+        self._tables["problems"].add_rows(records.id, problems_of(records))
+        return self._add_summary(records, tags, kept, records.fingerprint())
+
+    def _add_table(self, records: SessionRecords, name: str, rows: Records) -> None:
+        self._replace_heavy_values(records, name, rows)
+        table = self._tables[name]
+        table.add_rows(records.id, rows) if isinstance(rows, list) else table.add_columns(records.id, rows)
+
+    def _add_device_log(self, records: SessionRecords) -> None:
         for file, numbers, lines in records.device_log():
             columns = {"line": numbers, "file": Runs([file], [len(lines)]), **self._line_columns(lines)}
             self._tables["device_log"].add_columns(records.id, columns)
-        problems = sorted(records.problems.rows, key=lambda row: (row["file"], row["line"] or 0))
-        self._tables["problems"].add_rows(records.id, problems)
+
+    def _add_summary(
+        self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str], fingerprint: str | None
+    ) -> dict[str, Any]:
+        self.ids.add(records.id)
         row = tagged(records.summary, tags)
         row.update(
-            gaps=msgspec.json.encode(sorted(records.problems.gaps, key=lambda gap: gap.reason)).decode(),
+            gaps=gaps_of(records),
             kept=sorted(kept),
             redacted=self._redaction is not None,
-            fingerprint=records.fingerprint(),
+            fingerprint=fingerprint,
             detail=records.detail,
         )
         self._tables["sessions"].add_rows(records.id, [row])

@@ -70,7 +70,7 @@ class Screens:
         self.session = session
         self.plan = plan_for(given, session.summary)
         # Whether a capture may have been lost.
-        self.is_partial = any(gap.capture == "logs" for gap in session._source.gaps)
+        self.is_partial = any(gap.capture == "logs" for gap in session._source.gaps_in("trailblaze_logs"))
         self.screens = list(self._judged_screens()) if self.plan.judged else []
         # By position in the plan, the first reason why a screen could not be judged.
         self.undecided: dict[int, str] = {}

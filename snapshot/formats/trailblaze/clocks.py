@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -74,17 +75,25 @@ class _Sample(NamedTuple):
 class Clocks:
     """Shifts for streams and spans. A measurement is used where there is one, else the logs' offset."""
 
-    def __init__(self, offsets: LogOffsets, clock_file: Any = None) -> None:
-        self.offsets = offsets
+    def __init__(self, offsets: LogOffsets | Callable[[], LogOffsets], clock_file: Any = None) -> None:
+        """A function is called only once a device time is met, since the offsets take every log to work out."""
+        self._offsets = offsets
         document = members(clock_file)
         devices = [(members(device), _samples(members(device))) for device in items(document.get("devices"))]
         self._by_name = {
             sanitised(name): samples for device, samples in devices if (name := text(device.get("deviceName")))
         }
-        self._log_offsets = {sanitised(name): offset for name, offset in offsets.by_device.items() if name}
         start_id = document.get("startDeviceId")
         starting = [found for device, found in devices if found and start_id in (None, device.get("deviceId"))]
         self._start = starting[0] if len(starting) == 1 else []
+
+    @cached_property
+    def offsets(self) -> LogOffsets:
+        return self._offsets() if callable(self._offsets) else self._offsets
+
+    @cached_property
+    def _log_offsets(self) -> dict[str, int]:
+        return {sanitised(name): offset for name, offset in self.offsets.by_device.items() if name}
 
     @property
     def start_device_was_measured(self) -> bool:

@@ -28,7 +28,12 @@ class _Envelope(msgspec.Struct, rename="camel", gc=False):
     sources: Any = msgspec.field(default=None, name="from")
 
 
+class _Time(msgspec.Struct, rename="camel", gc=False):
+    time_ms: jsonio.Whole
+
+
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
+_TIME = msgspec.json.Decoder(_Time)
 
 
 def stream_files(names: Iterable[str]) -> dict[str, str]:
@@ -131,6 +136,18 @@ def _sort_keys(times: list[Any]) -> list[int]:
 def streams_by_first_event(blocks: list[Block]) -> list[str]:
     ordered = sorted(blocks, key=lambda block: min(_sort_keys(block.columns["time_ms"])))
     return list(dict.fromkeys(block.stream for block in ordered))
+
+
+def skimmed_streams(files: SessionFiles) -> list[str] | None:
+    """As `streams_by_first_event`, without building any payload. None if some line needs a closer look."""
+    problems, firsts = Problems(), []
+    for name, stream in stream_files(files.sizes).items():
+        for _, block in CaptureFile(name, problems, "events", stream).blocks(files):
+            if (rows := decode_all(split_lines(block), _TIME.decode)) is None:
+                return None
+            firsts.append((min([row.time_ms for row in rows]), stream))
+    firsts.sort(key=lambda first: first[0])
+    return None if problems.rows else list(dict.fromkeys(stream for _, stream in firsts))
 
 
 def in_app_events(blocks: list[Block]) -> list[dict[str, Any]]:

@@ -19,6 +19,10 @@ from trailsift.snapshot.times import epoch_ms
 
 TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}
 _ORDINAL = re.compile(r"([0-9]+)_")
+_STEP_LOG = re.compile(
+    r"[0-9]+_((Agent|Maestro)Driver|MaestroCommand|Objective(Start|Complete)|(Delegating)?TrailblazeTool"
+    r"|Trailblaze(LlmRequest|Snapshot|AgentTaskStatusChange))Log\.json"
+)
 # Trailblaze compares names by locale, in which these come before digits.
 _PUNCTUATION_FIRST = str.maketrans("_-.", "\1\2\3")
 _top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -47,15 +51,35 @@ class Log(msgspec.Struct, gc=False):
         return {"file": self.file, "time_ms": self.time_ms, "clock": self.clock}
 
 
+def log_files(files: SessionFiles) -> tuple[list[str], list[str]]:
+    """The logs that the summary may come from, and those whose names show that they tell only of one step."""
+    names = sorted(filter(LOG_FILE.fullmatch, files.sizes))
+    ordinals = {int(found[1]): name for name in names if (found := _ORDINAL.match(name))}
+    if not names or len(ordinals) < len(names):
+        # Only their times tell which is the first.
+        return names, []
+    steps = set(filter(_STEP_LOG.fullmatch, names)) - {ordinals[min(ordinals)]}
+    return [name for name in names if name not in steps], [name for name in names if name in steps]
+
+
 def read_logs(files: SessionFiles, problems: Problems) -> tuple[list[Log], LogOffsets]:
+    return in_order(parse_logs(files, sorted(filter(LOG_FILE.fullmatch, files.sizes)), problems))
+
+
+def parse_logs(files: SessionFiles, names: list[str], problems: Problems) -> list[Log]:
     logs = []
-    for name in sorted(files.sizes):
-        if LOG_FILE.fullmatch(name):
-            file = CaptureFile(name, problems, "logs")
-            try:
-                logs.append(_read_log(file, without_bom(files.read(name))))
-            except (UnreadableError, jsonio.BadJson) as error:
-                file.lost(None, str(error))
+    for name in names:
+        file = CaptureFile(name, problems, "logs")
+        try:
+            logs.append(_read_log(file, without_bom(files.read(name))))
+        except (UnreadableError, jsonio.BadJson) as error:
+            file.lost(None, str(error))
+    return logs
+
+
+def in_order(logs: list[Log]) -> tuple[list[Log], LogOffsets]:
+    """Moves device times to the host's clock, and numbers the logs."""
+    logs = sorted(logs, key=lambda log: log.file)
     offsets = LogOffsets([log.fields for log in logs if log.type == "TrailblazeToolLog"])
     for log in logs:
         if log.fields.get("clock") == "device":

@@ -24,6 +24,11 @@ class SessionSource(Source):
 
         yield TrailblazeRecords(self.folder.session_files())
 
+    def skim(self) -> Iterator[Reading]:
+        from trailsift.snapshot.formats.trailblaze.session import TrailblazeRecords
+
+        yield TrailblazeRecords(self.folder.session_files(), skim=True)
+
     def identities(self) -> Sequence[Identity]:
         files = self.folder.session_files()
 
