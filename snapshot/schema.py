@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from trailsift.snapshot import stamps
+from trailsift.snapshot import log_lines, log_times, stamps
 
 Part = Literal["trees", "bodies", "llm", "screenshots", "files"]
 PARTS: tuple[Part, ...] = ("trees", "bodies", "llm", "screenshots", "files")
@@ -89,6 +89,10 @@ def _number(name: str, meaning: str) -> Column:
 
 def _flag(name: str, meaning: str) -> Column:
     return Column(name, "BOOLEAN", meaning, "plain")
+
+
+def _line_field(name: str, type: str, meaning: str) -> Column:
+    return Column(name, type, meaning, sql=log_lines.column_sql(name))
 
 
 def _added(column: Column, *, shown: bool = True, fallback: str | None = None) -> Column:
@@ -295,16 +299,25 @@ SCREEN_TEXT = Table(
 
 DEVICE_LOG = Table(
     "device_log",
-    "Lines of the device logs. They have no time.",
+    "Lines of device logs, browser consoles and test output.",
     (
         _SESSION_ID,
         _FILE,
         _LINE,
-        Column("time_ms", "BIGINT", "Always NULL.", sql="NULL"),
+        Column(
+            "time_ms", "BIGINT", "When it was written, by its own stamp. NULL if it has none.", sql=log_times.TIME_SQL
+        ),
         Column("layout", "VARCHAR", "How the line's leading time stamp is written.", shown=False),
         Column("stamp", "BIGINT", "That stamp's digits.", "delta", shown=False),
         Column("rest", "VARCHAR", "The line after its stamp.", "plain", shown=False, redact="text"),
         Column("text", "VARCHAR", "The line.", sql=stamps.LINE_SQL),
+        _line_field("level", "VARCHAR", "`verbose`, `debug`, `info`, `warning`, `error` or `fatal`, if the line says."),
+        _line_field("tag", "VARCHAR", "Logcat's tag, the process on iOS, or the stream of a test's output."),
+        _line_field("pid", "BIGINT", "The id of the process that wrote it."),
+        _line_field("message", "VARCHAR", "The line without its stamp, level, tag and ids."),
+        _added(_rising("logged_ms", "Its time, if its format states that apart from the text."), shown=False),
+        _added(_name("logged_level", "Likewise its level."), shown=False),
+        _added(_name("logged_tag", "Likewise its tag."), shown=False),
     ),
 )
 

@@ -9,7 +9,7 @@ from trailsift.snapshot.formats.trailblaze.steps import flagged_phase
 from trailsift.snapshot.jsonio import members
 from trailsift.surveys.queries import query_for
 from trailsift.surveys.record import Record
-from trailsift.surveys.records import LogRecord, Objective, Request
+from trailsift.surveys.records import DeviceLogLine, LogRecord, Objective, Request
 from trailsift.surveys.source import RecordSource
 
 Phase = Literal["deviceSetup", "trailhead", "trail", "teardown"]
@@ -105,8 +105,10 @@ class Phases:
     def of(self, record: Record) -> Phase | None:
         if self._start is None:
             return _own_phase(record)
+        # A device log's clock may be seconds off the runner's, which is too rough to hide a line by.
+        moment = None if isinstance(record, DeviceLogLine) else began(record)
         try:
-            return _own_phase(record) or self._by_time(began(record), self._start)
+            return _own_phase(record) or self._by_time(moment, self._start)
         except _OtherClock:
             return None
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from trailsift.snapshot.errors import UsageError, dropped_error, redacted_error, unknown_name
 from trailsift.snapshot.formats.trailblaze.logs import TYPE_ALIASES
+from trailsift.snapshot.log_lines import SPELLINGS, level_of
 from trailsift.surveys import matching, records
 from trailsift.surveys.matching import OneOf, Test
 from trailsift.surveys.record import Record
@@ -60,7 +61,14 @@ COLLECTIONS = {
     ),
     "trailblaze_logs": _kind(records.LogRecord, type="text", duration_ms="number", contains=_JSON_TEXT),
     "screen_text": _kind(records.ScreenText, text="contains", source="text", capture_id="text", visible="flag"),
-    "device_log": _kind(records.DeviceLogLine, text="contains"),
+    "device_log": _kind(
+        records.DeviceLogLine,
+        text="contains",
+        level=Field("text", attrgetter("level")),
+        tag=Field("text", attrgetter("tag")),
+        pid=Field("number", attrgetter("pid")),
+        message=Field("contains", attrgetter("message")),
+    ),
     "trace": _kind(records.Span, name="text", category="text", args="subset", duration_us="number"),
 }
 STATUS_WORDS: dict[str, Test] = {
@@ -146,7 +154,9 @@ def _shown(expected: Any) -> str:
 
 def _normalised(collection: str, name: str, expected: Any) -> Any:
     """Puts literals in the form that records hold, and copies what the caller could change later."""
-    if isinstance(expected, OneOf) or (name in ("method", "type") and isinstance(expected, list | tuple | set)):
+    if isinstance(expected, OneOf) or (
+        name in ("method", "type", "level") and isinstance(expected, list | tuple | set)
+    ):
         options = expected.options if isinstance(expected, OneOf) else expected
         return OneOf(tuple(_normalised(collection, name, option) for option in options))
     if not isinstance(expected, str) and isinstance(expected, Mapping):
@@ -157,6 +167,10 @@ def _normalised(collection: str, name: str, expected: Any) -> Any:
         return expected
     if (collection, name) == ("objectives", "status") and expected not in _OBJECTIVE_STATUSES:
         raise unknown_name("objective status", expected, _OBJECTIVE_STATUSES)
+    if name == "level":
+        if (level := level_of(expected)) is None:
+            raise unknown_name("log level", expected, list(SPELLINGS))
+        return level
     if name == "method":
         return expected.upper()
     return TYPE_ALIASES.get(expected, expected) if name == "type" else expected

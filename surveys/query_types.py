@@ -82,6 +82,10 @@ class ScreenTextQuery(_Query, total=False):
 
 class DeviceLogQuery(_Query, total=False):
     text: Text
+    level: Text | Sequence[str]
+    tag: Text
+    pid: Number
+    message: Text
     where: Callable[[records.DeviceLogLine], object]
 
 

@@ -10,6 +10,7 @@ from trailsift.snapshot.jsonio import dumps, loads, members, text
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS, PROPERTIES_HOLE
 from trailsift.snapshot.text import cut
+from trailsift.surveys.device_lines import DeviceLogLine as DeviceLogLine
 from trailsift.surveys.evidence import present, redact
 from trailsift.surveys.log_fields import LogFields, Unread
 from trailsift.surveys.record import Record, column, json_column, once
@@ -290,17 +291,6 @@ class ScreenText(Record):
 
     def _identity(self) -> tuple[Any, ...]:
         return *super()._identity(), self.text, self.source
-
-
-class DeviceLogLine(Record):
-    kind = "device-log"
-    time_ms = None
-    clock = None
-    text: str = column("text")
-
-    @property
-    def summary(self) -> str:
-        return cut(redact(self.text), 160)
 
 
 class Span(Record):

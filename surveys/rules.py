@@ -81,7 +81,7 @@ class Rule:
         if self.within_ms is not None and not (self.in_order and is_number(self.within_ms) and self.within_ms >= 0):
             raise UsageError("within_ms is a number of milliseconds, and applies to in_order.")
         if any(query.collection == "device_log" for query in self.in_order):
-            raise UsageError("in_order cannot use device_log, whose lines have no time.")
+            raise UsageError("in_order cannot use device_log, whose lines have no time on the runner's clock.")
 
     def parts(self) -> Iterator["Rule"]:
         """This rule and every rule within it."""

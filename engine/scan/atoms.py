@@ -9,6 +9,7 @@ from trailsift.engine.scan.literals import required_literals
 from trailsift.engine.scan.pieces import FOLDED
 from trailsift.snapshot import stamps
 from trailsift.snapshot.jsonio import LARGEST, dumps, whole_characters
+from trailsift.snapshot.log_lines import SPELLINGS
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.sqltext import literal
@@ -51,6 +52,7 @@ _STORED_ELSEWHERE = {
     ("events", "data"): _PAYLOAD,
     ("trailblaze_logs", "contains"): _Text(("fields",), tuple(f"{name}_ref" for name, _ in HEAVY_LOG_KEYS.values())),
     ("device_log", "text"): _Text(("rest",)),
+    ("device_log", "message"): _Text(("rest",)),
     ("objectives", "recorded_tool"): _Text(("recorded_tools",)),
 }
 
@@ -102,6 +104,9 @@ def _field_atoms(collection: str, name: str, expected: Any) -> Iterator[Atom]:
             yield Atom(columns, test, needle=needle if len(columns) == 1 else None)
     elif rule == "sql" or _has_function(expected):
         raise _Function
+    elif collection == "device_log" and name in ("level", "tag", "pid"):
+        stated = () if name == "pid" else (f"logged_{name}",)
+        yield Atom(("rest", *stated), _line_head_test(name, expected), f"{stated[0]} IS NOT NULL" if stated else None)
     elif rule in ("number", "status"):
         yield Atom(("status", "aborted") if rule == "status" else columns, _number_test(name, expected))
     elif rule == "flag":
@@ -111,6 +116,18 @@ def _field_atoms(collection: str, name: str, expected: Any) -> Iterator[Atom]:
     else:
         exact = expected if rule == "text" and _is_plain(expected) else None
         yield Atom(columns, _text_test(text, expected, rule == "text"), _any(elsewhere) if elsewhere else None, exact)
+
+
+def _line_head_test(name: str, expected: Any) -> str | None:
+    """These fields are not stored, but each is spelt out in the line."""
+    if isinstance(expected, OneOf):
+        return _any([_line_head_test(name, option) for option in expected.options])
+    if name == "tag":
+        return _text_test(_Text(("rest",)), expected, whole=False)
+    if name == "pid":
+        return f"contains(rest, '{expected}')" if type(expected) is int else None
+    spellings = next((each for level, each in SPELLINGS.items() if level == expected), None)
+    return f"regexp_matches(rest, '(?i)(^|[ <[])({'|'.join(spellings)})([] />]|$)')" if spellings else None
 
 
 def _is_plain(expected: Any) -> bool:

@@ -11,8 +11,8 @@ import msgspec
 
 from trailsift.engine.scan.narrowing import NARROWER, Narrowing, Plan
 from trailsift.engine.scan.pieces import Budget, PickedRows, Piece, pieces_of
-from trailsift.engine.scan.verdicts import heavy_columns, sql_verdicts
 from trailsift.snapshot.captures import CAPTURES, captured_in
+from trailsift.engine.scan.verdicts import needs_session, sql_verdicts
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap
@@ -102,9 +102,9 @@ class _Window(PickedRows):
         if not name.startswith(SQL_VERDICT):
             return super()._read(name)
         condition, (piece, start, end) = name.removeprefix(SQL_VERDICT), self._span
-        judge = partial(sql_verdicts, self._collection, condition, payload=self._source.payload)
+        judge = partial(sql_verdicts, self._collection, condition, payload=self._source.payload, source=self._source)
         key = f"{self._collection} {condition}"
-        if key not in piece.verdicts and NARROWER.is_steady(key) and not heavy_columns(self._collection, condition):
+        if key not in piece.verdicts and NARROWER.is_steady(key) and not needs_session(self._collection, condition):
             try:
                 piece.verdicts[key] = judge(piece.column)
             except UsageError:

@@ -10,6 +10,8 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES, TABLES, Column
 from trailsift.snapshot.sqltext import identifier, words_in
 from trailsift.snapshot.tables import parquet
+from trailsift.surveys.device_lines import zone_shift
+from trailsift.surveys.source import RecordSource
 
 # A row's verdict: whether the condition holds, or `<column>:<part>` if it would have to read a dropped cell.
 Verdict = bool | str
@@ -27,6 +29,7 @@ def sql_verdicts(
     column: Callable[[str], Any],
     payload: Callable[[str, Any], str],
     final: bool = True,
+    source: RecordSource | None = None,
 ) -> list[Verdict]:
     """The verdict on each row. `column` gives a stored column as an Arrow array, and `payload` a heavy value."""
     words, heavy = words_in(condition), heavy_columns(collection, condition)
@@ -42,6 +45,8 @@ def sql_verdicts(
     needed = words_in(view)
     stored = SHARD_TABLES[TABLES[collection].stored_in].stored
     arrays = {each.name: column(each.name) for each in stored if each.name in needed or each.name == "file"}
+    if "zone_shift_ms" in needed:
+        arrays |= _log_clocks(source, arrays["file"])
     verdicts: list[Verdict] = [False] * len(arrays["file"])
     refusals: dict[int, str] = {}
     for each in heavy:
@@ -59,6 +64,18 @@ def sql_verdicts(
     for at, refusal in refusals.items():
         verdicts[at] = False if at in excused else refusal
     return verdicts
+
+
+def needs_session(collection: str, condition: str) -> bool:
+    """Whether the condition can be judged only on one session's rows at a time."""
+    dates_lines = collection == "device_log" and "time_ms" in words_in(condition)
+    return dates_lines or bool(heavy_columns(collection, condition))
+
+
+def _log_clocks(source: RecordSource | None, files: Any) -> dict[str, Any]:
+    shifts = [zone_shift(source, file) for file in files.to_pylist()] if source else []
+    starts = [source.summary.started_at_ms] * len(shifts) if source else []
+    return {"run_start_ms": pa.array(starts, pa.int64()), "zone_shift_ms": pa.array(shifts, pa.int64())}
 
 
 def check_condition(collection: str, condition: str) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.failures import refusal_sql
 from trailsift.engine.sql.tables import EVIDENCE, FINDINGS, FLAG_ENDING, LABELS, columns_of, heavy_columns, sources_of
-from trailsift.snapshot import keep, schema
+from trailsift.snapshot import keep, log_times, schema
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
 from trailsift.snapshot.sqltext import file_literal, identifier, literal
 from trailsift.snapshot.store.results import RESULTS
@@ -95,6 +95,8 @@ def _scan(contents: Contents, positions: list[int], table: str, columns: str) ->
 
 
 def _rows(table: Table, contents: Contents) -> str:
+    if table is schema.DEVICE_LOG:
+        return log_times.with_clocks_sql(stored_rows(table, contents), stored_rows(schema.SESSIONS, contents))
     if table.stored_in != RESULTS.name:
         return stored_rows(schema.TABLES[table.stored_in], contents)
     rows = _current_results(contents)

@@ -40,7 +40,7 @@ FIELDS = {
     "objectives": {"prompt": "text", "recorded_tool": "text"},
     "trailblaze_logs": {"type": "text", "duration_ms": "number", "contains": "json"},
     "screen_text": {"text": "text", "visible": "flag"},
-    "device_log": {"text": "text"},
+    "device_log": {"text": "text", "level": "level", "tag": "text", "pid": "number", "message": "text"},
     "trace": {"name": "text", "category": "text", "args": "object", "duration_us": "number"},
 }
 KNOWN = {
@@ -86,6 +86,8 @@ def build_session(rng, number):
         tree = rng.choice([None, None, {"nodeId": 1, "text": word()}])
         session.screen({"text": word(), "visible": rng.random() < 0.5}, word(), tree=tree)
         session.device_log(rng.choice(["1790000000.500 ", "1790000000.5 ", ""]) + word().strip("\n"))
+        head = rng.choice([" 50 1 E {}: ", "W/{}(10): ", "Df {}[200:1a] ", "[error] ", " 010 50 I {}: "])
+        session.device_log(f"1790000000.500 {head.format(word())}{word()}".replace("\n", ""))
         session.span(word(), word(), json_object(rng), duration_ms=rng.choice([0, 1]))
     return session
 
@@ -100,6 +102,8 @@ def expectation(rng, kind, name, calls):
         return function
     if roll < 0.18 and kind not in ("flag", "headers"):
         return one_of(*(expectation(rng, kind, name, calls) for _ in range(rng.randrange(3))))
+    if kind == "level":
+        return rng.choice(["error", "W", "info", "fatal", re.compile("^e")])
     if kind == "flag":
         return rng.random() < 0.5
     if kind in ("number", "status"):
