@@ -84,7 +84,7 @@ TIME_SQL = (
 
 
 def with_clocks_sql(lines: str, sessions: str) -> str:
-    """The stored rows of `device_log` with what TIME_SQL needs. DuckDB drops the join if no time is asked for."""
+    """The stored rows of `device_log` with what TIME_SQL needs."""
     runs = (
         "SELECT session_id, started_at_ms AS run_start_ms, "
         f"coalesce(nullif(ended_at_ms, 0), started_at_ms) AS run_end_ms FROM ({sessions})"

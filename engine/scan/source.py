@@ -11,8 +11,8 @@ import msgspec
 
 from trailsift.engine.scan.narrowing import NARROWER, Narrowing, Plan
 from trailsift.engine.scan.pieces import Budget, PickedRows, Piece, pieces_of
-from trailsift.snapshot.captures import CAPTURES, captured_in
 from trailsift.engine.scan.verdicts import needs_session, sql_verdicts
+from trailsift.snapshot.captures import CAPTURES, captured_in
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap

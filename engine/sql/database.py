@@ -12,7 +12,7 @@ import duckdb
 from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import Statement, split
-from trailsift.engine.sql.tables import TABLES, heavy_columns
+from trailsift.engine.sql.tables import TABLES, costly_columns
 from trailsift.engine.sql.views import guarded_columns, select_sql, stored_rows
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.problems import Unreadable
@@ -167,8 +167,7 @@ class Database:
         if not statement.is_select and "create" in statement.names and statement.names & {"view", "macro", "function"}:
             self._pinned.update(statement.tables)
         for table in {*statement.tables, *self._pinned}:
-            everything = frozenset(column.name for column in heavy_columns(table))
-            read = everything if table in self._pinned else statement.heavy_columns_read(table)
+            read = costly_columns(table) if table in self._pinned else statement.heavy_columns_read(table)
             self._define(table, read, left_out.get(table.name, frozenset()))
         for macro in statement.macros:
             if macro.name not in self._macros:

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 
 from trailsift.engine.sql.macros import MACROS, Macro
-from trailsift.engine.sql.tables import CAPTURES, TABLES, heavy_columns
+from trailsift.engine.sql.tables import CAPTURES, TABLES, costly_columns
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import Table
 
@@ -84,7 +84,7 @@ class Statement:
 
     def heavy_columns_read(self, table: Table) -> frozenset[str]:
         """The table's heavy columns that the statement may read. Too many costs only time."""
-        heavy = frozenset(column.name for column in heavy_columns(table))
+        heavy = costly_columns(table)
         if heavy and (self._reads_unnamed_columns or any(node.get("class") == "STAR" for node in self.nodes)):
             return heavy
         return heavy & self.names

@@ -94,6 +94,12 @@ def heavy_columns(table: Table) -> list[Column]:
     return [column for column in table.columns if sources_of(table, column)]
 
 
+def costly_columns(table: Table) -> frozenset[str]:
+    """The columns that a view defines only for a query that may read them: heavy ones, and those slow to plan."""
+    parsed = ("time_ms", "level", "tag", "pid", "message") if table is schema.DEVICE_LOG else ()
+    return frozenset({*parsed, *(column.name for column in heavy_columns(table))})
+
+
 def columns_of(table: Table) -> list[Column]:
     """The columns that a query sees. Each heavy one has a flag."""
     flags = [

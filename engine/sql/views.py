@@ -7,7 +7,16 @@ import msgspec
 
 from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.failures import refusal_sql
-from trailsift.engine.sql.tables import EVIDENCE, FINDINGS, FLAG_ENDING, LABELS, columns_of, heavy_columns, sources_of
+from trailsift.engine.sql.tables import (
+    EVIDENCE,
+    FINDINGS,
+    FLAG_ENDING,
+    LABELS,
+    columns_of,
+    costly_columns,
+    heavy_columns,
+    sources_of,
+)
 from trailsift.snapshot import keep, log_times, schema
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
 from trailsift.snapshot.sqltext import file_literal, identifier, literal
@@ -18,6 +27,7 @@ _SKIP_AS_SESSION = (
     "'SKIPPED' AS outcome, NULL::VARCHAR AS app_id, string_split(coalesce(device, ''), '-') AS device_classifiers, "
     "recorded_at_ms AS started_at_ms, tags ->> 'branch' AS branch"
 )
+_UNEXPECTED = "error('trailsift did not expect this column to be read. Name it in the query.')"
 
 
 def guarded_columns(table: Table, contents: Contents) -> list[Column]:
@@ -39,10 +49,15 @@ def select_sql(
         guard: If false a dropped cell is NULL, and the caller must refuse by its flag.
     """
     expressions = {column.name: f"({column.sql or identifier(column.name)})::{column.type}" for column in table.columns}
+    unread = costly_columns(table).difference(read)
+    expressions |= {column.name: f"{_UNEXPECTED}::{column.type}" for column in table.columns if column.name in unread}
+    rows = _rows(table, contents)
+    if table is schema.DEVICE_LOG and "time_ms" in read:
+        rows = log_times.with_clocks_sql(rows, stored_rows(schema.SESSIONS, contents))
     joins: dict[str, str] = {}
     for column in heavy_columns(table):
         sources = sources_of(table, column)
-        value = "error('trailsift did not expect this column to be read. Name it in the query.')"
+        value = _UNEXPECTED
         if column.name in read:
             joins |= {each.name: join for each in sources if (join := _payload_join(each, contents))}
             value = _heavy_value(column, joins) if column.part else _whole_log(joins)
@@ -60,7 +75,7 @@ def select_sql(
     names = [column.name for column in columns_of(table) if column.name not in left_out]
     select = (
         f"SELECT {', '.join(f'{expressions[name]} AS {identifier(name)}' for name in names)} "
-        f"FROM ({_rows(table, contents)}) stored {' '.join(joins.values())} "
+        f"FROM ({rows}) stored {' '.join(joins.values())} "
         f"WHERE {table.condition or 'true'}"
     )
     if table is schema.SKIPPED:
@@ -95,8 +110,6 @@ def _scan(contents: Contents, positions: list[int], table: str, columns: str) ->
 
 
 def _rows(table: Table, contents: Contents) -> str:
-    if table is schema.DEVICE_LOG:
-        return log_times.with_clocks_sql(stored_rows(table, contents), stored_rows(schema.SESSIONS, contents))
     if table.stored_in != RESULTS.name:
         return stored_rows(schema.TABLES[table.stored_in], contents)
     rows = _current_results(contents)
