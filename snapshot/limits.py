@@ -3,11 +3,16 @@
 MB = 1_000_000
 
 JSON_DEPTH = 256
+XML_DEPTH = 64
 LINE_BYTES = 32 * MB
 # A file that must be held whole: a log, a trace, a kept file.
 WHOLE_FILE_BYTES = 256 * MB
 BODY_BYTES = 1 * MB
 REQUEST_BODY_CHARACTERS = 32_768
+# Of JUnit XML: one `system-out` or `system-err`, a failure's message, and its stack trace.
+OUTPUT_CHARACTERS = 8 * MB
+REASON_CHARACTERS = 4096
+STACK_TRACE_CHARACTERS = 65_536
 FOLDER_DEPTH = 4
 ARCHIVE_NESTING = 4
 # Past the allowance, an archive or one of its entries may not grow by more than the ratio when it is unpacked.

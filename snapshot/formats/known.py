@@ -1,10 +1,12 @@
 """Every format, in the order in which they are offered a folder."""
 
 from trailsift.snapshot.formats.format import Format
+from trailsift.snapshot.formats.junit.source import JUnit
 from trailsift.snapshot.formats.snapshots.source import Snapshots
 from trailsift.snapshot.formats.trailblaze.source import Trailblaze
 
 FORMATS: list[Format] = [
     Trailblaze(),
     Snapshots(),
+    JUnit(),
 ]

@@ -132,7 +132,8 @@ class Bundle(msgspec.Struct):
     def times(self) -> tuple[int | None, int | None]:
         """When its first member started, and its last."""
         columns = [self.tables.get(table, {}).get(name, ()) for table, name in _START_COLUMNS if self.members(table)]
-        times = [time for each in columns for time in each if time is not None]
+        cells = [[each.value] if isinstance(each, Same) else each for each in columns]
+        times = [time for each in cells for time in each if time is not None]
         return min(times, default=None), max(times, default=None)
 
     def tag_columns(self, tags: Mapping[str, str]) -> dict[str, Any]:

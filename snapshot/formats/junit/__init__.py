@@ -1,0 +1,1 @@
+"""JUnit XML, in the dialects that test runners write."""
