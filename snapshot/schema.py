@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from trailsift.snapshot import log_lines, log_times, stamps
+from trailsift.snapshot import graphql, log_lines, log_times, stamps
 
 Part = Literal["trees", "bodies", "llm", "screenshots", "files"]
 PARTS: tuple[Part, ...] = ("trees", "bodies", "llm", "screenshots", "files")
@@ -238,6 +238,12 @@ NETWORK = Table(
         _name("host", "The host in lower case, with its port unless that is the default."),
         _text("path", "The path, without the query."),
         Column("query", "VARCHAR", "The query string, without the `?`.", redact="query"),
+        Column(
+            "operation",
+            "VARCHAR",
+            "The GraphQL operation that the query string or a short request body names. Otherwise NULL.",
+            sql=graphql.operation_sql('"query"', "request_text"),
+        ),
         _number("status", "The status code. NULL if no response arrived."),
         Column("ok", "BOOLEAN", "Whether the status is 200 to 399.", sql="coalesce(status BETWEEN 200 AND 399, false)"),
         Column("aborted", "BOOLEAN", "Whether a transport failure was recorded.", "plain", shown=False),

@@ -6,6 +6,7 @@ from typing import Any, Generic, cast
 from typing_extensions import TypeVar
 
 from trailsift.snapshot.formats.trailblaze.steps import prompt_of
+from trailsift.snapshot.graphql import operation_of
 from trailsift.snapshot.jsonio import dumps, loads, members, text
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS, PROPERTIES_HOLE
@@ -168,6 +169,12 @@ class Request(Record):
     def route(self) -> str:
         """The path with ids and secrets taken out, as in `/v2/orders/{id}`."""
         return route_of(redact(self.path))
+
+    @property
+    def operation(self) -> str | None:
+        """The GraphQL operation that the query string or a short request body names."""
+        name = operation_of(self.query, self._cell("request_text"))
+        return name and redact(name)
 
     @property
     def ok(self) -> bool:

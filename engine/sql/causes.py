@@ -7,7 +7,8 @@ from trailsift.engine.sql.rewriting import Rule, rewritten
 
 # A root cause may follow some hundreds of stack frames.
 MESSAGE_CHARACTERS = 50_000
-CAUSE_CHARACTERS = 500
+# Cut by words, a cause ends at the same place however long its ids are.
+CAUSE_WORDS, CAUSE_CHARACTERS = 80, 2_000
 
 _TERMINAL_CODES = Rule(r"(?:\x1b|#x1B)\[[0-9;]*[A-Za-z]|\r")
 _SPACES = Rule(r"\s\s+|[\t\n\f]", " ")
@@ -19,8 +20,9 @@ _PREAMBLES = (
     Rule(r'(?s)^.*?\nStatus Type: .*"llmExplanation": ?"((?:[^"\\]|\\.)+)".*', r"\1"),
     Rule(r"(?s)^.*?Failed to successfully run prompt with AI.*?\nStatus Type: \S*?(\w+)\n.*", r"The agent gave up: \1"),
     # pytest marks the exception's lines with E, and the last exception is the one that ended the test.
-    Rule(r"(?s)^(?:.*\n)?(?:[^E\n][^\n]*)?\n((?:E(?: [^\n]*)?(?:\n|$))*E {2,}[^\n]*).*", r"\1"),
-    Rule(r"(?m)^E(?: {2,}|$)"),
+    Rule(r"(?m)^[ \t]*E(?: {3,}| *$| (\w+(?:Error|Exception)\b))", "\x1e\\1"),
+    Rule(r"(?s)^.*(?:^|\n)(?:[^\x1e\n][^\n]*)?\n((?:\x1e[^\n]*\n?)+).*", r"\1"),
+    Rule(r"\x1e"),
     Rule(r"(?s)^.*Traceback \(most recent call last\):\n(?:[ \t][^\n]*\n)+"),
     # Go's testify.
     Rule(r"(?s)^.*?\sError Trace:.*?\n\s*Error:\s+"),
@@ -133,4 +135,5 @@ def cause_sql(message: str) -> str:
     flat = f"trim({rewritten('_whole', [_SPACES])})"
     whole = rewritten(f"left({message}, {MESSAGE_CHARACTERS})", [_TERMINAL_CODES])
     # The lambda names the text, which would otherwise be computed wherever it is mentioned.
-    return f"list_transform([{whole}], lambda _whole: left(coalesce({found}, {flat}), {CAUSE_CHARACTERS}))[1]"
+    cause = f"list_transform([{whole}], lambda _whole: left(coalesce({found}, {flat}), {CAUSE_CHARACTERS}))[1]"
+    return f"regexp_extract({cause}, '^[^ ]*(?: [^ ]+){{0,{CAUSE_WORDS - 1}}}')"

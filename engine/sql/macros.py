@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from trailsift.engine.sql.causes import cause_sql
+from trailsift.engine.sql.masking import mask_sql
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys.routes import ID_SEGMENT, UUID
+from trailsift.surveys import routes
 
 
 class Macro(NamedTuple):
@@ -19,22 +20,23 @@ class Macro(NamedTuple):
         return f"{self.name}({self.parameters})"
 
 
-_HEX = r"[a-fA-F]*\d[0-9a-fA-F]*"
-# In order, since each may contain a later one. Ids and numbers share a mark, because a hex id can be all digits.
-_MASKS = (
-    (UUID, "<n>"),
-    (r"(?:\d{4}-\d\d-\d\d[T ]|\b)\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?|\b\d{4}-\d\d-\d\d\b", "<time>"),
-    (r"\d+(?:[.,]\d+)+", "<n>"),
-    (rf"(\b|_)(?:0x[0-9a-fA-F]+|[0-9a-fA-F]{{8,}}|{_HEX}(?:_{_HEX})*)(\b|_)", r"\1<n>\2"),
-    (r"(\b|_)(?:[A-Za-z]*\d+[A-Za-z]+\d|[A-Za-z]+\d{4})[A-Za-z0-9]*", r"\1<n>"),
-    (r"\d+", "<n>"),
-)
-
-
-def _masked(text: str) -> str:
-    for pattern, mark in _MASKS:
-        text = f"regexp_replace({text}, {literal(pattern)}, {literal(mark)}, 'g')"
-    return text
+def _route_sql(path: str) -> str:
+    """The same as `routes.route_of`."""
+    verb = literal(routes.VERB + "$")
+    is_name = f"regexp_full_match(_part, {literal(routes.name_pattern())})"
+    is_odd = f"regexp_matches(_part, {literal(routes.MIXED)}) AND NOT {is_name}"
+    name = f"regexp_replace(_segment, {verb}, '')"
+    segment = f"""CASE
+        WHEN regexp_full_match(_segment, '[a-z]{{0,7}}') THEN _segment
+        WHEN regexp_full_match({name}, {literal(routes.ID_SEGMENT)}) OR CASE
+            WHEN regexp_full_match({name}, {literal(routes.TOKEN)})
+            THEN regexp_matches({name}, {literal(routes.RANDOM)})
+                OR len(list_filter(regexp_split_to_array({name}, '[_-]'), lambda _part: {is_odd})) > 0
+        END THEN '{{id}}' || regexp_extract(_segment, {verb})
+        ELSE _segment
+    END"""
+    segments = f"string_split(split_part({path}, '?', 1), '/')"
+    return f"array_to_string(list_transform({segments}, lambda _segment: {segment}), '/')"
 
 
 MACROS = (
@@ -42,14 +44,13 @@ MACROS = (
         "route",
         "path",
         "The path with each segment that looks like an id replaced by `{id}`, and without any query.",
-        "array_to_string(list_transform(string_split(split_part(path, '?', 1), '/'), lambda _segment: "
-        f"CASE WHEN regexp_full_match(_segment, {literal(ID_SEGMENT)}) THEN '{{id}}' ELSE _segment END), '/')",
+        _route_sql("path"),
     ),
     Macro(
         "mask",
         "message",
-        "The message with ids and numbers replaced by `<n>`, and dates and times by `<time>`.",
-        _masked("message"),
+        "The text with what varies replaced by `<n>`, `<time>`, `<path>`, `<url>`, `<host>` or `<email>`. Codes stay.",
+        mask_sql("message"),
     ),
     Macro(
         "cause",

@@ -21,7 +21,8 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def endpoint_of(request: Request) -> str:
-    return f"{request.method} {request.host}{request.route}"
+    endpoint = f"{request.method} {request.host}{request.route}"
+    return f"{endpoint} {operation}" if (operation := request.operation) else endpoint
 
 
 def first_line(text: object) -> str:

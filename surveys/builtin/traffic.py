@@ -112,7 +112,8 @@ def retry_storms(session: Session) -> Iterator[Finding[RetryStorm]]:
     if len(failures) < STORM_REQUESTS:
         return
     # The URL in `detail` is redacted, so a retry with a fresh token is the same request.
-    for requests in grouped(failures, lambda each: (each.device_name, each.method, each.detail["url"])).values():
+    alike = grouped(failures, lambda each: (each.device_name, each.method, each.detail["url"], each.operation))
+    for requests in alike.values():
         if len(burst := _largest_burst(requests)) >= STORM_REQUESTS:
             endpoint, seconds = endpoint_of(burst[0]), (burst[-1].start_ms - burst[0].start_ms) / 1000
             yield Finding(

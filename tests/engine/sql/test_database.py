@@ -147,8 +147,8 @@ def test_no_extension_is_fetched(runs):
         ("route('/users/ada@example.com')", "/users/{id}"),
         ("route('/oauth2/v1beta1/2fa/checkout-v2/feed')", "/oauth2/v1beta1/2fa/checkout-v2/feed"),
         ("route(NULL)", None),
-        ("mask('Order 1234567 or a1b2c3d or ord_8f3a2b took 12.5 s')", "Order <n> or <n> or ord_<n> took <n> s"),
-        ("mask('at 2026-01-02T10:11:12.5Z, 0x7f and 5000ms')", "at <time>, <n> and <n>ms"),
+        ("mask('Order 1234567 or a1b2c3d or ord_8f3a2b took 12.5 s')", "Order <n> or <n> or ord_<n> took <n>"),
+        ("mask('at 2026-01-02T10:11:12.5Z, 0x7f and 5000ms')", "at <time>, <n> and <n>"),
         ("mask('3f2c1a9e-8b7d-4c6e-9f10-2a3b4c5d6e7f faded')", "<n> faded"),
     ],
 )
