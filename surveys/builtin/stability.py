@@ -1,23 +1,23 @@
 """Apps that crashed or stopped responding."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from trailsift.surveys import Batch, DeviceLogLine, Finding, Label, Session, redact, survey
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.crashes import BANNER, CLUE, judged_sql
+from trailsift.surveys import Batch, DeviceLogLine, Event, Finding, Label, Session, redact, survey
 from trailsift.surveys.builtin.common import first_line, labels_by, member
 
-# Each group is named as Trailblaze's crash stream names that kind of crash.
-_CRASH = re.compile(
-    r"(?P<fatal_exception>FATAL EXCEPTION)|(?P<native_crash>Fatal signal \d+)"
-    r"|(?P<uncaught_exception>Terminating app due to uncaught exception)|(?P<fatal_error>\.swift:\d+: Fatal error)"
-)
-_PROCESS = re.compile(r"Process: ([\w.]+)")
-_EXCEPTION = re.compile(r"\b(?:[a-z]\w*\.)+\w*(?:Exception|Error)\b|\bNS\w+Exception\b|\bSIG[A-Z]{3,4}\b")
+_BANNER = re.compile(BANNER)
+_CLUE = re.compile(CLUE)
 _ANR = re.compile(r"\bANR in ([\w.]+)")
-# Android names the process and the exception on the lines after the first.
-_LINES_READ = 4
-_SEARCHED = 2_000
+_COLUMNS = {
+    "sessions": {"app_id": "VARCHAR", "started_at_ms": "BIGINT"},
+    "events": {"file": "VARCHAR", "line": "BIGINT", "stream": "VARCHAR", "envelope": "VARCHAR"},
+    "lines": {"file": "VARCHAR", "line": "BIGINT", "pid": "BIGINT"}
+    | dict.fromkeys(("text", "tag", "message"), "VARCHAR"),
+}
 
 
 @dataclass(frozen=True)
@@ -30,38 +30,53 @@ class Crash:
 @survey(warning=True, requires_finished_session=True)
 def crashes(session: Session) -> Iterator[Finding[Crash]]:
     """Crashes of the app, from the crash stream, or from the device log in sessions without one."""
-    rows = session.stream("crash")
-    for row in rows:
-        lines = _lines_from(session, member(row.data, "source", "path"), member(row.data, "source", "line"))
-        told = [str(member(row.data, key) or "") for key in ("summary", "detail")]
-        crash = Crash(first_line(member(row.data, "kind")) or "crash", _cause([*told, *(line.text for line in lines)]))
-        yield Finding(_summary(crash), evidence=[row, *lines[:1]], data=crash)
-    for first in [] if rows else session.device_log.filter(text=_CRASH):
-        texts = [line.text for line in _lines_from(session, first.file, first.line)]
-        process, found = _PROCESS.search("\n".join(texts)), _CRASH.search(first.text)
-        if found and (not process or _is_the_app(session, process[1])):
-            crash = Crash(str(found.lastgroup), _cause(texts))
-            yield Finding(_summary(crash), evidence=[first], data=crash)
+    rows = list(session.stream("crash"))
+    if not rows and not session.device_log.has(text=_BANNER):
+        return
+    lines = {(line.file, line.line): line for line in session.device_log.filter(text=_CLUE)}
+    if last := session.device_log.find_last():
+        lines[last.file, last.line] = last
+    events = {(row.file, row.line): row for row in rows}
+    for file, number, kind, cause in _the_apps(session, rows, lines.values()):
+        crash = Crash(first_line(kind), cause)
+        if row := events.get((file, number)):
+            source = (str(member(row.data, "source", "path")), jsonio.whole(member(row.data, "source", "line")))
+            yield Finding(_summary(crash), evidence=[row, *filter(None, [lines.get(source)])], data=crash)
+        else:
+            yield Finding(_summary(crash), evidence=[lines[file, number]], data=crash)
 
 
-def _lines_from(session: Session, file: object, first: object) -> list[DeviceLogLine]:
-    if type(first) is not int:
-        return []
-    nearby = f"line BETWEEN {first} AND {first + _LINES_READ - 1}"
-    return session.device_log.filter(sql=nearby, where=lambda line: line.file == file)
+def _the_apps(
+    session: Session, rows: list[Event], lines: Iterable[DeviceLogLine]
+) -> list[tuple[str, int, str, str | None]]:
+    """The rule is written in SQL, since a failure's cause is found by it too. It sees no secret."""
+    import duckdb
+
+    tables = {
+        "sessions": [{"app_id": session.summary.app_id, "started_at_ms": session.summary.started_at_ms}],
+        "events": [{"file": row.file, "line": row.line, "stream": "crash", "envelope": _envelope(row)} for row in rows],
+        "lines": [
+            {name: getattr(line, name) for name in _COLUMNS["lines"]} | {"message": redact(line.message)}
+            for line in lines
+        ],
+    }
+    named = ", ".join(
+        f"{name} AS (SELECT '' AS session_id, unnest(from_json(${name}, '{jsonio.dumps([columns])}'), max_depth := 2))"
+        for name, columns in _COLUMNS.items()
+    )
+    judged = judged_sql("sessions", "events", "lines", "lines")
+    with duckdb.connect(config={"threads": 1}) as connection:
+        sql = f"WITH {named} SELECT file, line, kind, cause FROM ({judged}) ORDER BY file, line"
+        return connection.execute(sql, {name: jsonio.dumps(table) for name, table in tables.items()}).fetchall()
 
 
-def _cause(texts: list[str]) -> str | None:
-    return next((found[0] for text in texts if (found := _EXCEPTION.search(redact(text)[:_SEARCHED]))), None)
+def _envelope(row: Event) -> str:
+    told = {key: redact(str(member(row.data, key) or "")) for key in ("kind", "summary", "detail")}
+    return jsonio.dumps({**told, "source": member(row.data, "source")})
 
 
 def _summary(crash: Crash) -> str:
     return f"The app crashed: {crash.cause or crash.kind.replace('_', ' ')}"
-
-
-def _is_the_app(session: Session, process: str) -> bool:
-    """A device log may hold other apps' lines."""
-    return session.summary.app_id in (None, process)
 
 
 @crashes.label
@@ -78,5 +93,5 @@ class Anr:
 def anrs(session: Session) -> Iterator[Finding[Anr]]:
     """Times that Android found the app not responding."""
     for line in session.device_log.filter(text=_ANR):
-        if (found := _ANR.search(line.text)) and _is_the_app(session, found[1]):
+        if (found := _ANR.search(line.text)) and session.summary.app_id in (None, found[1]):
             yield Finding(f"{found[1]} stopped responding", evidence=[line], data=Anr(found[1]))
