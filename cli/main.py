@@ -3,8 +3,10 @@
 import gc
 import io
 import pkgutil
+import signal
 import sys
 from importlib import import_module
+from types import FrameType
 from typing import Annotated
 
 import typer
@@ -30,7 +32,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Question Trailblaze UI test runs in bulk."""
+    """Question Playwright, JUnit and Trailblaze test runs in bulk."""
 
 
 def build_app(only: str | None = None) -> typer.Typer:
@@ -76,6 +78,23 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Looking for cycles among the libraries' objects, as they load and again at exit, takes a tenth of a second.
     gc.set_threshold(200_000, 20, 100)
+    terminated = _unwind_when_terminated()
     code = run(sys.argv[1:])
+    if terminated:
+        # What holds workers or temporary files may be kept by the exception's frames.
+        gc.collect()
     gc.freeze()
-    sys.exit(code)
+    sys.exit(128 + terminated[0] if terminated else code)
+
+
+def _unwind_when_terminated() -> list[int]:
+    """CI cancels a job by SIGTERM. Taken as Ctrl-C, it stops the workers and removes temporary files."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+    return received

@@ -13,12 +13,12 @@ REQUEST_BODY_CHARACTERS = 32_768
 OUTPUT_CHARACTERS = 8 * MB
 REASON_CHARACTERS = 4096
 STACK_TRACE_CHARACTERS = 65_536
-FOLDER_DEPTH = 4
+FOLDER_DEPTH = 32
 ARCHIVE_NESTING = 4
 # Past the allowance, an archive or one of its entries may not grow by more than the ratio when it is unpacked.
 EXPANSION_ALLOWANCE_BYTES = 64 * MB
 EXPANSION_RATIO = 500
-# The memory that unpacking a `.tar.zst` may take. `zstd --long` needs half of it.
+# The memory that unpacking a zstd file may take. `zstd --long` needs half of it.
 ZSTD_WINDOW_BYTES = 256 << 20
 
 

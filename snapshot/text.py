@@ -59,6 +59,12 @@ def size(byte_count: float) -> str:
     return f"{byte_count:,.{0 if unit == 'bytes' else 1}f} {unit}"
 
 
+def over_limit(byte_count: int, limit: int) -> str:
+    """Exact where the two would round to the same."""
+    shown = size if size(byte_count) != size(limit) else "{:,} bytes".format
+    return f"{shown(byte_count)}, over the limit of {shown(limit)}"
+
+
 def utc_minute(time_ms: int | None) -> str:
     try:
         return "?" if time_ms is None else f"{datetime.fromtimestamp(time_ms / 1000, UTC):%Y-%m-%d %H:%M}"

@@ -16,6 +16,8 @@ Defined = Survey[Any] | EventStream
 SURVEY_ENDING = "_survey.py"
 _TYPESCRIPT_ENDINGS = (".survey.ts", ".survey.js", ".survey.mjs", ".survey.mts")
 _FOLDER_DEPTH = 8
+# A built copy of a survey would run a second time.
+_IGNORED = IGNORED_FOLDERS | {"build", "dist"}
 
 
 class Loaded(NamedTuple):
@@ -33,7 +35,7 @@ def walk(folder: str, depth: int) -> Iterator[str]:
             continue
         if not entry.is_dir():
             yield entry.path
-        elif depth > 0 and entry.name not in IGNORED_FOLDERS:
+        elif depth > 0 and entry.name not in _IGNORED:
             yield from walk(entry.path, depth - 1)
 
 

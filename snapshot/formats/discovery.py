@@ -10,11 +10,15 @@ from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.formats.format import Batch, Offer
 from trailsift.snapshot.formats.known import FORMATS
 from trailsift.snapshot.formats.path_tags import PathTags
-from trailsift.snapshot.inputs.folders import DiskFolder, File, Folder, LooseFile, OneFile, on_disk
-from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS, Input, archive_stem, as_paths, is_archive
+from trailsift.snapshot.inputs.archives import Archives, archive_kind
+from trailsift.snapshot.inputs.folders import File, Folder, OneFile, on_disk
+from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS, Input, archive_stem, as_paths
 from trailsift.snapshot.inputs.storage import is_url, looks_like_store
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
+
+_EXAMPLES = 3
+_FILE_MANAGERS = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @contextmanager
@@ -33,14 +37,9 @@ def discover(
                 f"{', '.join(walk.missing)}: no such file or directory."
                 if walk.missing
                 else f"No sessions in {', '.join(paths) or 'the inputs'}. trailsift reads "
-                f"{'; '.join(format.looks_like for format in FORMATS)}; archives of these; and stores, at most "
-                f"{limits.FOLDER_DEPTH} folders down."
+                f"{'; '.join(format.looks_like for format in FORMATS)}; archives of these; and stores."
             )
-        if walk.too_deep:
-            batch.notes.append(
-                f"The search stopped {limits.FOLDER_DEPTH} folders down in {plural(len(walk.too_deep), 'place')}, "
-                f"such as {walk.too_deep[0]}. Name such a folder as an input if it has sessions."
-            )
+        batch.notes += walk.notes()
         for format in FORMATS:
             format.join(batch)
         yield batch
@@ -49,23 +48,37 @@ def discover(
 class _Place(NamedTuple):
     # The folders that lead here from the input. An archive counts as one.
     folders: tuple[str, ...] = ()
-    # How many of them are inside the innermost archive, and how many archives there are.
-    depth: int = 0
+    # How many archives it is inside.
     nesting: int = 0
 
 
+class _PassedOver:
+    """Files or folders that are no test output: how many, and the first few."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.examples: list[str] = []
+
+    def add(self, path: str) -> None:
+        self.count += 1
+        self.examples += [path] * (self.count <= _EXAMPLES)
+
+    def __str__(self) -> str:
+        return ", ".join(self.examples) + (", …" if self.count > _EXAMPLES else "")
+
+
 class _Walk:
+    """Whatever is under an input ends up claimed by a format, unreadable, or counted as passed over."""
+
     def __init__(self, scratch: ExitStack, tags: Mapping[str, str], path_tags: PathTags | None) -> None:
         self.batch = Batch()
         self.batch.facts.given = {jsonio.whole_characters(k): jsonio.whole_characters(str(v)) for k, v in tags.items()}
         self.missing: list[str] = []
-        self.too_deep: list[str] = []
-        self._scratch = scratch
+        self._files, self._folders = _PassedOver(), _PassedOver()
+        self._archives = Archives(scratch, self.batch.unreadable.append)
         self._path_tags = path_tags
         self._seen: set[str] = set()
         self._claims = 0
-        # How much the archive being read may unpack to, with all those inside it, and how much it has.
-        self._packed = self._unpacked = 0
 
     def input(self, path: str) -> None:
         before = self.found() + self._claims
@@ -74,10 +87,10 @@ class _Walk:
             self.batch.unreadable.append(Unreadable(jsonio.whole_characters(path), "no such file or directory"))
             return
         with self.batch.reading(found.path):
-            if isinstance(found, File) and not is_archive(found.name) and self._is_new(found):
-                self._offer(Offer(OneFile(found.path.rpartition("/")[0], found), [found.name], True), _Place())
-            else:
-                self._visit(found, _Place())
+            if isinstance(found, Folder):
+                self._folder(found, _Place())
+            elif self._is_new(found.path):
+                self._one_file(OneFile(found.path.rpartition("/")[0], found), _Place(), is_named=True)
         if self.found() + self._claims == before:
             self.batch.notes.append(f"{jsonio.whole_characters(path)} adds no sessions.")
 
@@ -85,38 +98,55 @@ class _Walk:
         batch = self.batch
         return len(batch.sources) + len(batch.stores) + len(batch.skips) + len(batch.unreadable)
 
-    def _is_new(self, found: Folder | File) -> bool:
-        location = found.input.location if isinstance(found, LooseFile) else getattr(found, "location", None)
-        if not isinstance(location, str):
-            return True
-        real = os.path.realpath(location) if os.path.islink(location) else location
+    def notes(self) -> Iterator[str]:
+        if files := self._files.count:
+            are = "is" if files == 1 else "are"
+            yield f"Passed over {plural(files, 'file')} that {are} not test output: {self._files}"
+        if folders := self._folders.count:
+            yield (
+                f"Did not search {plural(folders, 'folder')} of packages or tools' files: {self._folders}. "
+                "Name one as an input if it has runs."
+            )
+
+    def _is_new(self, location: str) -> bool:
+        real = location if is_url(location) else os.path.realpath(location)
         known = real in self._seen
         self._seen.add(real)
         return not known
 
-    def _visit(self, found: Folder | File, place: _Place) -> None:
-        if isinstance(found, Folder) and self._is_new(found):
-            self._folder(found, place)
-        elif isinstance(found, File) and is_archive(found.name) and self._is_new(found):
-            self._folder(self._opened(found, place.nesting), _Place(place.folders, 0, place.nesting + 1))
+    def _one_file(self, holder: OneFile, place: _Place, *, is_named: bool = False) -> None:
+        if self._offer(Offer(holder, holder.names(), is_named), place):
+            self._unclaimed(holder.file, place, is_named=is_named)
+
+    def _unclaimed(self, file: File, place: _Place, *, is_named: bool = False) -> None:
+        if (kind := archive_kind(file)) is None:
+            self._files.add(file.path)
+        elif isinstance(folder := self._archives.open(file, kind, place.nesting), OneFile):
+            self._one_file(folder, place._replace(nesting=place.nesting + 1), is_named=is_named)
+        else:
+            folders = place.folders if is_named else (*place.folders, archive_stem(file.name))
+            self._folder(folder, _Place(folders, place.nesting + 1))
 
     def _folder(self, folder: Folder, place: _Place) -> None:
+        if folder.location is not None and not self._is_new(folder.location):
+            return
         # macOS keeps a file's attributes in a twin whose name starts with `._`.
-        names = [name for name in folder.names() if not name.startswith("._")]
+        names = [name for name in folder.names() if not name.startswith("._") and name not in _FILE_MANAGERS]
+        if names and len(place.folders) > limits.FOLDER_DEPTH:
+            raise UnreadableError(f"it is past the limit of {limits.FOLDER_DEPTH} folders down; name it as an input")
         if looks_like_store(names, folder.names_in):
             if folder.location is None:
                 raise UnreadableError("a store inside a zip is not read; unpack the zip first")
             self.batch.stores.append(folder.location)
             return
-        names = [name for name in self._offer(Offer(folder, names), place) if name not in IGNORED_FOLDERS]
-        if names and place.depth >= limits.FOLDER_DEPTH:
-            self.too_deep.append(folder.path)
-            return
-        for name in names:
+        for name in self._offer(Offer(folder, names), place):
             with self.batch.reading(jsonio.whole_characters(f"{folder.path}/{name}")):
-                child = folder.child(name)
-                called = child.name if isinstance(child, Folder) else archive_stem(child.name)
-                self._visit(child, _Place((*place.folders, called), place.depth + 1, place.nesting))
+                if isinstance(child := folder.child(name), File):
+                    self._unclaimed(child, place)
+                elif name in IGNORED_FOLDERS:
+                    self._folders.add(child.path)
+                else:
+                    self._folder(child, place._replace(folders=(*place.folders, child.name)))
 
     def _offer(self, offer: Offer, place: _Place) -> Sequence[str]:
         """Returns the names that no format took."""
@@ -143,46 +173,6 @@ class _Walk:
         for source in batch.sources[first_source:]:
             source.tags = from_path | batch.facts.given
         batch.skips[first_skip:] = [skip.tagged(from_path) for skip in batch.skips[first_skip:]]
-
-    def _opened(self, file: File, nesting: int) -> Folder:
-        if nesting >= limits.ARCHIVE_NESTING:
-            raise UnreadableError(f"archives are nested deeper than the limit of {limits.ARCHIVE_NESTING}")
-        if not nesting:
-            self._packed, self._unpacked = file.size, 0
-        return self._zip(file) if file.name.lower().endswith(".zip") else self._tar(file)
-
-    def _count_unpacked(self, unpacked: int) -> None:
-        """Archives that each stay within the limit can still multiply, so the limit holds for their sum."""
-        from trailsift.snapshot.inputs.zips import check_expansion
-
-        self._unpacked += unpacked
-        check_expansion(self._unpacked, self._packed)
-
-    def _left_out(self, shown: str, names: list[str]) -> None:
-        message = "it is a link, or its path leads out of the archive"
-        self.batch.unreadable += [Unreadable(jsonio.whole_characters(f"{shown}/{name}"), message) for name in names]
-
-    def _tar(self, file: File) -> Folder:
-        from tempfile import TemporaryDirectory
-
-        from trailsift.snapshot.inputs.tars import unpack_tar
-
-        if not isinstance(file, LooseFile):
-            raise UnreadableError("a .tar.zst inside a zip is not read; unpack the zip first")
-        scratch = self._scratch.enter_context(TemporaryDirectory(prefix="trailsift-"))
-        os.mkdir(directory := os.path.join(scratch, archive_stem(file.name).strip(".") or "session"))
-        self._left_out(file.path, unpack_tar(file.input.identified(), directory, self._count_unpacked))
-        return DiskFolder(file.path, directory)
-
-    def _zip(self, file: File) -> Folder:
-        from trailsift.snapshot.inputs.zips import ZipFolder
-
-        # Once the sum is over the limit, no more are opened.
-        self._count_unpacked(0)
-        folder = ZipFolder(file.path, file.as_zip())
-        self._count_unpacked(folder.zip.unpacked_bytes)
-        self._left_out(file.path, folder.zip.escaping)
-        return folder
 
 
 def _find(path: str) -> Folder | File | None:

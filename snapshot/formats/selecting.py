@@ -6,6 +6,7 @@ from trailsift.snapshot.ci import Facts, tagged
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.format import Source
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
+from trailsift.snapshot.unsure import could_pass, why_unsure
 
 
 def tags_of(
@@ -21,7 +22,10 @@ def passing(
     if not filter:
         return found, []
     if not isinstance(found, Bundle):
-        return (found, []) if filter.matches(tagged(found.summary, tags)) else (None, [found.id])
+        row = tagged(found.summary, tags)
+        # One that may belong is let through, so that whoever applies the filter to its row can say so.
+        passes = filter.matches(row) or (why_unsure(found.problems.gaps) and could_pass(filter, row))
+        return (found, []) if passes else (None, [found.id])
     left = found.passing(filter, tags)
     is_empty = not left.members("sessions") and not left.members("skipped")
     return None if is_empty else left, sorted({*found.ids("sessions")} - {*left.ids("sessions")})

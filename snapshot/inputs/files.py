@@ -13,7 +13,7 @@ from zlib_ng.zlib_ng import crc32
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.text import size
+from trailsift.snapshot.text import over_limit
 
 CHUNK_BYTES = 1 << 20
 DERIVED_MANIFEST = "events/derived.json"
@@ -64,7 +64,7 @@ class SessionFiles(ABC):
 
     def read(self, name: str, limit: int = limits.WHOLE_FILE_BYTES) -> bytes:
         if self.sizes[name] > limit:
-            raise UnreadableError(f"it is {size(self.sizes[name])}, over the limit of {size(limit)}")
+            raise UnreadableError(f"it is {over_limit(self.sizes[name], limit)}")
         return self._whole(name)
 
     def _whole(self, name: str) -> bytes:

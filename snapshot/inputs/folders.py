@@ -41,6 +41,9 @@ class File(ABC):
     def chunks(self) -> Iterator[bytes]: ...
 
     @abstractmethod
+    def head(self, length: int) -> bytes: ...
+
+    @abstractmethod
     def as_zip(self) -> "ZipLocation": ...
 
 
@@ -93,6 +96,9 @@ class LooseFile(File):
     def chunks(self) -> Iterator[bytes]:
         return self.input.chunks()
 
+    def head(self, length: int) -> bytes:
+        return next(self.input.chunks(length), b"")
+
     def as_zip(self) -> "ZipLocation":
         from trailsift.snapshot.inputs.zips import ZipLocation
 
@@ -124,7 +130,7 @@ def on_disk(location: str, shown: str) -> Folder | File:
 
 @dataclass(frozen=True)
 class OneFile(Folder):
-    """Stands in for the folder of a file that was named as an input, so that nothing beside it is read."""
+    """Stands in for the folder of a file that was named as an input, or was only compressed."""
 
     file: File
 

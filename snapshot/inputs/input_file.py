@@ -12,14 +12,14 @@ from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.inputs.blocks import BlockFile
 from trailsift.snapshot.inputs.files import CHUNK_BYTES
 from trailsift.snapshot.inputs.storage import is_url, open_storage
-from trailsift.snapshot.text import size
+from trailsift.snapshot.text import over_limit
 
 _REMOTE_BLOCK_BYTES = 1 << 20
 
 
 def check_whole(byte_count: int) -> None:
     if byte_count > limits.WHOLE_FILE_BYTES:
-        raise UnreadableError(f"it is {size(byte_count)}, over the limit of {size(limits.WHOLE_FILE_BYTES)}")
+        raise UnreadableError(f"it is {over_limit(byte_count, limits.WHOLE_FILE_BYTES)}")
 
 
 class InputFile(NamedTuple):
@@ -31,6 +31,8 @@ class InputFile(NamedTuple):
     def identified(self) -> "InputFile":
         if is_url(self.location):
             return self
+        if os.path.islink(self.location) and not os.path.exists(self.location):
+            raise UnreadableError("it is a link to something that is not there")
         status = os.stat(self.location)
         if not stat.S_ISREG(status.st_mode):
             raise UnreadableError("it is not a regular file")
@@ -54,9 +56,9 @@ class InputFile(NamedTuple):
             with self.open() as file:
                 return file.read()
 
-    def chunks(self) -> Iterator[bytes]:
+    def chunks(self, length: int = CHUNK_BYTES) -> Iterator[bytes]:
         with _naming_failure(), self.identified().open() as file:
-            yield from iter(partial(file.read, CHUNK_BYTES), b"")
+            yield from iter(partial(file.read, length), b"")
 
 
 @contextmanager

@@ -27,6 +27,7 @@ from trailsift.snapshot.text import size
 
 _DEFLATE64 = 9
 _ENCRYPTED = 1
+_LINK = "it is a link, and links in zips are not followed"
 
 
 class Zip:
@@ -36,6 +37,11 @@ class Zip:
         weakref.finalize(self, file.close)
         with _naming_damage("it is not a whole zip; it may have been cut off, so download it again"):
             self._zip = zipfile.ZipFile(file)
+            # zipfile looks for the end of a zip near the end of the file, and in a cut one may find an inner zip's.
+            if min([self._zip.start_dir, *(entry.header_offset for entry in self._zip.infolist())]):
+                file.seek(0)
+                if file.read(4) == b"PK\3\4":
+                    raise EOFError("the only list of files in it is that of a zip inside it")
         self.entries: dict[str, zipfile.ZipInfo] = {}
         self.escaping: list[str] = []
         for entry in self._zip.infolist():
@@ -77,6 +83,10 @@ class Zip:
             data = zlib_ng.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), entry.file_size + 1)
             return data if len(data) == entry.file_size and zlib_ng.crc32(data) == entry.CRC else None
         return None
+
+
+def _is_link(entry: zipfile.ZipInfo) -> bool:
+    return stat.S_ISLNK(entry.external_attr >> 16)
 
 
 def check_entry(entry: zipfile.ZipInfo) -> None:
@@ -141,8 +151,8 @@ class ZipFiles(SessionFiles):
         for full_name in self._zip.under(folder.prefix):
             name, entry = full_name.removeprefix(folder.prefix), self._zip.entries[full_name]
             check_entry(entry)
-            if stat.S_ISLNK(entry.external_attr >> 16):
-                self.refused[name] = "it is a link, and links in zips are not followed"
+            if _is_link(entry):
+                self.refused[name] = _LINK
             elif not name.startswith("__MACOSX/"):
                 self.sizes[name] = entry.file_size
                 self._checksums[name] = entry.CRC
@@ -199,7 +209,13 @@ class ZipEntry(File):
         return b"".join(self.chunks())
 
     def chunks(self) -> Iterator[bytes]:
-        return open_zip(self.home, os.getpid()).chunks(self.entry)
+        archive = open_zip(self.home, os.getpid())
+        if _is_link(archive.entries[self.entry]):
+            raise UnreadableError(_LINK)
+        return archive.chunks(self.entry)
+
+    def head(self, length: int) -> bytes:
+        return next(self.chunks(), b"")[:length]
 
     def as_zip(self) -> ZipLocation:
         return self.home._replace(nested=(*self.home.nested, self.entry))

@@ -45,6 +45,7 @@ def _leave_with(parent: int) -> None:
 def _work(pipe: Any, parent: int) -> None:
     # Ctrl-C reaches the whole process group. The parent alone answers it, by stopping the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # Whatever a survey prints must not end up among the results.
     os.dup2(2, 1)
     sys.stdout = sys.stderr

@@ -79,6 +79,8 @@ class ShardEntry(Saved):
     skips: int = 0
     # Whether it has rows of a copy that never counted.
     has_spares: bool = False
+    # Whether some of its sessions may be of another build than they seem, as their summary could not be read.
+    has_unsure: bool = False
     # Whether some of its sessions were first packed in format 1, and so lack what later columns hold.
     has_old_rows: bool = True
 

@@ -157,6 +157,7 @@ def rewrite(task: RewriteTask) -> ShardEntry:
         generation=1 + max(piece.shard.entry.generation for piece in task.pieces),
         builds=merged_spans(rewriter.spans),
         skips=rewriter.files["skipped"].rows,
+        has_unsure=any(piece.shard.entry.has_unsure for piece in task.pieces),
         has_old_rows=any(piece.shard.entry.has_old_rows for piece in task.pieces),
     )
     for name, file in rewriter.files.items():

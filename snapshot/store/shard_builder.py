@@ -20,6 +20,7 @@ from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.payloads import Payloads
 from trailsift.snapshot.tables.shard_builder import ShardBuilder
 from trailsift.snapshot.tables.table_builder import TableBuilder
+from trailsift.snapshot.unsure import why_unsure
 
 
 class StoredShardBuilder(ShardBuilder):
@@ -28,6 +29,7 @@ class StoredShardBuilder(ShardBuilder):
     def __init__(self, storage: Storage, redaction: Redaction | None, level: int = parquet.ZSTD_LEVEL) -> None:
         super().__init__(redaction)
         self.entries: list[SessionEntry] = []
+        self._has_unsure = False
         self._spans: list[BuildSpan] = []
         self._storage = storage
         self._level = level
@@ -52,6 +54,7 @@ class StoredShardBuilder(ShardBuilder):
         before = self._record_count()
         row = self._add(records, tags, kept)
         self._spans.append(BuildSpan(row["build"], row["branch"], row["started_at_ms"], row["started_at_ms"], 1))
+        self._has_unsure |= why_unsure(records.problems.gaps) is not None
         return SessionEntry(
             id=records.id,
             fingerprint=row["fingerprint"],
@@ -95,6 +98,7 @@ class StoredShardBuilder(ShardBuilder):
             table.flush()
         dropped = {column: count for column, count in sorted(self._payloads.dropped.items()) if count}
         entry = ShardEntry(self._storage.new_name(), {}, self.weight, dropped, has_old_rows=False)
+        entry.has_unsure = self._has_unsure
         entry.builds, entry.skips = merged_spans(self._spans), self._tables["skipped"].rows
         for name, (sink, writer) in self._writers.items():
             writer.close()

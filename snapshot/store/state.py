@@ -67,7 +67,7 @@ class LiveShard:
 
 def may_hold(shard: ShardEntry, filter: SessionFilter | None) -> bool:
     """False if its commit shows that nothing in the shard passes the filter."""
-    spans = shard.builds
+    spans = [] if shard.has_unsure else shard.builds
     return filter is None or not spans or any(may_pass(filter, e.build, e.branch, e.first_ms, e.last_ms) for e in spans)
 
 
