@@ -25,8 +25,8 @@ _FOLDER = rf"{_SEGMENT}+(?: (?:[A-Z]\w*|\(x\d+\))){{0,3}}"
 _EXTENSION = r"\.[A-Za-z]\w{0,9}"
 _PATH = _any(
     # `/tmp/a`, but not the regular expression `/pay/i` or the XPath `//form/button`.
-    rf"(?:~|\.\.?)?/{_FOLDER}/+(?:(?:{_FOLDER}/+)+(?:{_LAST_SEGMENT})?|{_SEGMENT}{_LAST_SEGMENT}|\d)",
-    rf"(?:~|\.\.?)/{_LAST_SEGMENT}",
+    rf"(?:~|\.\.?)?/{_FOLDER}/+(?:(?:{_FOLDER}/+)+(?:{_LAST_SEGMENT})?|{_SEGMENT}{_LAST_SEGMENT}|[^\Wgim]\b)",
+    rf"(?:~|\.\.?)/(?:{_FOLDER}/)*{_LAST_SEGMENT}",
     rf"(?:[A-Za-z]:[\\/]|\\\\)\\*(?:{_FOLDER}[\\/]+)*(?:{_LAST_SEGMENT})?",
     rf"(?:[A-Za-z_.][\w.@-]*[\\/])+[\w.@-]*[\w-]{_EXTENSION}\b",
     rf"/[\w.-]+{_EXTENSION}\b",
