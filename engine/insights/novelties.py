@@ -12,7 +12,8 @@ _ONE_SIDED = """
 WITH runs AS ({runs}),
 paths AS (SELECT path, route(path) AS route FROM (SELECT DISTINCT path FROM network)),
 records AS NOT MATERIALIZED (
-    SELECT session_id, 'route' AS kind, 'network' AS capture, concat(method, ' ', route) AS name, file, line
+    SELECT session_id, 'route' AS kind, 'network' AS capture, concat_ws(' ', method, route, operation) AS name,
+        file, line
     FROM network JOIN paths USING (path)
     UNION ALL SELECT session_id, 'event', 'stream:' || stream, name, file, line FROM analytics
     UNION ALL SELECT session_id, 'label', 'survey:' || survey, survey || ': ' || name, NULL, NULL FROM labels

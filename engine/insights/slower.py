@@ -27,7 +27,7 @@ timings AS (
     SELECT session_id, 'step' AS kind, name, repeat, end_ms - start_ms AS ms, file, NULL::BIGINT AS line
     FROM steps WHERE status = 'complete'
     UNION ALL
-    SELECT session_id, 'request', concat(method, ' ', route), 0, duration_ms, file, line
+    SELECT session_id, 'request', concat_ws(' ', method, route, operation), 0, duration_ms, file, line
     FROM network JOIN paths USING (path) WHERE ok
 ),
 per_run AS (

@@ -9,15 +9,12 @@ from typing import Literal, NamedTuple
 from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.runs import Run
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.masking import outline_sql
 from trailsift.engine.sql.views import rows_sql
 from trailsift.snapshot.schema import Column
 
 Kind = Literal["request", "deviceLog", "event", "screenText", "platform", "device", "appVersion", "ciAgent"]
 
-# Coarser than the `mask` macro, and one pass instead of many, as it reads every line: a word with a digit is `#`.
-_VARIABLE = (
-    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|\b\d+:[0-9a-f]+\b|\b[a-f]{7,}\b|[A-Za-z]*\d[0-9A-Za-z]*"
-)
 _PATTERN_LENGTH = 200
 # A record timed this far outside its run is on some other clock, so its time says nothing.
 _CLOCK_SLACK_MS = 60_000
@@ -29,15 +26,23 @@ _TRAITS = rf"""
 WITH runs AS ({{runs}}), windows AS ({{windows}}),
 stamped AS (
     SELECT position, file, line,
-        ltrim(regexp_replace(left(text, 1000), $variable, '#', 'g'), '#.:+- ') AS name,
+        {{outline}} AS outline,
         CASE WHEN text LIKE '____-__-__ __:__:__.___%' THEN epoch_ms(try_cast(left(text, 23) AS TIMESTAMP))
             WHEN ltrim(text) LIKE '__________.___%' THEN try_cast(replace(left(ltrim(text), 14), '.', '') AS BIGINT)
         END AS stamp
-    FROM device_log JOIN runs USING (session_id)
+    FROM (SELECT position, file, line, left(text, 1000) AS text FROM device_log JOIN runs USING (session_id))
+),
+log_outlines AS MATERIALIZED (
+    SELECT position, file, outline, min(line) AS line, arg_min_null(stamp, line) AS stamp, max(stamp) AS last_stamp
+    FROM stamped GROUP BY ALL
+),
+log_names AS (
+    SELECT outline, regexp_replace(mask(outline), '^(?:<time>|<n>|[.:+ -])+', '') AS name
+    FROM (SELECT DISTINCT outline FROM log_outlines)
 ),
 log_patterns AS (
-    SELECT position, file, name, min(line) AS line, arg_min_null(stamp, line) AS stamp, max(stamp) AS last_stamp
-    FROM stamped GROUP BY ALL
+    SELECT position, file, name, min(line) AS line, arg_min_null(stamp, line) AS stamp, max(last_stamp) AS last_stamp
+    FROM log_outlines JOIN log_names USING (outline) GROUP BY ALL
 ),
 log_clocks AS (
     SELECT position, file, any_value(ended_at_ms) - max(last_stamp) AS gap,
@@ -45,18 +50,14 @@ log_clocks AS (
     FROM log_patterns JOIN runs USING (position) GROUP BY position, file HAVING abs(gap - zone) <= {_LOG_SLACK_MS}
 ),
 paths AS (SELECT path, route(path) AS route FROM (SELECT DISTINCT path FROM network)),
-strings AS (
-    SELECT text, regexp_replace(text, $variable, '#', 'g') AS name FROM (SELECT DISTINCT text FROM screen_text)
-),
+strings AS (SELECT text, mask(text) AS name FROM (SELECT DISTINCT text FROM screen_text)),
 records AS (
     SELECT session_id, 'request' AS kind, 'network' AS capture, host_time_ms, file, line,
-        concat(method, ' ', route, ' → ', coalesce(status::VARCHAR, 'no response')) AS name
+        concat_ws(' ', method, route, operation, '→', coalesce(status::VARCHAR, 'no response')) AS name
     FROM network JOIN paths USING (path)
     UNION ALL SELECT session_id, 'event', 'stream:' || stream, host_time_ms, file, line, name FROM analytics
     UNION ALL SELECT session_id, 'event', 'events', host_time_ms, file, line,
-        concat_ws(': ', stream, regexp_replace(
-            coalesce(data ->> 'kind', data ->> 'type', data ->> 'reason', data ->> 'name'), $variable, '#', 'g'
-        ))
+        concat_ws(': ', stream, mask(coalesce(data ->> 'kind', data ->> 'type', data ->> 'reason', data ->> 'name')))
     FROM events WHERE NOT data_dropped AND derived_from IS NULL AND stream NOT ILIKE '%analytic%'
         AND stream NOT ILIKE '%network%'
     UNION ALL SELECT session_id, 'screenText', 'screen_text', host_time_ms, file, line, name
@@ -75,7 +76,8 @@ firsts AS (
     SELECT position, kind, capture, left(trim(name), {_PATTERN_LENGTH}) AS trait, min(time_ms) AS time_ms,
         min(time_ms + lateness) AS latest_ms,
         min((time_ms IS NULL, coalesce(time_ms, 0), file, line)) AS first
-    FROM sightings WHERE regexp_matches(name, '\pL') GROUP BY position, kind, capture, trait
+    FROM sightings WHERE regexp_matches(regexp_replace(name, '<[a-z]+>', '', 'g'), '\pL')
+    GROUP BY position, kind, capture, trait
     QUALIFY count(*) OVER (PARTITION BY kind, capture, trait) > 1
 ),
 judged AS (
@@ -133,6 +135,7 @@ def read_traits(database: Database, runs: Sequence[Run], windows: Sequence[Windo
         runs=rows_sql(run_columns, ({"position": position, **run._asdict()} for position, run in enumerate(runs))),
         windows=rows_sql([Column(name, "BIGINT", "") for name in Window._fields], map(Window._asdict, windows)),
         last=len(runs) - 1,
+        outline=outline_sql("text"),
     )
     return [
         Trait(
@@ -147,14 +150,14 @@ def read_traits(database: Database, runs: Sequence[Run], windows: Sequence[Windo
             lead_ms=row["lead_ms"],
             early_share=row["early_share"],
         )
-        for row in database.rows(sql, {"variable": _VARIABLE})
+        for row in database.rows(sql)
     ]
 
 
 def patterns_of(database: Database, texts: Sequence[str]) -> list[str]:
     """The texts as the names of traits would write them."""
-    sql = "SELECT DISTINCT trim(regexp_replace(unnest($texts::VARCHAR[]), $variable, '#', 'g')) AS pattern"
-    return [row["pattern"] for row in database.rows(sql, {"texts": list(texts), "variable": _VARIABLE})]
+    sql = "SELECT DISTINCT mask(text) AS pattern FROM (SELECT unnest($texts::VARCHAR[]) AS text)"
+    return [row["pattern"] for row in database.rows(sql, {"texts": list(texts)})]
 
 
 def _run_set(bits: str | None) -> int:

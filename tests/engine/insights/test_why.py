@@ -28,8 +28,8 @@ def claims(answer):
     [
         (("request", "PUT /carts/8f3a9c21d4/lock", 409), ("request", "PUT /carts/{id}/lock → 409")),
         (("event", "Cart Stale"), ("event", "Cart Stale")),
-        (("screen", "Only 3 left"), ("screenText", "Only # left")),
-        (("log", "lost cart a81f3c2"), ("deviceLog", "I Shop: lost cart #")),
+        (("screen", "Only 3 left"), ("screenText", "Only <n> left")),
+        (("log", "lost cart a81f3c2"), ("deviceLog", "I Shop: lost cart <n>")),
     ],
 )
 def test_each_kind_of_cause_is_found_and_cited(history, cause, claim):
