@@ -35,6 +35,7 @@ def skip_as_session(skip: Mapping[str, Any]) -> dict[str, Any]:
         **skip,
         "outcome": "SKIPPED",
         "app_id": None,
+        "test_file": skip.get("trail_path"),
         "device_classifiers": (skip["device"] or "").split("-"),
         "started_at_ms": skip.get("recorded_at_ms"),
     }

@@ -10,6 +10,7 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.naming import NAME_SQL, name_of
 from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.times import epoch_ms
 
@@ -58,7 +59,7 @@ class SessionFilter:
     app_id: str | Collection[str] = ()
     target: str | Collection[str] = ()
     outcome: str | Collection[str] = ()
-    # A test's key or title, or a trail's id.
+    # A test's name, key or title, or a trail's id.
     trail: str | Collection[str] = ()
     # Another name for `trail`. The values of both count.
     test: str | Collection[str] = ()
@@ -108,7 +109,10 @@ class SessionFilter:
             and _any_of(self.app_id, session["app_id"])
             and (_any_of(self.target, session["target"]) or session["app_id"] in self.target_app_ids)
             and _any_of(self.outcome, session["outcome"].lower())
-            and _any_of(self.trail, session["trail_id"], session["test_key"], session["title"])
+            and (
+                _any_of(self.trail, session["trail_id"], session["test_key"], session["title"])
+                or name_of(session) in self.trail
+            )
             and _any_of(self.build, session["build"])
             and all(tags.get(name) in values for name, values in self._tags.items())
             and (self.after is None or (started is not None and started >= self.after))
@@ -148,7 +152,7 @@ def condition_sql(filter: SessionFilter) -> str:
         filter.target
         and f"({_sql_any_of(filter.target, 'target')} OR {_sql_any_of(filter.target_app_ids, 'app_id') or 'false'})",
         _sql_any_of(filter.outcome, "lower(outcome)"),
-        _sql_any_of(filter.trail, "trail_id", "test_key", "title"),
+        _sql_any_of(filter.trail, "trail_id", "test_key", "title", NAME_SQL),
         _sql_any_of(filter.build, "build"),
         *(_sql_any_of(values, _tag_sql(name)) for name, values in _tags_wanted(filter).items()),
         filter.after is not None and f"started_at_ms >= {filter.after}",
@@ -167,7 +171,7 @@ def why_none_passes(
     """
     for name in (name for name in _LISTS if getattr(filter, name)):
         alone = SessionFilter(**{name: getattr(filter, name)}, target_app_ids=filter.target_app_ids)
-        values = values_if_none_passes(alone, "coalesce(trail_id, test_key)" if name == "trail" else name)
+        values = values_if_none_passes(alone, NAME_SQL if name == "trail" else name)
         if values is not None:
             present = sorted(value for value in values if value)
             wanted = min(getattr(filter, name))

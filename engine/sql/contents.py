@@ -1,18 +1,30 @@
 """What a database shows: one copy of each session of some stores, and the files that hold them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from trailsift.engine.history.builds import BuildKey, key_of
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.members import SessionIds
+from trailsift.snapshot.naming import NAME_SQL
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.schema import Column
+from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.snapshot.store.duck_files import CheckedFiles
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.state import LiveShard, StoreState
+from trailsift.snapshot.store.state import LiveShard, StoreState, may_hold
+
+
+@dataclass(frozen=True)
+class Unfiltered:
+    """All that the stores hold. A run's verdict rests on its whole pair and build, whichever runs are selected."""
+
+    # Given a filter, it may leave out the shards in which nothing passes.
+    shards: Callable[[SessionFilter | None], list[LiveShard]]
+    skips: list[Skip]
 
 
 @dataclass(frozen=True)
@@ -21,12 +33,48 @@ class Contents:
     skips: list[Skip]
     results: list[tuple[Storage, ResultsEntry]]
     files: CheckedFiles
+    unfiltered: Unfiltered
     # What a session or a skip must also satisfy, in SQL. It may leave out some of what `shards` hold.
     conditions: tuple[str, ...] = ()
+    # Whether some runs of a pair and build may be selected and others not.
+    splits_pairs: bool = False
 
     def only(self, session_ids: Iterable[str]) -> "Contents":
         wanted = SessionIds(session_ids)
-        return replace(self, shards=[left for shard in self.shards if (left := shard.only(wanted))], skips=[])
+        shards = [left for shard in self.shards if (left := shard.only(wanted))]
+        return replace(self, shards=shards, skips=[], splits_pairs=True)
+
+    def of_builds(self, builds: Collection[BuildKey]) -> "Contents":
+        """Only these builds. The shards that have none of them are never opened."""
+        wanted = set(builds)
+        held = [(shard, {*map(key_of, shard.entry.builds)}) for shard in self.shards]
+        held = [(shard, keys) for shard, keys in held if keys & wanted or not keys]
+        narrowed = replace(
+            self,
+            shards=[shard for shard, _ in held],
+            skips=[skip for skip in self.skips if (skip.build, skip.tags.get("branch")) in wanted],
+        )
+        if all(keys and keys <= wanted for _, keys in held):
+            return narrowed
+        names: dict[str | None, list[str | None]] = {}
+        for build, branch in builds:
+            names.setdefault(branch, []).append(build)
+        tests = (f"{_is_among('branch', [branch])} AND {_is_among('build', its)}" for branch, its in names.items())
+        return replace(narrowed, conditions=(*self.conditions, f"({' OR '.join(tests) or 'false'})"))
+
+    def of_tests(self, tests: Collection[str]) -> "Contents":
+        """Only the sessions of the tests with these names."""
+        return replace(self, skips=[], conditions=(*self.conditions, _is_among(NAME_SQL, tests)))
+
+    def whole_builds(self) -> "Contents":
+        """At least everything of each build that has something here, whatever the filters were."""
+        builds = {span.build for shard in self.shards for span in shard.entry.builds}
+        builds.update(skip.build for skip in self.skips)
+        are_known = None not in builds and all(shard.entry.builds for shard in self.shards)
+        shards = self.unfiltered.shards(SessionFilter(build=[*map(str, builds)]) if are_known else None)
+        if not (self.shards or self.skips):
+            shards = []
+        return Contents(shards, self.unfiltered.skips, [], self.files, self.unfiltered)
 
     def has_dropped(self, table: str, column: Column) -> bool:
         """Whether a cell of the column may have been dropped from one of these sessions."""
@@ -37,15 +85,27 @@ class Contents:
         return [self.files.path(each.storage, each.entry.file_name(table), each.entry.files[table]) for each in shards]
 
 
+def _is_among(expression: str, values: Collection[str | None]) -> str:
+    named = ", ".join(literal(value) for value in values if value is not None)
+    tests = [*([f"{expression} IN ({named})"] if named else []), *[f"{expression} IS NULL"] * (None in values)]
+    return f"({' OR '.join(tests) or 'false'})"
+
+
 def merge_stores(
     stores: Mapping[str, StoreState], files: CheckedFiles, filter: SessionFilter | None = None
 ) -> tuple[Contents, list[Unreadable]]:
     """The stores, by name, as one. Shards in which nothing can pass the filter may be left out."""
     states, conflicts = stores.values(), list[Unreadable]()
-    shards = next(iter(states)).live_shards(filter) if len(stores) == 1 else _each_once(stores, conflicts)
-    skips = {key: skip for state in states for key, skip in state.skips.items()}
+    merged = [] if len(stores) == 1 else _each_once(stores, conflicts)
+
+    def shards(wanted: SessionFilter | None) -> list[LiveShard]:
+        if len(stores) == 1:
+            return next(iter(states)).live_shards(wanted)
+        return [shard for shard in merged if may_hold(shard.entry, wanted)]
+
+    skips = list({key: skip for state in states for key, skip in state.skips.items()}.values())
     results = {entry.id: (state.storage, entry) for state in states for entry in state.results.values()}
-    return Contents(shards, list(skips.values()), list(results.values()), files), conflicts
+    return Contents(shards(filter), skips, list(results.values()), files, Unfiltered(shards, skips)), conflicts
 
 
 def _each_once(stores: Mapping[str, StoreState], conflicts: list[Unreadable]) -> list[LiveShard]:

@@ -4,16 +4,21 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 import duckdb
 
+from trailsift.engine.history.builds import BuildKey, in_order
 from trailsift.engine.sql.contents import Contents
+from trailsift.engine.sql.definitions import macros_in, view_sql
 from trailsift.engine.sql.failures import our_errors
+from trailsift.engine.sql.macros import Macro
 from trailsift.engine.sql.statements import Statement, split
 from trailsift.engine.sql.tables import TABLES, costly_columns
-from trailsift.engine.sql.views import guarded_columns, select_sql, stored_rows
+from trailsift.engine.sql.views import guarded_columns, stored_rows
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.schema import SESSIONS, Table
@@ -87,6 +92,27 @@ class Database:
         if any(shard.entry.format == 1 for shard in self.contents.shards):
             return None
         return merged_spans(span for shard in self.contents.shards for span in shard.entry.builds)
+
+    @cached_property
+    def ordered_builds(self) -> list[BuildSpan]:
+        """Exactly the builds that have a selected session, in the order that they began. Commits tell most of it."""
+        contents = self.contents
+        told = [bool(each.is_whole and each.entry.builds and not contents.conditions) for each in contents.shards]
+        spans = [span for shard in compress(contents.shards, told) for span in shard.entry.builds]
+        if others := [shard for shard, is_told in zip(contents.shards, told, strict=True) if not is_told]:
+            rows = self.plain_rows(
+                "SELECT build, branch, min(started_at_ms) AS first_ms, max(started_at_ms) AS last_ms, count(*) AS "
+                f"sessions FROM ({stored_rows(SESSIONS, replace(contents, shards=others))}) GROUP BY build, branch"
+            )
+            spans += (BuildSpan(**row) for row in rows)
+        return in_order(merged_spans(span for span in spans if span.sessions))
+
+    def of_builds(self, builds: Collection[BuildKey]) -> "Database":
+        """The same tables with only these builds' rows. It costs what they hold, and not what the store does."""
+        return self.showing(self.contents.of_builds(builds))
+
+    def of_tests(self, tests: Collection[str]) -> "Database":
+        return self.showing(self.contents.of_tests(tests))
 
     def only(self, session_ids: Collection[str]) -> "Database":
         """The same tables with only these sessions' rows, on a connection of its own."""
@@ -169,14 +195,18 @@ class Database:
         for table in {*statement.tables, *self._pinned}:
             read = costly_columns(table) if table in self._pinned else statement.heavy_columns_read(table)
             self._define(table, read, left_out.get(table.name, frozenset()))
-        for macro in statement.macros:
+        self._define_macros(statement.macros)
+
+    def _define_macros(self, macros: Iterable[Macro]) -> None:
+        for macro in macros:
             if macro.name not in self._macros:
                 self.connection.execute(f"CREATE TEMP MACRO {macro.signature} AS {macro.sql}")
                 self._macros.add(macro.name)
 
     def _define(self, table: Table, read: frozenset[str], left_out: frozenset[str]) -> None:
         if self._views.get(table.name) != (read, left_out):
-            select = select_sql(table, self.contents, read - left_out, left_out)
+            select = view_sql(table, self.contents, read - left_out, left_out)
+            self._define_macros(macros_in(table))
             self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {table.name} AS {select}")
             self._views[table.name] = read, left_out
 

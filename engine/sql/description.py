@@ -7,7 +7,7 @@ import msgspec
 
 from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.macros import MACROS
-from trailsift.engine.sql.tables import FLAG_ENDING, TABLES, columns_of, heavy_columns
+from trailsift.engine.sql.tables import COMPUTED, FLAG_ENDING, TABLES, columns_of, heavy_columns
 from trailsift.engine.sql.views import guarded_columns
 from trailsift.snapshot import text
 from trailsift.snapshot.keep import LISTS_FILES_SQL
@@ -73,7 +73,7 @@ class Schema(_Published, kw_only=True):
 def describe(database: Database, location: str) -> StoreInfo:
     contents = database.contents
     [totals] = database.rows(
-        "SELECT count(*) AS sessions, count(DISTINCT coalesce(test_key, title)) AS trails, "
+        "SELECT count(*) AS sessions, count(DISTINCT test) AS trails, "
         "count(DISTINCT build) AS builds, min(started_at_ms) AS first_started_at_ms, "
         "max(started_at_ms) AS last_started_at_ms, count(*) FILTER (redacted) AS redacted FROM sessions"
     )
@@ -87,7 +87,9 @@ def describe(database: Database, location: str) -> StoreInfo:
         kept={row["part"]: row["sessions"] for row in database.rows(_KEPT)},
         shards=len(contents.shards),
         bytes=sizes.total(),
-        tables=[_table_info(database, table, sizes.get(table.name)) for table in TABLES.values()],
+        tables=[
+            _table_info(database, table, sizes.get(table.name)) for table in TABLES.values() if table not in COMPUTED
+        ],
         **totals,
     )
 

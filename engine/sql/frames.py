@@ -8,10 +8,11 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from trailsift.engine.sql.database import Database
+from trailsift.engine.sql.definitions import macros_in, view_sql
 from trailsift.engine.sql.export import unique_names
 from trailsift.engine.sql.failures import our_errors, refusal
 from trailsift.engine.sql.tables import FLAG_ENDING, TABLES, columns_of
-from trailsift.engine.sql.views import dropped_sources, guarded_columns, select_sql
+from trailsift.engine.sql.views import dropped_sources, guarded_columns
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.schema import Table
 from trailsift.snapshot.sqltext import identifier
@@ -75,7 +76,9 @@ def _batches(
 ) -> Iterator[pl.DataFrame]:
     names = [column.name for column in columns_of(table)] if columns is None else columns
     with our_errors(database.contents.files), database.connection.cursor() as connection:
-        select = select_sql(table, database.contents, names, guard=False)
+        for macro in macros_in(table):
+            connection.execute(f"CREATE TEMP MACRO {macro.signature} AS {macro.sql}")
+        select = view_sql(table, database.contents, names, guard=False)
         rows = connection.sql(f"SELECT {', '.join(map(identifier, names)) or 'session_id'} FROM ({select})")
         for batch in (rows if limit is None else rows.limit(limit)).to_arrow_reader(_BATCH_ROWS):
             frame = pl.DataFrame(batch)

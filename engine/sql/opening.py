@@ -9,11 +9,13 @@ from dataclasses import replace
 import msgspec
 
 from trailsift.engine import duck
+from trailsift.engine.history.builds import needs_placing, placed
+from trailsift.engine.history.tables import ATTEMPT
 from trailsift.engine.sql.contents import Contents, merge_stores
 from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import split
-from trailsift.engine.sql.tables import sources_of
+from trailsift.engine.sql.tables import COMPUTED, sources_of
 from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, condition_sql, why_none_passes
@@ -56,7 +58,8 @@ def open_database(
                     with _explaining_where():
                         parts |= parts_read(_where_sql(filter.where))
                 scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="trailsift-"))
-                batch = _pack(batch, scratch, frozenset(parts), redact, filter, jobs, progress)
+                early = _early_filter(filter, query, batch)
+                batch = _pack(batch, scratch, frozenset(parts), redact, early, jobs, progress)
                 stores = {"a directory or archive among the inputs": StoreState(scratch), **stores}
         # Only now, because workers start sooner from a process that has no threads.
         database = stack.enter_context(database_of(stores, filter))
@@ -77,7 +80,25 @@ def database_of(stores: Mapping[str, StoreState], filter: SessionFilter | None =
         spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
         connection.execute(f"SET temp_directory = {literal(spill)}; SET GLOBAL TimeZone = 'UTC'")
         files = CheckedFiles(connection, [state.storage for state in stores.values()])
-        yield Database(connection, *merge_stores(stores, files, filter))
+        yield _with_placed_skips(Database(connection, *merge_stores(stores, files, filter)))
+
+
+def _with_placed_skips(database: Database) -> Database:
+    contents = database.contents
+    if any(map(needs_placing, contents.skips)):
+        builds = database.showing(replace(contents, shards=contents.unfiltered.shards(None))).ordered_builds
+        skips = [placed(skip, builds) for skip in contents.skips]
+        database.contents = replace(contents, skips=skips, unfiltered=replace(contents.unfiltered, skips=skips))
+    return database
+
+
+def _early_filter(filter: SessionFilter | None, query: str, batch: Batch) -> SessionFilter | None:
+    """What may be left out while packing. History is judged by whole builds, and a skip is placed among them all."""
+    if not filter or any(map(needs_placing, batch.skips)):
+        return None
+    if query and not any(map(_reads_history, [query, *([_where_sql(filter.where)] if filter.where else [])])):
+        return filter
+    return SessionFilter(build=filter.build)
 
 
 def require_store(location: str) -> str:
@@ -102,6 +123,8 @@ def filtered(database: Database, filter: SessionFilter | None) -> Database:
         return database
     contents = database.contents
     contents = replace(contents, shards=[shard for shard in contents.shards if may_hold(shard.entry, filter)])
+    if filter.outcome or filter.app_id or filter.target or filter.trail or filter.tag or filter.after or filter.before:
+        contents = replace(contents, splits_pairs=True)
     if filter.session_ids is not None:
         skips = [skip for skip in contents.skips if skip.session_id in filter.session_ids]
         contents = replace(contents.only(filter.session_ids), skips=skips)
@@ -132,7 +155,7 @@ def why_no_session(inputs: Iterable[Input], filter: SessionFilter) -> str:
 
 
 def _why_none_passes(database: Database, filter: SessionFilter) -> str:
-    sessions = stored_rows(SESSIONS, database.contents)
+    sessions = stored_rows(SESSIONS, database.contents, with_names=True)
 
     def values_if_none_passes(alone: SessionFilter, column: str) -> list[str] | None:
         if database.plain_rows(f"SELECT 1 FROM ({sessions}) WHERE {condition_sql(alone)} LIMIT 1"):
@@ -153,6 +176,15 @@ def _explaining_where() -> Iterator[None]:
 
 def _where_sql(condition: str) -> str:
     return f"SELECT session_id FROM sessions WHERE (\n{condition}\n)"
+
+
+def _reads_history(sql: str) -> bool:
+    with our_errors(), duck.connect(threads=1) as connection:
+        return any(
+            table in COMPUTED or ATTEMPT.name in statement.heavy_columns_read(table)
+            for statement in split(connection, sql)
+            for table in statement.tables
+        )
 
 
 def parts_read(sql: str) -> set[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 
 from trailsift.engine.sql.macros import MACROS, Macro
-from trailsift.engine.sql.tables import CAPTURES, TABLES, costly_columns
+from trailsift.engine.sql.tables import INTERNAL, TABLES, costly_columns
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import Table
 
@@ -60,7 +60,7 @@ class Statement:
         self.macros: list[Macro] = [macro for macro in MACROS if macro.name in words]
         words.update(table for macro in self.macros for table in macro.tables)
         self.tables: list[Table] = [t for t in TABLES.values() if t.name in words or _LISTS_TABLES.search(text)]
-        self.tables += [CAPTURES] if CAPTURES.name in words else []
+        self.tables += [table for table in INTERNAL if table.name in words]
 
     @cached_property
     def names(self) -> set[str]:

@@ -1,5 +1,6 @@
-"""The tables that SQL shows: the store's own, and those that unfold its survey results."""
+"""The tables that SQL shows: the store's own, those that unfold its survey results, and those of its history."""
 
+from trailsift.engine.history import tables as history
 from trailsift.snapshot import schema
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.store.results import RESULTS
@@ -80,7 +81,15 @@ CAPTURES = Table(
     view_of=schema.SESSIONS.name,
 )
 
-TABLES = {**schema.TABLES, **{table.name: table for table in (SURVEYED, FINDINGS, EVIDENCE, LABELS)}}
+SESSIONS = schema.SESSIONS._replace(columns=(*schema.SESSIONS.columns, history.TEST, history.ATTEMPT))
+COMPUTED = (*history.PUBLIC, *history.INTERNAL)
+INTERNAL = (CAPTURES, *history.INTERNAL)
+TABLES = {
+    **schema.TABLES,
+    **{table.name: table for table in (SESSIONS, *history.PUBLIC, SURVEYED, FINDINGS, EVIDENCE, LABELS)},
+}
+# Columns that may take a join, which is made only for a query that reads them.
+_JOINED = {"sessions": ("test", "test_file", "attempt"), "verdicts": ("failure_group",)}
 
 
 def sources_of(table: Table, column: Column) -> list[Column]:
@@ -95,9 +104,9 @@ def heavy_columns(table: Table) -> list[Column]:
 
 
 def costly_columns(table: Table) -> frozenset[str]:
-    """The columns that a view defines only for a query that may read them: heavy ones, and those slow to plan."""
+    """The columns that a view defines only for a query that may read them: heavy ones, and others that are slow."""
     parsed = ("time_ms", "level", "tag", "pid", "message") if table is schema.DEVICE_LOG else ()
-    return frozenset({*parsed, *(column.name for column in heavy_columns(table))})
+    return frozenset({*parsed, *_JOINED.get(table.name, ()), *(column.name for column in heavy_columns(table))})
 
 
 def columns_of(table: Table) -> list[Column]:

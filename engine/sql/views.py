@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -18,6 +19,7 @@ from trailsift.engine.sql.tables import (
     sources_of,
 )
 from trailsift.snapshot import keep, log_times, schema
+from trailsift.snapshot.naming import NAME_SQL, with_old_names_sql
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
 from trailsift.snapshot.sqltext import file_literal, identifier, literal
 from trailsift.snapshot.store.results import RESULTS
@@ -25,9 +27,10 @@ from trailsift.snapshot.store.results import RESULTS
 # What session filters see of a skip. `ci.skip_as_session` is the same for one row.
 _SKIP_AS_SESSION = (
     "'SKIPPED' AS outcome, NULL::VARCHAR AS app_id, string_split(coalesce(device, ''), '-') AS device_classifiers, "
-    "recorded_at_ms AS started_at_ms, tags ->> 'branch' AS branch"
+    "recorded_at_ms AS started_at_ms, tags ->> 'branch' AS branch, "
+    "trail_path AS test_file, NULL::VARCHAR AS test_method"
 )
-_UNEXPECTED = "error('trailsift did not expect this column to be read. Name it in the query.')"
+UNEXPECTED = "error('trailsift did not expect this column to be read. Name it in the query.')"
 
 
 def guarded_columns(table: Table, contents: Contents) -> list[Column]:
@@ -40,24 +43,31 @@ def dropped_sources(table: Table, column: Column, contents: Contents) -> list[Co
 
 
 def select_sql(
-    table: Table, contents: Contents, read: Collection[str], left_out: Collection[str] = (), *, guard: bool = True
+    table: Table,
+    contents: Contents,
+    read: Collection[str],
+    left_out: Collection[str] = (),
+    *,
+    guard: bool = True,
+    rows: str | None = None,
 ) -> str:
     """The table's rows.
 
     Args:
         read: The heavy columns that the query may read. Kept payloads are joined for these alone.
         guard: If false a dropped cell is NULL, and the caller must refuse by its flag.
+        rows: What to select from, in place of the stored rows.
     """
     expressions = {column.name: f"({column.sql or identifier(column.name)})::{column.type}" for column in table.columns}
     unread = costly_columns(table).difference(read)
-    expressions |= {column.name: f"{_UNEXPECTED}::{column.type}" for column in table.columns if column.name in unread}
-    rows = _rows(table, contents)
+    expressions |= {column.name: f"{UNEXPECTED}::{column.type}" for column in table.columns if column.name in unread}
+    rows = rows or _rows(table, contents)
     if table is schema.DEVICE_LOG and "time_ms" in read:
         rows = log_times.with_clocks_sql(rows, stored_rows(schema.SESSIONS, contents))
     joins: dict[str, str] = {}
     for column in heavy_columns(table):
         sources = sources_of(table, column)
-        value = _UNEXPECTED
+        value = UNEXPECTED
         if column.name in read:
             joins |= {each.name: join for each in sources if (join := _payload_join(each, contents))}
             value = _heavy_value(column, joins) if column.part else _whole_log(joins)
@@ -140,8 +150,12 @@ def _unfolded(rows: str, document: str, key: str, item: str, position: str) -> s
     )
 
 
-def stored_rows(table: Table, contents: Contents) -> str:
-    """The rows that count, with every stored column, and `shard` and `is_old` for the sessions of store format 1."""
+def stored_rows(table: Table, contents: Contents, *, with_names: bool = False) -> str:
+    """The rows that count, with every stored column, and `shard` and `is_old` for the sessions of store format 1.
+
+    Args:
+        with_names: Whether `test_file` and `test_method` are read. Those of old sessions are then found in their logs.
+    """
     rows = _counting_rows(table, contents)
     condition = " AND ".join(contents.conditions)
     if table is schema.SESSIONS:
@@ -149,6 +163,9 @@ def stored_rows(table: Table, contents: Contents) -> str:
         has_old = any(shard.entry.has_old_rows for shard in contents.shards)
         replacing = f"REPLACE ({', '.join(fallbacks)})" if has_old else ""
         rows = f"SELECT * {replacing}, format IS NULL AS is_old FROM ({rows})"
+        if has_old and (with_names or NAME_SQL in condition):
+            old = replace(contents, shards=[shard for shard in contents.shards if shard.entry.has_old_rows])
+            rows = with_old_names_sql(rows, _counting_rows(schema.TRAILBLAZE_LOGS, old))
     elif table is schema.SKIPPED:
         rows = f"SELECT *, {_SKIP_AS_SESSION} FROM ({rows})"
     elif condition:

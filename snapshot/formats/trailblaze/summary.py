@@ -24,6 +24,22 @@ def _first_number(*values: Any) -> int | None:
     return next((number for number in map(whole, values) if number is not None), None)
 
 
+def _test_columns(start: dict[str, Any], result: dict[str, Any]) -> dict[str, str | None]:
+    """`naming.with_old_names_sql` does the same for the rows of store format 1."""
+    file, test_class, method = (
+        text(start.get(said)) or text(result.get(reported))
+        for said, reported in (
+            ("trailFilePath", "trail_file_path"),
+            ("testClassName", "test_class"),
+            ("testMethodName", "test_name"),
+        )
+    )
+    return {
+        "test_file": file.replace("\\", "/") if file else None,
+        "test_method": ":".join(filter(None, (test_class, method))) or None,
+    }
+
+
 def _metadata(*layers: Any) -> dict[str, str]:
     return {
         key: value if isinstance(value, str) else dumps(value)
@@ -62,6 +78,7 @@ def summary_row(logs: list[Log], ci_result: Any, ci_context: Any) -> dict[str, A
         "title": text(result.get("title"), config.get("title")),
         "trail_id": text(config.get("id")),
         "test_key": text(result.get("test_key"), config.get("id")),
+        **_test_columns(start, result),
         "target": text(config.get("target")),
         "platform": platform,
         "device": "-".join(classifiers) or text(result.get("device_classifier")) or platform,

@@ -1,0 +1,85 @@
+"""The SELECT behind any view: a stored table's, or one that the history model computes from those."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from trailsift.engine.history import tables as history
+from trailsift.engine.history.failures import Records, failures_sql, outages_sql
+from trailsift.engine.history.runs import CELL, runs_sql, skips_sql
+from trailsift.engine.history.verdicts import Sources, attempts_sql, retries_sql, verdicts_sql
+from trailsift.engine.sql.contents import Contents
+from trailsift.engine.sql.macros import MACROS, Macro
+from trailsift.engine.sql.tables import COMPUTED, SESSIONS
+from trailsift.engine.sql.views import UNEXPECTED, select_sql, stored_rows
+from trailsift.snapshot import schema
+from trailsift.snapshot.schema import Table
+from trailsift.snapshot.sqltext import identifier
+
+
+def view_sql(
+    table: Table, contents: Contents, read: Collection[str], left_out: Collection[str] = (), *, guard: bool = True
+) -> str:
+    """As `select_sql`. `read` also names the costly columns that the query may read. The others are not worked out."""
+    if table is SESSIONS:
+        rows = stored_rows(schema.SESSIONS, contents, with_names=bool({"test", "test_file"} & {*read}))
+        if "attempt" in read:
+            rows = f"SELECT * FROM ({rows}) LEFT JOIN ({retries_sql(_sources(contents))}) USING (session_id)"
+        return select_sql(table, contents, read, left_out, rows=rows)
+    if table not in COMPUTED:
+        return select_sql(table, contents, read, left_out, guard=guard)
+    columns = (f"{identifier(each.name)}::{each.type} AS {identifier(each.name)}" for each in table.columns)
+    return f"SELECT {', '.join(columns)} FROM ({_computed(table, contents, read)})"
+
+
+def macros_in(table: Table) -> list[Macro]:
+    """The macros that must exist before the table's view does."""
+    return [macro for macro in MACROS if table in history.PUBLIC and macro.name in ("cause", "mask")]
+
+
+def _computed(table: Table, contents: Contents, read: Collection[str]) -> str:
+    if table is history.RUNS:
+        return _runs(contents)
+    if table is history.ATTEMPTS:
+        return attempts_sql(_sources(contents))
+    if table is history.FAILURES:
+        return failures_sql(_runs(contents), _records(contents))
+    if table is history.OUTAGES:
+        whole = contents.whole_builds()
+        return outages_sql(_runs(whole), _runs(contents), _records(whole))
+    verdicts = verdicts_sql(_sources(contents))
+    if history.FAILURE_GROUP.name not in read:
+        return f"SELECT *, {UNEXPECTED} AS failure_group FROM ({verdicts})"
+    whole = contents.whole_builds() if contents.splits_pairs else contents
+    deciding = f"FROM ({_runs(whole)}) SEMI JOIN (FROM judged WHERE verdict = 'failed') USING (session_id)"
+    groups = f"SELECT session_id, failure_group FROM ({failures_sql(deciding, _records(whole))})"
+    return f"WITH judged AS MATERIALIZED ({verdicts}) FROM judged LEFT JOIN ({groups}) USING (session_id)"
+
+
+def _runs(contents: Contents) -> str:
+    return runs_sql(stored_rows(schema.SESSIONS, contents, with_names=True))
+
+
+def _skips(contents: Contents) -> str:
+    return skips_sql(select_sql(schema.SKIPPED, contents, ()))
+
+
+def _sources(contents: Contents) -> Sources:
+    whole, wanted = contents, None
+    if contents.splits_pairs:
+        whole = contents.whole_builds()
+        wanted = f"SELECT {CELL} FROM ({_runs(contents)}) UNION ALL SELECT {CELL} FROM ({_skips(contents)})"
+    return Sources(_runs(whole), _skips(whole), _unfiltered(schema.TRAILBLAZE_LOGS, whole), wanted)
+
+
+def _records(contents: Contents) -> Records:
+    return Records(
+        objectives=_unfiltered(schema.OBJECTIVES, contents),
+        tools=_unfiltered(schema.TOOLS, contents),
+        events=stored_rows(schema.EVENTS, replace(contents, conditions=())),
+        device_log=_unfiltered(schema.DEVICE_LOG, contents),
+    )
+
+
+def _unfiltered(table: Table, contents: Contents) -> str:
+    """For joining to runs, which have passed the conditions already."""
+    return select_sql(table, replace(contents, conditions=()), ())
