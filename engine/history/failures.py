@@ -29,7 +29,8 @@ def failures_sql(runs: str, records: Records) -> str:
     """`runs` is as `runs_sql` gives them. The macros are slow, so each distinct text goes through them once."""
     return f"""
     WITH failed AS MATERIALIZED (
-        SELECT session_id, {CELL}, started_at_ms, ended_at_ms, failure_reason, outcome FROM ({runs}) WHERE failed
+        SELECT session_id, {CELL}, started_at_ms, ended_at_ms, failure_reason, outcome, result_file, result_line
+        FROM ({runs}) WHERE failed
     ),
     -- A step that was healed, or repeated with success, did not fail.
     steps AS (
@@ -78,9 +79,9 @@ def failures_sql(runs: str, records: Records) -> str:
         SELECT session_id, {CELL}, started_at_ms, step.step, prompt, crash, tool.error AS tool_error,
             coalesce(nullif(failure_reason, ''), tool.error, explanation, outcome) AS message,
             coalesce(step.end_ms, tool.end_ms, ended_at_ms) AS time_ms,
-            coalesce(crashes.file, tool.file, step.file) AS file,
+            coalesce(crashes.file, tool.file, step.file, result_file) AS file,
             CASE WHEN crashes.file IS NOT NULL THEN crashes.line WHEN tool.file IS NOT NULL THEN tool.line
-                ELSE step.line END AS line
+                WHEN step.file IS NOT NULL THEN step.line ELSE result_line END AS line
         FROM failed LEFT JOIN failing_steps step USING (session_id) LEFT JOIN failed_tools tool USING (session_id)
         LEFT JOIN crashes USING (session_id)
     ),

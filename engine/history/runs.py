@@ -15,6 +15,7 @@ def runs_sql(sessions: str) -> str:
     SELECT *, CASE WHEN test IS NULL THEN session_id END AS nameless FROM (
         SELECT session_id, {NAME_SQL} AS test, target, device, build, branch, started_at_ms, ended_at_ms, duration_ms,
             tags ->> 'commit' AS "commit", stated_attempt, retry_of, ci_result, failure_reason, outcome, failed,
+            result_file, result_line,
             CASE WHEN outcome = 'PASSED' THEN 'passed' WHEN failed THEN 'failed'
                 WHEN outcome = 'CANCELLED' THEN 'cancelled' WHEN outcome = 'SKIPPED' THEN 'skipped'
                 ELSE 'unfinished' END AS result
@@ -28,10 +29,10 @@ def plain_runs_sql(rows: str) -> str:
     `rows` has `session_id`, `test`, `target`, `device`, `build`, `branch`, `outcome`, `started_at_ms`, `duration_ms`,
     `stated_attempt`, and the list `replaced_session_ids`.
     """
-    unknown = ("trail_id", "title", "test_file", "test_method", "retry_of", "failure_reason", "tags")
+    unknown = ("trail_id", "title", "test_file", "test_method", "retry_of", "failure_reason", "tags", "result_file")
     return runs_sql(f"""
     SELECT * EXCLUDE (test), test AS test_key, outcome IN {FAILED_OUTCOMES} AS failed, NULL::BIGINT AS ended_at_ms,
-        json_object('replaced_session_ids', replaced_session_ids) AS ci_result,
+        NULL::BIGINT AS result_line, json_object('replaced_session_ids', replaced_session_ids) AS ci_result,
         {", ".join(f"NULL::VARCHAR AS {name}" for name in unknown)}
     FROM ({rows})""")
 

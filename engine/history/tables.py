@@ -63,7 +63,7 @@ FAILURES = Table(
         Column("tool_error", "VARCHAR", "The error of the failing step's last failed tool call."),
         Column("masked_step", "VARCHAR", "`mask(prompt)`."),
         Column("masked_cause", "VARCHAR", "`mask(cause)`."),
-        Column("file", "VARCHAR", "The file of the evidence: the crash, else the tool call, else the step."),
+        Column("file", "VARCHAR", "The file of the evidence: the crash, else the tool call, the step or the result."),
         Column("line", "BIGINT", "Its line. NULL for a whole file."),
         Column("time_ms", "BIGINT", "When the failure was recorded, on the host's clock."),
     ),
