@@ -7,6 +7,10 @@ import msgspec
 
 from trailsift.snapshot.jsonio import loads
 from trailsift.snapshot.outcomes import FAILED_OUTCOMES
+from trailsift.snapshot.text import cut
+from trailsift.surveys.evidence import Evidence, redact
+
+_SUMMARY_LENGTH = 200
 
 
 class Ci(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
@@ -41,10 +45,22 @@ class Summary(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True, 
     has_device_log: bool
     build: str | None = None
     tags: dict[str, str] = {}
+    stack_trace: str | None = None
+    result_file: str | None = None
+    result_line: int | None = None
 
     @property
     def failed(self) -> bool:
         return self.outcome in FAILED_OUTCOMES
+
+    @property
+    def result(self) -> Evidence | None:
+        """The line of JUnit XML that states the outcome, to give as evidence. None for other formats."""
+        if self.result_file is None:
+            return None
+        said = cut(redact(self.failure_reason or "").partition("\n")[0], _SUMMARY_LENGTH)
+        summary = f"{self.outcome}: {said}" if said else self.outcome
+        return Evidence("result", summary, self.result_file, self.result_line)
 
 
 _FROM_COLUMNS = set(Summary.__struct_fields__) - {"id", "path", "metadata", "ci", "tags"}

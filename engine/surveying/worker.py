@@ -159,6 +159,7 @@ def _redacted(summary: Summary) -> Summary:
         summary,
         title=summary.title and redact(summary.title),
         failure_reason=summary.failure_reason and redact(summary.failure_reason),
+        stack_trace=summary.stack_trace and redact(summary.stack_trace),
         metadata=redact_json(summary.metadata),
         tags=redact_json(summary.tags),
     )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urljoin, urlsplit
@@ -9,6 +10,7 @@ from urllib.parse import urljoin, urlsplit
 from trailsift.engine.demo.recorder import compact, iso
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.inputs.files import inside
+from trailsift.snapshot.times import epoch_ms
 from trailsift.surveys.evidence import present
 
 _PACKAGE = "xyz.block.trailblaze"
@@ -23,6 +25,15 @@ def _check(what: str, value: str, valid: Sequence[str]) -> None:
         raise unknown_name(what, str(value), list(valid))
 
 
+def _as_ms(time: datetime | str | int) -> int:
+    found = time if isinstance(time, int) else epoch_ms(time.isoformat() if isinstance(time, datetime) else time)
+    if found is None:
+        raise UsageError(
+            f"started_at={time!r} is not a time. Give a datetime, '2026-03-01T09:30' or epoch milliseconds."
+        )
+    return found
+
+
 def _body(body: Any) -> dict[str, Any] | None:
     if body is None:
         return None
@@ -34,9 +45,10 @@ class SessionBuilder:
     """Each method adds to the session and returns the builder.
 
     A record happens 100 ms after the one before it has ended, or `at` that many milliseconds from the start.
+    `started_at` is a datetime, an ISO-8601 time or epoch milliseconds, in UTC if it has no zone.
     """
 
-    # When every built session starts, in epoch milliseconds.
+    # When a built session starts unless it is told otherwise, in epoch milliseconds.
     START_MS = 1_790_000_000_000
 
     def __init__(
@@ -52,9 +64,12 @@ class SessionBuilder:
         metadata: Mapping[str, str] | None = None,
         outcome: Literal["PASSED", "FAILED", "CANCELLED", "TIMEOUT", "UNKNOWN"] = "PASSED",
         failure_reason: str | None = None,
+        started_at: datetime | str | int | None = None,
+        build: str | int | None = None,
     ) -> None:
         _check("outcome", outcome, [*_ENDINGS, "UNKNOWN"])
         self.id = id
+        self._start_ms = self.START_MS if started_at is None else _as_ms(started_at)
         self._outcome = outcome
         self._failure_reason = failure_reason
         self._now = 0
@@ -67,7 +82,10 @@ class SessionBuilder:
             trailblazeDeviceInfo=present(classifiers=[platform] if platform else [], platform=platform),
             targetAppInfo=present(appId=app_id, versionName=app_version),
         )
-        self._logs.append(self._status("Started", self.START_MS, started))
+        self._logs.append(self._status("Started", self._start_ms, started))
+        if build is not None:
+            # The one place where a session's own files can name its build.
+            self.file("host_ci_context.json", {"ci_job_id": str(build)})
 
     def request(
         self,
@@ -157,7 +175,7 @@ class SessionBuilder:
             step[_PHASE_FLAGS[phase]] = True
         if recorded_tools:
             step["recording"] = {"tools": [{"name": name} for name in recorded_tools]}
-        start = self._take(at, duration_ms) - self.START_MS
+        start = self._take(at, duration_ms) - self._start_ms
         self.log("ObjectiveStartLog", {"promptStep": step}, at=start)
         if status == "unknown":
             return self
@@ -218,7 +236,7 @@ class SessionBuilder:
         logs, files = list(self._logs), dict(self._files)
         if self._outcome != "UNKNOWN":
             end = present(durationMs=self._now + _GAP_MS, exceptionMessage=self._failure_reason)
-            logs.append(self._status(f"Ended.{_ENDINGS[self._outcome]}", self.START_MS + end["durationMs"], end))
+            logs.append(self._status(f"Ended.{_ENDINGS[self._outcome]}", self._start_ms + end["durationMs"], end))
         for number, log in enumerate(logs, 1):
             name = f"{number:03}_{log['class'].rpartition('.')[2]}.json"
             files[name] = bytearray(compact({**log, "session": id}).encode())
@@ -233,7 +251,7 @@ class SessionBuilder:
         """The epoch time at which a record begins."""
         start = self._now + _GAP_MS if at is None else at
         self._now = max(self._now, start + duration_ms)
-        return self.START_MS + start
+        return self._start_ms + start
 
     def _log(self, type: str, time_ms: int, fields: Mapping[str, Any] | None) -> dict[str, Any]:
         return {"class": f"{_PACKAGE}.logs.client.TrailblazeLog.{type}", "timestamp": iso(time_ms), **(fields or {})}

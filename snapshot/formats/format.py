@@ -24,13 +24,21 @@ class Note(NamedTuple):
     text: str
     noun: str = "file"
     times: int = 1
+    # Where it is so. The first such place is given as an example.
+    place: str = ""
 
 
 def counted(notes: Iterable[Note]) -> list[str]:
     times: Counter[tuple[str, str]] = Counter()
+    places: dict[tuple[str, str], str] = {}
     for note in notes:
-        times[note.text, note.noun] += note.times
-    return [text.replace("{}", plural(count, noun), 1) for (text, noun), count in times.items()]
+        times[key := (note.text, note.noun)] += note.times
+        places.setdefault(key, note.place)
+    return [
+        text.replace("{}", plural(count, noun), 1)
+        + (f" {'See' if count == 1 else 'The first is'} {places[text, noun]}" if places[text, noun] else "")
+        for (text, noun), count in times.items()
+    ]
 
 
 Reading = SessionRecords | Bundle | Unreadable | Note

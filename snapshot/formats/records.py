@@ -143,7 +143,7 @@ class Bundle(msgspec.Struct):
     def passing(self, filter: SessionFilter, tags: Mapping[str, str]) -> "Bundle":
         rows = chain(self._rows("sessions"), map(skip_as_session, self._rows("skipped")))
         shared = self.tag_columns(tags)
-        return self._only({row[MEMBER] for row in rows if filter.matches(row | shared)})
+        return self.only({row[MEMBER] for row in rows if filter.matches(row | shared)})
 
     def _rows(self, table: str) -> Iterator[dict[str, Any]]:
         columns = self.sessions() if table == "sessions" else self.tables.get(table, {})
@@ -151,7 +151,7 @@ class Bundle(msgspec.Struct):
         cells = [repeat(values.value) if isinstance(values, Same) else values for values in columns.values()]
         return (_UNSAID | dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=False))
 
-    def _only(self, members: Collection[int]) -> "Bundle":
+    def only(self, members: Collection[int]) -> "Bundle":
         tables = {}
         for table, columns in self.tables.items():
             wanted = [member in members for member in columns[MEMBER]]

@@ -1,5 +1,7 @@
 """The helpers that authors test their surveys with. tests/surveys uses every kind of record they can build."""
 
+from datetime import datetime
+
 import pytest
 
 from support.authoring import ask, one_request
@@ -56,3 +58,15 @@ def test_write_never_overwrites(tmp_path):
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(UsageError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("start", [datetime(2026, 3, 1, 9, 30), "2026-03-01T10:30+01:00", 1_772_357_400_000])
+def test_a_session_can_be_given_its_start_and_build(start):
+    session = SessionBuilder(started_at=start, build=41).analytics("A", at=5)
+    seen = ask(session, lambda s: (s.summary.started_at_ms, s.summary.build, [event.time_ms for event in s.analytics]))
+    assert list(seen) == [1_772_357_400_000, "41", [1_772_357_400_005]]
+
+
+def test_a_start_that_is_no_time_is_refused():
+    with pytest.raises(UsageError, match="not a time"):
+        SessionBuilder(started_at="noon")

@@ -1,6 +1,6 @@
 """Cases as attempts: each is a session or a skip."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import groupby, pairwise
 from operator import attrgetter
 
@@ -24,6 +24,7 @@ _STATED_OUTCOMES = {
     "running": "UNKNOWN",
 }
 _PYTEST_TEARDOWN = ("failed on teardown", "test teardown failure")
+_PYTEST_RERUN = "pytest ran it again, and its JUnit XML does not say why it failed"
 _LONGEST_SECONDS = 1e9
 # A suite's output is copied to so many of its failed sessions.
 _SHARING_OUTPUT = 10
@@ -33,6 +34,8 @@ class Attempt(msgspec.Struct, gc=False):
     key: str
     title: str
     setting: Setting
+    # Of its case among those of the file. -1 for a failure of the suite itself.
+    position: int
     # Of its failure, else of its case.
     line: int
     started_ms: int | None
@@ -49,20 +52,21 @@ class Attempt(msgspec.Struct, gc=False):
     metadata: dict[str, str] | None = None
 
 
-def attempts_of(document: Document, file_time_ms: int | None, without: Collection[int] = ()) -> list[Attempt]:
+def attempts_of(document: Document, file_time_ms: int | None) -> list[Attempt]:
     """In the order of the file, but that a retry comes right after what it retries."""
     settings: dict[Suite | None, Setting] = {}
     for suite in document.suites:
         settings[suite] = Setting(suite, settings.get(suite.parent), file_time_ms)
-    cases = [case for at, case in enumerate(document.cases) if at not in without] if without else document.cases
     by_suite: dict[Suite, list[Attempt]] = {suite: [] for suite in document.suites}
-    for suite, own in groupby(cases, attrgetter("suite")):
+    for suite, own in groupby(document.cases, attrgetter("suite")):
         by_suite[suite] += _of_cases(own, settings[suite])
     attempts: list[Attempt] = []
     for suite, found in by_suite.items():
         if failures := [part for part in suite.parts if part.tag in _FAILURES]:
-            case = Case({"name": settings[suite].name or "(suite)"}, suite.line, suite, failures)
+            case = Case({"name": settings[suite].name or "(suite)"}, suite.line, suite, -1, failures)
             found += _of_cases(iter([case]), settings[suite])
+        if settings[suite].is_pytest:
+            _fail_pytest_reruns(found, suite)
         attempts += _with_repeats_chained(found)
     for suite in reversed(document.suites):
         if output := [part for part in suite.parts if part.tag in _OUTPUT and part.text.strip()]:
@@ -78,7 +82,7 @@ def _of_cases(cases: Iterator[Case], setting: Setting) -> list[Attempt]:
         name = said.get("name", "").strip() or f"(unnamed at line {case.line})"
         class_name = said.get("classname", "").strip() or default_class
         key = f"{class_name}.{name}" if class_name and class_name != name else name
-        attempt = Attempt(key, name, setting, case.line, started, _duration_ms(said.get("time")), file)
+        attempt = Attempt(key, name, setting, case.position, case.line, started, _duration_ms(said.get("time")), file)
         if case.parts is None and len(said) == 3 and "time" in said and "classname" in said:
             attempts.append(attempt)
         else:
@@ -117,8 +121,8 @@ def _fail(attempt: Attempt, failures: list[Part]) -> None:
 
 def _other_attempt(main: Attempt, part: Part) -> Attempt:
     started, duration = time_ms(part.attributes.get("timestamp")), _duration_ms(part.attributes.get("time"))
-    attempt = Attempt(main.key, main.title, main.setting, 0, started or main.started_ms, duration, main.test_file)
-    attempt.output, attempt.metadata = [each for each in part.parts if each.tag in _OUTPUT] or None, main.metadata
+    output = [each for each in part.parts if each.tag in _OUTPUT] or None
+    attempt = msgspec.structs.replace(main, started_ms=started or main.started_ms, duration_ms=duration, output=output)
     _fail(attempt, [part])
     return attempt
 
@@ -131,8 +135,18 @@ def _link(before: Attempt, after: Attempt) -> None:
             after.started_ms = max(after.started_ms, before.started_ms + (before.duration_ms or 0))
 
 
+def _fail_pytest_reruns(attempts: list[Attempt], suite: Suite) -> None:
+    """pytest-rerunfailures leaves a failed attempt as a case with no failure in it, which the suite does not count."""
+    listed = [attempt for attempt in attempts if not (attempt.reason or "").startswith(_PYTEST_TEARDOWN)]
+    last = {attempt.key: attempt for attempt in listed}
+    if len(last) < len(listed) and suite.attributes.get("tests") not in (None, str(len(listed)), str(len(attempts))):
+        for attempt in listed:
+            if attempt.outcome == "PASSED" and last[attempt.key] is not attempt:
+                attempt.outcome, attempt.reason = "FAILED", _PYTEST_RERUN
+
+
 def _with_repeats_chained(attempts: list[Attempt]) -> list[Attempt]:
-    """Gradle's retry plugin and gotestsum write a retry as another case of the same name."""
+    """Gradle, gotestsum, pytest and Xcode write a retry as another case of the same name."""
     failed = {attempt.key for attempt in attempts if attempt.outcome == "FAILED" and attempt.retries is None}
     suspects = [attempt for attempt in attempts if attempt.key in failed] if failed else []
     last: dict[str, Attempt] = {}

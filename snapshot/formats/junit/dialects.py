@@ -6,14 +6,14 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.junit.document import Suite, properties, time_ms
 
 # Which emulator or simulator ran a test is no part of its device.
-_INSTANCE = re.compile(r"(?<=emulator)-\d+|\(AVD\)| - [0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}", re.IGNORECASE)
+_INSTANCE = re.compile(r"(?<=emulator)-\d+| - [0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}", re.IGNORECASE)
 _PLATFORMS = {
     "ios": re.compile(r"\b(ios|iphone|ipad)", re.IGNORECASE),
     "android": re.compile(r"android|emulator|pixel|\(AVD\)", re.IGNORECASE),
     "web": re.compile("chrom", re.IGNORECASE),
 }
 _SOURCE_FILE = re.compile(r"\S+\.([cm]?[jt]sx?|py|rb|php|feature)")
-_PYTEST = "pytest"
+_METHOD = re.compile(r"\w+\(\)")
 
 
 class Setting:
@@ -22,8 +22,9 @@ class Setting:
     def __init__(self, suite: Suite, parent: "Setting | None", file_time_ms: int | None) -> None:
         self.name = suite.attributes.get("name", "").strip()
         self.properties: dict[str, str] = (parent.properties if parent else {}) | properties(suite.parts)
+        self.is_pytest = self.name == "pytest"
         # The class of a case that names none.
-        self.default_class = "" if self.name == _PYTEST else self.name
+        self.default_class = "" if self.is_pytest else self.name
         self.started_ms: int | None = time_ms(suite.attributes.get("timestamp")) or (
             parent.started_ms if parent else file_time_ms
         )
@@ -44,7 +45,7 @@ class Setting:
 
     def repeats_only_to_retry(self, class_name: str, name: str) -> bool:
         """Whether no two tests can share this name. In Jest or Mocha they can, and one must not hide the other."""
-        if self.name == _PYTEST or "go.version" in self.properties:
+        if self.is_pytest or "go.version" in self.properties or (_METHOD.fullmatch(name) and " " not in class_name):
             return True
         # JUnit 5 calls the cases of every parameterized method `[1] ...`, `[2] ...`.
         return class_name == self.name and " " not in class_name and not name.startswith(("[", "repetition "))

@@ -58,6 +58,8 @@ class Case(msgspec.Struct, gc=False):
     attributes: dict[str, str]
     line: int
     suite: Suite
+    # Among the cases of the file, from 0.
+    position: int
     parts: list[Part] | None = None
 
 
@@ -172,15 +174,11 @@ class _Reader:
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         opened, parser = self._open, self._parser
-        if tag == "testcase" and opened[-1] is self._suite:
-            case = Case(attributes, parser.CurrentLineNumber, self._suite)
-            self._cases.append(case)
-            opened.append(case)
-        elif len(opened) >= limits.XML_DEPTH:
+        if len(opened) >= limits.XML_DEPTH:
             line = parser.CurrentLineNumber
             raise UnreadableError(f"at line {line} it nests deeper than the limit of {limits.XML_DEPTH} levels")
-        elif tag == "testcase":
-            self._cases.append(case := Case(attributes, parser.CurrentLineNumber, self._suite))
+        if tag == "testcase":
+            self._cases.append(case := Case(attributes, parser.CurrentLineNumber, self._suite, len(self._cases)))
             opened.append(case)
         elif tag in SUITES:
             self._start_suite(attributes, self._suite)

@@ -13,9 +13,9 @@ _SAYS_NOTHING = re.compile(
 )
 _CLASS = re.compile(r"[\w.$:\\]+")
 _FRAME = re.compile(r"^[ \t]+at \S|^goroutine \d+ \[", re.MULTILINE)
-_PYTEST_ERROR = re.compile(r"(?:^E(?: .*)?\n?)+", re.MULTILINE)
+_PYTEST_ERROR = re.compile(r"(?:^E(?: .*)?$\n?)+", re.MULTILINE)
 _PYTHON_ERROR = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+", re.MULTILINE)
-_GO_PROGRESS = re.compile(r"^[ \t]*(?:=== (?:RUN|PAUSE|CONT|NAME)|--- FAIL:) .*\n?", re.MULTILINE)
+_GO_PROGRESS = re.compile(r"^[ \t]*(?:=== (?:RUN|PAUSE|CONT|NAME)|--- (?:FAIL|SKIP):) .*\n?", re.MULTILINE)
 
 
 def stack_trace(failures: list[Part]) -> str | None:
@@ -30,7 +30,7 @@ def reason(failures: list[Part]) -> str | None:
 def skip_reason(skip: Part) -> str | None:
     message, text = without_colours(skip.attributes.get("message", "")).strip(), _trace(skip)
     said = text or message if message.lower() in ("", "skipped", "collection skipped") else message
-    said = _before_stack(said)
+    said = _before_stack(_GO_PROGRESS.sub("", said).strip())
     if skip.attributes.get("type") == "pytest.xfail":
         said = f"expected to fail: {said}".removesuffix(": ")
     return cut(said, limits.REASON_CHARACTERS) or None

@@ -11,13 +11,14 @@ from trailsift.snapshot import limits
 from trailsift.snapshot.ci import build_of
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Batch, Format, Identity, Note, Offer, Reading, Source
-from trailsift.snapshot.formats.junit.attempts import attempts_of
-from trailsift.snapshot.formats.junit.document import Case, Document, first_time_ms, may_be_junit, parse
+from trailsift.snapshot.formats.junit.attempts import Attempt, attempts_of
+from trailsift.snapshot.formats.junit.document import Document, first_time_ms, may_be_junit, parse
 from trailsift.snapshot.formats.junit.mending import as_utf8
 from trailsift.snapshot.formats.junit.tables import BUNDLE_OUTPUT_CHARACTERS, in_bundles, tables_of
-from trailsift.snapshot.formats.junit.totals import unlisted_results
+from trailsift.snapshot.formats.junit.totals import hiding_failures, lacking_cases
 from trailsift.snapshot.formats.records import BUNDLE_SESSIONS, Bundle
 from trailsift.snapshot.inputs.folders import File
+from trailsift.snapshot.text import place_of
 from trailsift.snapshot.times import EPOCH
 
 # As much work as one session with all its captures, and the work of opening a file in the same terms.
@@ -27,10 +28,10 @@ _MEMBER_TAG = re.compile(rb"<(?:test|flaky|rerun)")
 _NOT_IN_IDS = re.compile(r"[^A-Za-z0-9._]+")
 
 
-def cases_in(file: File) -> list[Case] | None:
+def attempts_in(file: File) -> list[Attempt] | None:
     """None if the file is not JUnit XML. Raises UnreadableError if it is broken."""
-    document = parse(as_utf8(file.read()))
-    return document.cases if document else None
+    document = parse(data := as_utf8(file.read()))
+    return attempts_of(document, first_time_ms(data) or file.modified_ms) if document else None
 
 
 @dataclass
@@ -38,7 +39,7 @@ class JUnitSource(Source):
     has_parts = False
 
     file: File
-    # Positions in `cases_in(file)` of the cases that another format tells of.
+    # The `position` of each case that another format tells of. The other sessions keep their ids.
     without: frozenset[int] = frozenset()
 
     @cached_property
@@ -52,12 +53,12 @@ class JUnitSource(Source):
         is_other = self.weight * _BYTES_PER_WEIGHT > limits.WHOLE_FILE_BYTES and not _starts_like_junit(self.file)
         data = b"" if is_other else as_utf8(self.file.read())
         if is_other or (document := parse(data)) is None:
-            yield Note("Passed over {} of XML that is not JUnit's.")
+            yield Note("Passed over {} of XML that is not JUnit.", place=self.path)
             return
         names, size = _Names(data, self), len(data)
         del data
         time = names.time_ms or self.file.modified_ms
-        attempts = attempts_of(document, time, self.without)
+        attempts = attempts_of(document, time)
         yield from self._notes(document, is_timed=names.time_ms is not None or not attempts)
         del document
         for part, members in enumerate(in_bundles(attempts, size)):
@@ -65,17 +66,24 @@ class JUnitSource(Source):
             tables = tables_of(members, bundle_id, self.file.name, names.time_ms is None)
             bundle = Bundle(bundle_id, names.fingerprint, self.path, 0 if part else size, len(members), tables)
             bundle.untagged_id = names.id(part, None) if names.build else None
-            yield bundle
+            if not self.without:
+                yield bundle
+            elif own := {member for member, attempt in enumerate(members) if attempt.position not in self.without}:
+                yield bundle.only(own)
 
     def _notes(self, document: Document, is_timed: bool) -> Iterator[Note]:
         if not is_timed:
-            yield Note("Took the modification time of {} of JUnit XML with no timestamp as the time of the run.")
+            yield Note("Found no timestamp in {} of JUnit XML, so used the file's modification time.", place=self.path)
         if document.was_mended:
-            yield Note("Replaced characters that XML forbids in {}.")
-        if not document.cases:
-            yield Note("Found no test case in {} of JUnit XML.")
-        if lack := unlisted_results(document):
-            yield Note(f"{self.path}:{lack}".replace("{}", "{ }"))
+            yield Note("Replaced characters that XML forbids in {}.", place=self.path)
+        if suite := hiding_failures(document):
+            text = "In {}, a suite counts failures but lists none, so no session has them."
+            yield Note(text, place=place_of(self.path, suite.line))
+        elif suite := lacking_cases(document):
+            text = "In {}, a suite counts more tests than it lists. Only those listed are read."
+            yield Note(text, place=place_of(self.path, suite.line))
+        elif not document.cases:
+            yield Note("Found no test case in {} of JUnit XML.", place=self.path)
 
     def identities(self) -> Sequence[Identity]:
         if self.weight * _BYTES_PER_WEIGHT > BUNDLE_OUTPUT_CHARACTERS:
@@ -93,7 +101,6 @@ class _Names:
 
     def __init__(self, data: bytes, source: JUnitSource) -> None:
         digest = hashlib.sha256(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
-        digest.update(repr(sorted(source.without)).encode())
         self.fingerprint = digest.hexdigest()[:16]
         self.time_ms = first_time_ms(data)
         self.build = build_of(source.tags, None, None)

@@ -1,19 +1,19 @@
 """Holds the totals that a suite claims against the cases that it lists."""
 
 from trailsift.snapshot.formats.junit.document import Document, Suite
-from trailsift.snapshot.text import plural
 
 
-def unlisted_results(document: Document) -> str | None:
-    """The line of the first suite that lacks results, and which, as `3: ...`."""
-    for suite in reversed(document.suites):
-        failed = _claimed(suite, "failures") + _claimed(suite, "errors")
-        if failed and not _lists_a_failure(document, suite):
-            return f"{suite.line}: a suite counts {plural(failed, 'failure')} but lists none, so no session has it."
-    for suite in document.suites:
-        claimed, listed = _claimed(suite, "tests"), suite.end - suite.first
-        if claimed > listed:
-            return f"{suite.line}: a suite counts {plural(claimed, 'test')} but lists {listed:,}. Only those are read."
+def hiding_failures(document: Document) -> Suite | None:
+    claiming = (suite for suite in document.suites[::-1] if _claimed(suite, "failures") or _claimed(suite, "errors"))
+    return next((suite for suite in claiming if not _lists_a_failure(document, suite)), None)
+
+
+def lacking_cases(document: Document) -> Suite | None:
+    for suite in document.suites[::-1]:
+        listed = suite.end - suite.first
+        # pytest counts subtests, and lists only the tests that hold them.
+        if _claimed(suite, "tests") > listed and not (listed and suite.attributes.get("name") == "pytest"):
+            return suite
     return None
 
 
