@@ -41,7 +41,7 @@ def test_every_command_reads_a_format_that_is_in_the_list(tmp_path):
     (folder := tmp_path / "in").mkdir()
     (folder / "a.runs").write_text("adds,PASSED,fine\npays,FAILED,no card\n")
     survey = tmp_path / "cards_survey.py"
-    survey.write_text("from trailsift.surveys import rule\ncards = rule('card', device_log={'contains': 'card'})")
+    survey.write_text("from trailsift.surveys import rule\ncards = rule('card', device_log={'text': 'card'})")
     cli("pack", folder, "--out", tmp_path / "store", code=3)
     FORMATS.append(Runs())
     try:
@@ -49,7 +49,8 @@ def test_every_command_reads_a_format_that_is_in_the_list(tmp_path):
         assert packed(folder, "--out", tmp_path / "store")["unchanged"] == 2
         for source in (folder, tmp_path / "store"):
             assert rows(source, "SELECT format, test_key FROM sessions WHERE failed") == [("runs", "pays")]
-            [found] = json.loads(cli("survey", source, "--surveys", survey, "--format", "json").stdout)["findings"]
+            report = json.loads(cli("survey", source, "--surveys", survey, "--format", "json").stdout)
+            [found] = report["sessions"][1]["findings"]
             assert (found["evidence"][0]["file"], found["evidence"][0]["line"]) == ("a.runs", 2)
             assert "pays" in cli("failures", source).stdout
     finally:

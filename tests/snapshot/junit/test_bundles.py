@@ -129,7 +129,8 @@ def test_a_survey_cites_the_xml_line_in_files_and_in_a_store(history, store, tmp
 
     def found(source, *options):
         report = json.loads(cli("survey", source, "--surveys", survey, "--format", "json", *options).stdout)
-        return [(cited["summary"], cited["file"], cited["line"]) for f in report["findings"] for cited in f["evidence"]]
+        cited = [each["evidence"][0] for session in report["sessions"] for each in session["findings"]]
+        return [(each["summary"], each["file"], each["line"]) for each in cited]
 
     assert found(store, "--build", "1") == [
         ("added in 1", "results.xml", 2),
@@ -147,5 +148,5 @@ def test_a_large_file_gives_several_bundles_and_no_chain_is_split(tmp_path):
     arguments = (write_xml(tmp_path / "a.xml", suite(*cases)), "--out", tmp_path / "store")
     assert counts(packed(*arguments)) == {"packed": BUNDLE_SESSIONS + 12}
     assert counts(packed(*arguments)) == {"unchanged": BUNDLE_SESSIONS + 12}
-    bundles = "SELECT count(*), count(*) FILTER (title = 'pays') FROM sessions GROUP BY parse_dirname(replace(session_id[17:], '-', '/')) ORDER BY 1"
-    assert rows(tmp_path / "store", bundles) == [(13, 3), (BUNDLE_SESSIONS - 1, 0)]
+    bundles = "SELECT count(*), count(*) FILTER (title = 'pays') FROM sessions GROUP BY session_id[:29]"
+    assert sorted(rows(tmp_path / "store", bundles)) == [(13, 3), (BUNDLE_SESSIONS - 1, 0)]

@@ -53,7 +53,8 @@ def test_surefire_reruns_are_attempts_with_their_own_output_and_line(read):
             "Error: expect(a).toBe(b)\n\nExpected: 2",
         ),
         (
-            '<failure message="Failed" type="">=== RUN   TestA&#xA;    a_test.go:4: want 3&#xA;--- FAIL: TestA (0s)</failure>',
+            '<failure message="Failed" type="">=== RUN   TestA&#xA;    a_test.go:4: want 3&#xA;'
+            "--- FAIL: TestA (0s)</failure>",
             "a_test.go:4: want 3",
         ),
         ('<failure message="Cart.swift:9 - XCTAssertTrue failed"/>', "Cart.swift:9 - XCTAssertTrue failed"),

@@ -48,7 +48,9 @@ def test_forbidden_characters_cost_only_themselves(tmp_path):
     xml = suite(case("a", f'<failure message="&#27;[1mbold"/>{output}')).encode().replace(b"BAD", b"\xff")
     result = packed(write_xml(tmp_path / "a.xml", xml), "--out", tmp_path / "store")
     assert "characters that XML forbids" in result["notes"][0]
-    assert rows(tmp_path / "store", "SELECT failure_reason, text FROM sessions, device_log") == [("bold", "red ␇␀ � 😀")]
+    assert rows(tmp_path / "store", "SELECT failure_reason, text FROM sessions, device_log") == [
+        ("bold", "red ␇␀ � 😀")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -113,8 +115,8 @@ def test_of_a_huge_output_the_start_and_end_are_kept_and_the_loss_is_known(tmp_p
     file = write_xml(tmp_path / "a.xml", suite(case("a", f"<system-out>{output}</system-out>")))
     assert rows(file, "SELECT line, text FROM device_log") == [(2, "l002"), (3, "l003"), (101, "l101")]
     assert rows(file, "SELECT kind, line FROM problems") == [("cut_off", 4)]
-    survey = "from trailsift.surveys import rule\nlacks = rule('none', device_log={}, absent={'device_log': {'contains': 'l050'}})"
-    write_xml(tmp_path / "lacks_survey.py", survey)
+    survey = "lacks = rule('none', device_log={}, absent={'device_log': {'text': 'l050'}})"
+    write_xml(tmp_path / "lacks_survey.py", f"from trailsift.surveys import rule\n{survey}")
     assert "middle was left out" in cli("survey", file, "--surveys", tmp_path / "lacks_survey.py").stdout
 
 
