@@ -1,5 +1,6 @@
 """Any input as shards: divided into lots that a worker can be sent, and opened there."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -7,13 +8,15 @@ from typing import NamedTuple
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.format import Note, Source, read_source
+from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.formats.selecting import passing, tags_of
 from trailsift.snapshot.limits import SHARD_BYTES
+from trailsift.snapshot.members import SessionIds
 from trailsift.snapshot.parallel.workers import TASK_SESSIONS, even_runs
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.shard import StoredShard
-from trailsift.snapshot.store.state import LiveShard
+from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.tables.lazy_shard import LazyShardBuilder
 from trailsift.snapshot.tables.shard import Shard
 
@@ -29,12 +32,59 @@ class Lot(NamedTuple):
 
     @property
     def stored_ids(self) -> set[str]:
-        return {session_id for shard in self.shards for session_id in shard.session_ids}
+        return set().union(*map(_ids_in, self.shards))
 
     @property
     def session_count(self) -> int:
         """A source counts as one, since how many it holds is not known until it is read."""
         return len(self.sources) + sum(shard.session_count for shard in self.shards)
+
+
+class StoredSessions:
+    """The shards of some stores in which a session may pass a filter. Nothing is read of the others."""
+
+    def __init__(self, locations: Sequence[str], filter: SessionFilter | None) -> None:
+        self.states = [StoreState(location) for location in locations]
+        self.shards = [shard for state in self.states for shard in state.live_shards(filter)]
+        if filter and filter.session_ids is not None:
+            ids = SessionIds(filter.session_ids)
+            self.shards = [chosen for shard in self.shards if (chosen := shard.only(ids))]
+        # Sessions of which another store keeps more. SQL chooses the same way.
+        self.poorer: list[str] = []
+        self._filter, self._reached = filter, self.shards
+        if len(self.states) > 1:
+            self.shards = list(self._fullest_copies())
+
+    def _fullest_copies(self) -> Iterator[LiveShard]:
+        most_kept: Counter[tuple[str, str]] = Counter()
+        for copy in (copy for shard in self.shards for copy in shard.entries):
+            key = copy.id, copy.fingerprint
+            most_kept[key] = max(most_kept[key], len(copy.kept))
+        for shard in self.shards:
+            poorer = {copy.id for copy in shard.entries if len(copy.kept) < most_kept[copy.id, copy.fingerprint]}
+            self.poorer += poorer
+            if fullest := shard.choosing([copy for copy in shard.entries if copy.id not in poorer]):
+                yield fullest
+
+    def passed_over(self) -> Iterator[str]:
+        """The ids of the sessions that the filter ruled out unread. This reads each shard's list of sessions."""
+        reached = {(shard.storage.location, shard.entry.id): shard for shard in self._reached}
+        for shard in (shard for state in self.states if self._filter for shard in state.live_shards()):
+            chosen = reached.get((shard.storage.location, shard.entry.id))
+            if chosen is None or chosen.session_count < shard.session_count:
+                yield from _ids_in(shard) - (_ids_in(chosen) if chosen else set())
+
+
+def _ids_in(shard: LiveShard) -> set[str]:
+    """`LiveShard.session_ids` would stay in memory with the shard."""
+    return {session_id for entry in shard.entries for session_id in entry.session_ids}
+
+
+def fingerprint_in(sources: Sequence[Source], session_id: str, path: str) -> str:
+    """The fingerprint of a session that was skimmed without it. If it can no longer be read, one that none shares."""
+    readings = (found for source in sources if source.path == path for found in read_source(source, skim=True))
+    same = (found for found in readings if isinstance(found, SessionRecords) and found.id == session_id)
+    return next((found.fingerprint() for found in same), path)
 
 
 def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) -> list[Lot]:

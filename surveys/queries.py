@@ -91,6 +91,9 @@ class Query:
         own = [(name, _normalised(collection, name, given[name])) for name in fields if name in given]
         # Each field's name and what is expected of it, in the order they are tested.
         self.fields: list[tuple[str, Any]] = [*(within.fields if within else ()), *own]
+        streams = [each for name, each in self.fields if name == "stream" and type(each) is str]
+        # The capture that it reads, or the one stream of it that it names.
+        self.capture = "/".join([collection, *streams[:1]])
         self._tests = [self._test(name, fields[name], expected) for name, expected in self.fields]
         self._column_tests: list[tuple[str, Test]] = []
         self._later_tests = self._tests

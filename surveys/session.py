@@ -1,7 +1,7 @@
 """A session as a survey sees it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -102,6 +102,8 @@ class DerivedStream(NamedTuple):
     length: int
     # Why it may lack rows: it failed, or read something incomplete.
     doubts: list[str]
+    # A query for each capture that it was worked out from.
+    asked: Mapping[str, Query] = {}
 
 
 class Shared:
@@ -140,6 +142,8 @@ class Session:
         self._phases = phases
         # Why what was read from this session may be incomplete, in the order it came up.
         self._doubts: dict[str, None] = {}
+        # A query for each capture that was read.
+        self._asked: dict[str, Query] = {}
         # What one of the engine's own surveys passes to the run beside its findings.
         self._aside: bytes | None = None
         self.id: str = shared.source.id
@@ -162,7 +166,7 @@ class Session:
     def scoped(self, scope: Scope) -> "Session":
         """The same run, showing only these phases."""
         view = Session(self._shared, parse_scope(scope))
-        view._doubts = self._doubts
+        view._doubts, view._asked = self._doubts, self._asked
         return view
 
     def phase_of(self, record: Record) -> Phase | None:
@@ -220,10 +224,25 @@ class Session:
     def _doubt(self, reasons: Iterable[str]) -> None:
         self._doubts.update(dict.fromkeys(reasons))
 
+    def _note_reading(self, query: Query) -> None:
+        self._asked[query.capture] = query
+        if losses := doubts.losses(self._source, query):
+            self._doubt(losses)
+
+    def _captures_asked(self) -> dict[str, Query]:
+        """A derived stream stands for the captures that it was worked out from."""
+        asked: dict[str, Query] = {}
+        for capture, query in self._asked.items():
+            derived = self._derived_streams(query)
+            for stream in derived:
+                asked |= stream.asked
+            if not derived or (capture == "events" and self._source.captured_streams):
+                asked[capture] = query
+        return asked
+
     def _run(self, query: Query, backwards: bool = False) -> Iterator[Any]:
         source = self._source
-        if losses := doubts.losses(source, query):
-            self._doubt(losses)
+        self._note_reading(query)
         if self._phases is not None:
             self._doubt(self._shared.losses_under_phases)
         has_derived = query.collection == "events" and (self._shared.derived or self._shared.hides_stored_derived_rows)

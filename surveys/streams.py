@@ -82,7 +82,7 @@ class EventStream(Named):
         for line, row in enumerate(sorted(given, key=lambda row: row.time_ms), 1):
             for column, value in self._cells(row, line).items():
                 rows[column].append(value)
-        shared.derived[self.name] = DerivedStream(rows, len(given), list(session._doubts))
+        shared.derived[self.name] = DerivedStream(rows, len(given), list(session._doubts), session._captures_asked())
 
     def _fail_in(self, shared: Shared) -> None:
         """Leaves the stream without rows, and whatever reads it in doubt."""

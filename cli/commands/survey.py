@@ -1,24 +1,18 @@
 """`trailsift survey`: runs surveys over a batch."""
 
 import sys
-from collections.abc import Iterable
-from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from trailsift.cli.arguments import STORE_VARIABLE, Cluster, Jobs, Quiet, SurveyPaths, TrailmapPaths
 from trailsift.cli.filters import with_filters
-from trailsift.cli.output import progress_bar, say, show, show_json
+from trailsift.cli.output import progress_bar, say, show, while_read
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.storage import write_whole
-from trailsift.snapshot.text import one_line
-
-if TYPE_CHECKING:
-    from trailsift.engine import SurveyReport
+from trailsift.snapshot.text import printable
 
 PANEL = "Surveys"
 
@@ -65,12 +59,18 @@ def run(
         typer.Option("--out", "-o", metavar="FILE", help="Also write the report: Markdown for .md, else JSON."),
     ] = None,
     evidence: Annotated[bool, typer.Option(help="List each finding's evidence in Markdown.")] = True,
+    only_findings: Annotated[
+        bool, typer.Option("--only-findings", help="List only the sessions with a finding, an error or a doubt.")
+    ] = False,
     write: Annotated[bool, typer.Option("--write", help="Store the results with the sessions.")] = False,
     reuse: Annotated[bool, typer.Option("--reuse", help="Use stored results that are still current.")] = False,
     fail_on: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Exit 1 if this survey finds anything, 2 if it is inconclusive."),
+        typer.Option(metavar="NAME", help="Exit 1 if this survey finds anything, 2 if it could not see."),
     ] = None,
+    require_captures: Annotated[
+        bool, typer.Option("--require-captures", help="Exit 2 if any session lacks a capture that a gate reads.")
+    ] = False,
     allow_stream_errors: Annotated[
         bool, typer.Option("--allow-stream-errors", help="Keep failed derived streams out of the exit code.")
     ] = False,
@@ -87,43 +87,39 @@ def run(
 
     For example: `trailsift survey store --surveys surveys --format summary`
     """
-    from trailsift.engine import load_surveys, run_surveys, waypoint_survey
-    from trailsift.engine.loading import SurveySet
-    from trailsift.engine.surveying.arguments import check_out_file, resolve_inputs
-    from trailsift.engine.surveying.gates import gate_verdicts
+    from trailsift.engine.surveying.arguments import Choice, check_out_file, resolve_inputs
+    from trailsift.engine.surveying.containment import contained
+    from trailsift.engine.surveying.runner import finish_run
 
+    if require_captures and not fail_on:
+        raise UsageError("--require-captures applies to gates. Name one with --fail-on.")
     note = (lambda message: None) if quiet and not profile else say
-    # Whatever a survey prints must not end up among the results.
-    with redirect_stdout(sys.stderr):
-        # Waypoints run alone unless surveys are asked for too. The workspace then only serves to look names up.
-        alone = waypoints and not (surveys or trailmaps or builtin or survey or warnings)
-        needs_workspace = not alone or filter.target or set(fail_on or ()) - {"waypoints"}
-        loaded = (
-            load_surveys(surveys or (), trailmaps=trailmaps or (), builtin=builtin)
-            if needs_workspace
-            else SurveySet([])
-        )
-    for each in () if alone else loaded.notes:
-        note(each)
-    screens = [waypoint_survey(waypoints)] if waypoints else []
-    loaded = replace(loaded, surveys=[*loaded.surveys, *screens])
-    gates = [loaded[name] for name in fail_on or ()]
-    chosen = [each for each in (loaded.only(survey) if survey else loaded).surveys if each.warning or not warnings]
-    loaded = replace(loaded, surveys=list(dict.fromkeys([*(() if alone else chosen), *screens, *gates])))
+    choice = Choice(
+        paths=surveys or (),
+        trailmaps=trailmaps or (),
+        builtin=builtin,
+        waypoints=waypoints,
+        names=survey or (),
+        warnings=warnings,
+        fail_on=fail_on or (),
+    )
+    with contained():
+        loaded, gates = choice.load(filter, note)
     if not loaded.surveys and allow_none:
         return 0
     paths, filter = resolve_inputs([*(inputs or ()), *(sessions or ())], logs_dir, filter, note)
     if explain is not None:
         from trailsift.engine.surveying.explaining import explain_session
 
-        with redirect_stdout(sys.stderr):
+        with contained():
             explanation = "\n".join(explain_session(loaded, paths, explain))
         show(explanation)
         return 0
     if out:
         check_out_file(out)
-    with progress_bar("Surveying", quiet=quiet) as progress, redirect_stdout(sys.stderr):
-        report = run_surveys(
+    out_is_json = out is not None and out.suffix.lower() not in (".md", ".markdown")
+    with progress_bar("Surveying", quiet=quiet) as progress, contained():
+        done = finish_run(
             loaded,
             paths,
             filter=filter,
@@ -135,40 +131,23 @@ def run(
             cluster=cluster,
             log=note,
             progress=progress,
+            only_findings=only_findings,
+            fail_on=gates,
+            fingerprints=format == "json" or out_is_json,
         )
-    if not report.sessions and not report.unreadable:
+    if not done.tally.sessions and not done.outline.unreadable and not (gates and done.gates.unjudged):
         from trailsift.engine.sql.opening import why_no_session
 
         raise UsageError(why_no_session(paths, filter) if filter else f"There are no sessions in {', '.join(paths)}.")
-    _publish(report, format, out, evidence)
-    return _verdict(report, gate_verdicts(report, loaded, gates), allow_stream_errors, quiet)
-
-
-def _publish(report: "SurveyReport", format: str, out: Path | None, evidence: bool) -> None:
-    from trailsift.engine.surveying.rendering import as_summary
-
     if out:
-        text = report.to_markdown(evidence=evidence) if out.suffix.lower() in (".md", ".markdown") else report.to_json()
-        write_whole(out, [text.encode(), b"\n"])
-    if format == "json":
-        show_json(report.to_json().encode())
-    elif format != "none":
-        show(as_summary(report) if format == "summary" else report.to_markdown(evidence=evidence))
-
-
-def _verdict(report: "SurveyReport", gates: Iterable[tuple[int, str]], allow_stream_errors: bool, quiet: bool) -> int:
-    from trailsift.engine.surveying.finding import STREAM_PREFIX
-    from trailsift.engine.surveying.rendering import failures, totals
-
-    if not quiet:
-        say(totals(report))
-    for line in failures(report):
+        write_whole(out, map(str.encode, done.json() if out_is_json else done.markdown(evidence=evidence)))
+    with while_read():
+        if format == "json":
+            sys.stdout.buffer.writelines(map(str.encode, done.json()))
+        elif format != "none":
+            text = done.summary() if format == "summary" else done.markdown(evidence=evidence)
+            sys.stdout.writelines(map(printable, text))
+    code, reasons = done.verdict(require_captures=require_captures, allow_stream_errors=allow_stream_errors)
+    for line in reasons if quiet else [done.totals(), *reasons]:
         say(line)
-    if allow_stream_errors:
-        for result in report.sessions:
-            result.errors = [error for error in result.errors if not error.survey.startswith(STREAM_PREFIX)]
-    codes = [0 if report.ok else 2]
-    for code, line in gates:
-        say(one_line(line))
-        codes.append(code)
-    return max(codes)
+    return code

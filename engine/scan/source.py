@@ -28,6 +28,7 @@ _PYTHON_VALUES = 600_000
 _WINDOW_ROWS = 16_384
 # Rows that a condition selects are converted for all sessions at once if they are at most this share of the piece.
 _SPARSE_SHARE = 1 / 4
+_STORED_IN = {name: table.stored_in for name, table in TABLES.items()}
 _decode_gaps = msgspec.json.Decoder(list[Gap]).decode
 
 
@@ -125,6 +126,8 @@ class ShardSource:
         self.captured_streams: Sequence[str] = row["captured_streams"]
         # The stored tables that have been asked for.
         self.tables_read: set[str] = set()
+        # The same, for whoever last emptied it.
+        self.touched: set[str] = set()
         self._row = row
         self._gaps: Sequence[Gap] = ()
         self.capture_advice: str | None = row["capture_advice"]
@@ -141,9 +144,10 @@ class ShardSource:
         return self._gaps
 
     def gaps_in(self, collection: str) -> Sequence[Gap]:
-        if (table := TABLES[collection].stored_in) not in self.tables_read:
+        self.touched.add(table := _STORED_IN[collection])
+        if table not in self.tables_read:
             self._row = row = self._shard.after_reading(self._row, table)
-            self._gaps = () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
+            self._gaps = _gaps_of(row)
             self.tables_read.add(table)
         return self._gaps
 
@@ -175,7 +179,7 @@ class ShardSource:
         narrowing = NARROWER.narrowing(plan)
         if self.observer:
             self.observer(query, plan)
-        if plan.table not in self.tables_read:
+        if plan.table not in self.touched:
             self.gaps_in(plan.table)
         spans = self._scan.spans(plan.table, self._shard, self.id)
         for span in reversed(spans) if backwards else spans:
@@ -220,6 +224,10 @@ class ShardSource:
         if (markers := rows.get(key)) is None:
             markers = rows[key] = rows.containing(atom.columns[0], QUOTED_MARKER, among)
         return sorted({*found, *markers}) if markers else found
+
+
+def _gaps_of(row: Mapping[str, Any]) -> Sequence[Gap]:
+    return () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
 
 
 def _is_among(ordered: Sequence[int], value: int) -> bool:

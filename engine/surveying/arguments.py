@@ -1,18 +1,52 @@
-"""What `trailsift survey` is pointed at: paths, session ids, or by default the logs directory."""
+"""What `trailsift survey` is pointed at: which surveys, and paths, session ids or by default the logs directory."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from trailsift.engine.loading import SurveySet, load_surveys
 from trailsift.engine.session_ids import find_session, sessions_fitting
 from trailsift.engine.surveying.shelves import RESULTS_FILE
+from trailsift.engine.waypoints.survey import waypoint_survey
 from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import is_store, is_url
 from trailsift.snapshot.store.state import StoreState
+from trailsift.surveys import Survey
+
+
+@dataclass(kw_only=True)
+class Choice:
+    """Where surveys come from, and which of them run."""
+
+    paths: Sequence[Input] = ()
+    trailmaps: Sequence[Input] = ()
+    builtin: bool = False
+    waypoints: Path | None = None
+    names: Sequence[str] = ()
+    warnings: bool = False
+    fail_on: Sequence[str] = ()
+
+    def load(self, filter: SessionFilter, note: Callable[[str], None]) -> tuple[SurveySet, list[Survey[Any]]]:
+        """The surveys to run, and the gates, which are always among them."""
+        # Waypoints run alone unless surveys are asked for too. The workspace then only serves to look names up.
+        alone = self.waypoints and not (self.paths or self.trailmaps or self.builtin or self.names or self.warnings)
+        loaded = SurveySet([])
+        if not alone or filter.target or set(self.fail_on) - {"waypoints"}:
+            loaded = load_surveys(self.paths, trailmaps=self.trailmaps, builtin=self.builtin)
+        for each in () if alone else loaded.notes:
+            note(each)
+        screens = [waypoint_survey(self.waypoints)] if self.waypoints else []
+        loaded = replace(loaded, surveys=[*loaded.surveys, *screens])
+        gates = [loaded[name] for name in self.fail_on]
+        named = (loaded.only(self.names) if self.names else loaded).surveys
+        chosen = [] if alone else [each for each in named if each.warning or not self.warnings]
+        return replace(loaded, surveys=list(dict.fromkeys([*chosen, *screens, *gates]))), gates
 
 
 def resolve_inputs(

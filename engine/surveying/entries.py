@@ -5,17 +5,20 @@ import hmac
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from trailsift.engine.surveying.finding import STREAM_PREFIX
-from trailsift.engine.surveying.report import ReportedLabel, SessionResult
+from trailsift.engine.surveying.report import ReportedLabel
 from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.inputs.storage import random_name, write_whole
 from trailsift.snapshot.jsonio import items, members
 from trailsift.surveys import ReportedFinding, Survey
+
+if TYPE_CHECKING:
+    from trailsift.engine.surveying.job import Surveyed
 
 Entry = dict[str, Any]
 KEY_VARIABLE = "TRAILSIFT_RESULTS_KEY"
@@ -64,11 +67,17 @@ class Stamp(msgspec.Struct):
     # A hash of everything about the session that a survey can see.
     inputs: str
 
+    @property
+    def whole_inputs(self) -> str:
+        """In place of `inputs`, this vouches that every capture that the survey read was there, and not cut off."""
+        return hashlib.sha256(f"{self.inputs} whole".encode()).hexdigest()
+
 
 def entry_of(
-    result: SessionResult, name: str, survey: Survey[Any], stamp: Stamp, labels: Iterable[ReportedLabel] = ()
+    surveyed: "Surveyed", name: str, survey: Survey[Any], stamp: Stamp, labels: Iterable[ReportedLabel] = ()
 ) -> Entry:
     """`labels` must be narrowed to this session."""
+    result = surveyed.result
     # A stream that failed leaves every survey of the session in doubt.
     errors = [each.message for each in result.errors if each.survey == name or each.survey.startswith(STREAM_PREFIX)]
     optional = {
@@ -77,11 +86,12 @@ def entry_of(
         "errors": errors,
         "inconclusive": [each.reason for each in result.inconclusive if each.survey == name],
         "warning": survey.warning,
+        "telling": surveyed.telling.get(name),
     }
     entry: Entry = msgspec.to_builtins(
         {
             "generatedAt": stamp.generated_at,
-            "inputs": stamp.inputs,
+            "inputs": stamp.inputs if name in surveyed.unseen else stamp.whole_inputs,
             "findings": [finding for finding in result.findings if finding.survey == name],
             "labels": list(labels),
             **{field: value for field, value in optional.items() if value},
@@ -93,6 +103,9 @@ def entry_of(
 class Current(msgspec.Struct):
     findings: list[ReportedFinding[Any]]
     inconclusive: list[str] = []
+    # As in `Surveyed`.
+    telling: list[str] = []
+    saw_all: bool = False
 
 
 def current(entry: Any, session_id: str, name: str, survey: Survey[Any], stamp: Stamp) -> Current | None:
@@ -100,14 +113,15 @@ def current(entry: Any, session_id: str, name: str, survey: Survey[Any], stamp: 
     entry = members(entry)
     if (
         survey.version is None
-        or (entry.get("version"), entry.get("inputs")) != (survey.version, stamp.inputs)
+        or entry.get("version") != survey.version
+        or entry.get("inputs") not in (stamp.inputs, stamp.whole_inputs)
         or entry.get("skipped")
         or entry.get("errors")
         or not hmac.compare_digest(str(entry.get("seal")).encode(), _seal(stamp.key, session_id, name, entry).encode())
     ):
         return None
     try:
-        return msgspec.convert(entry, Current)
+        return msgspec.convert(entry | {"saw_all": entry["inputs"] != stamp.inputs}, Current)
     except msgspec.ValidationError:
         return None
 

@@ -24,7 +24,7 @@ from trailsift.surveys.session import Shared
 Targets = Mapping[str, Collection[str]]
 # What an author's code may raise without stopping the batch. A damaged store does stop it.
 AUTHOR_ERRORS = (Exception, SystemExit)
-FATAL_ERRORS = (StoreError, MemoryError)
+FATAL_ERRORS = (StoreError,)
 # Before a derived stream's name, where an error names a survey.
 STREAM_PREFIX = "stream:"
 LIBRARIES = tuple({sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")})
@@ -46,6 +46,19 @@ def applies(survey: Survey[Any], summary: Summary, targets: Targets) -> bool:
         and (
             survey.targets is None
             or any(target == summary.target or summary.app_id in targets.get(target, ()) for target in survey.targets)
+        )
+    )
+
+
+def may_apply(survey: Survey[Any], summary: Summary, targets: Targets) -> bool:
+    """Whether it would apply for some values of what the summary leaves unsaid."""
+    return (
+        (survey.platforms is None or summary.platform in (None, *survey.platforms))
+        and (survey.app_ids is None or summary.app_id in (None, *survey.app_ids))
+        and (
+            survey.targets is None
+            or summary.target in (None, *survey.targets)
+            or any(summary.app_id in (None, *targets[target]) for target in survey.targets if targets.get(target))
         )
     )
 

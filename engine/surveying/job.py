@@ -8,7 +8,7 @@ import msgspec
 from trailsift.engine.inputs import Lot
 from trailsift.engine.surveying.finding import Targets
 from trailsift.engine.surveying.profile import SurveyProfile
-from trailsift.engine.surveying.report import Excluded, SessionResult, StoreFailure
+from trailsift.engine.surveying.report import SessionResult, StoreFailure
 from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.shelves import ResultsGroup
 from trailsift.engine.surveying.sql_surveys import Answer
@@ -18,9 +18,12 @@ from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.surveys import EventStream
+from trailsift.surveys.doubts import Unseen
 
 # By session, then by SQL survey.
 Answers = Mapping[str, Mapping[str, Answer]]
+# Some sessions' results in the order of their ids, in compressed blocks. See `held.py`.
+Pile = list[bytes]
 
 
 class Code(NamedTuple):
@@ -43,6 +46,11 @@ class Job(msgspec.Struct):
     write: bool = False
     profile: bool = False
     limit: int | None = None
+    # The sessions that pass a filter with a SQL condition, which `filter` then lacks.
+    passing_sql: frozenset[str] | None = None
+    # The gates and the surveys that they depend on.
+    watched: frozenset[str] = frozenset()
+    fingerprints: bool = True
 
 
 class Task(NamedTuple):
@@ -61,7 +69,7 @@ class Written(msgspec.Struct, array_like=True):
     labels: dict[str, Any]
 
 
-class Surveyed(msgspec.Struct, array_like=True):
+class Surveyed(msgspec.Struct, omit_defaults=True):
     result: SessionResult
     reused: list[str] = []
     written: Written | None = None
@@ -69,11 +77,20 @@ class Surveyed(msgspec.Struct, array_like=True):
     asides: dict[str, bytes] = {}
     # Of two different copies of a session, the one with more counts.
     detail: int = 1
+    # By survey. Only for gates, and for results that are stored.
+    unseen: dict[str, Unseen] = {}
+    # By survey, the tables that a later run must read again if it is to tell the same of a stored result.
+    telling: dict[str, list[str]] = {}
+    # Only for gates: what the session has, as `Query.capture` names it.
+    captures: list[str] = []
 
 
 class LotResult(msgspec.Struct):
-    sessions: list[Surveyed] = []
-    excluded: list[Excluded] = []
+    piles: list[Pile] = []
+    # The ids that the filter left out, after their source's path, or None in a store.
+    filtered: list[tuple[str | None, list[str]]] = []
+    # Those of them that might have passed had they been readable, and what was not.
+    unjudged: dict[str, str] = {}
     unreadable: list[Unreadable] = []
     notes: list[Note] = []
     # A file of results in the lot's store, for the parent to commit.

@@ -1,7 +1,6 @@
 """A survey report as Markdown, and as a line for each session."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from trailsift.engine.surveying.report import LabelName, ReportedLabel, SessionResult, SurveyReport, SurveyRow
 from trailsift.engine.waypoints.rendering import coverage_markdown, coverage_summary
@@ -10,32 +9,36 @@ from trailsift.snapshot.text import markdown, markdown_code, one_line, place_of,
 from trailsift.surveys import Summary
 
 _PROBLEMS_SHOWN = 5
-# How `describe` ends an error that was raised in an author's file.
-_PLACE = re.compile(r"[^ (]*:\d+\)\Z")
 
 
-def as_markdown(report: SurveyReport, *, evidence: bool = True) -> str:
-    counts = f"{plural(len(report.sessions), 'session')}, {plural(len(report.surveys), 'survey')}"
-    lines = ["# Session survey report", "", f"{counts}, generated {report.generated_at}", "", *_survey_table(report)]
+def markdown_lines(
+    report: SurveyReport, sessions: Callable[[], Iterable[SessionResult]], total: int, *, evidence: bool
+) -> Iterator[str]:
+    """`sessions` stands in for the report's own, and `total` also counts those that are not listed."""
+    counts = f"{plural(total, 'session')}, {plural(len(report.surveys), 'survey')}"
+    yield from ("# Session survey report", "", f"{counts}, generated {report.generated_at}", "")
+    yield from _survey_table(report, total)
     if report.labels or report.label_errors:
-        lines += ["", "## Labels", *_labels(report)]
+        yield from ("", "## Labels")
+        yield from _labels(report, sessions())
     if report.waypoints:
-        lines += ["", *coverage_markdown(report.waypoints)]
-    lines += ["", "## Sessions"]
-    for result in report.sessions:
-        lines += _session(result, evidence)
+        yield from ("", *coverage_markdown(report.waypoints))
+    yield from ("", "## Sessions")
+    if report.unlisted:
+        yield from ("", f"Not listed: {plural(report.unlisted, 'session')} with no findings.")
+    for result in sessions():
+        yield from _session(result, evidence)
     if report.unreadable:
-        lines += ["", "## Unreadable", ""]
-        lines += [f"- {markdown(each.path)}: {markdown(each.message)}" for each in report.unreadable]
-    return "\n".join(lines)
+        yield from ("", "## Unreadable", "")
+        yield from (f"- {markdown(each.path)}: {markdown(each.message)}" for each in report.unreadable)
 
 
-def _survey_table(report: SurveyReport) -> Iterator[str]:
+def _survey_table(report: SurveyReport, total: int) -> Iterator[str]:
     has_labels = bool(report.labels or report.label_errors)
     headers = ["Survey", "Scope", "Sessions", "Findings", *["Labels"] * has_labels, "Description"]
     yield from ("## Surveys", "", f"| {' | '.join(headers)} |", "|---" * len(headers) + "|")
     for row in sorted(report.surveys, key=lambda row: (-row.sessions_matched, row.id)):
-        matched = f"{row.sessions_matched}/{len(report.sessions)}"
+        matched = f"{row.sessions_matched}/{total}"
         cells = [markdown(row.id), row.scope, matched, row.findings, *[row.labels] * has_labels, _description(row)]
         yield f"| {' | '.join(map(str, cells))} |"
 
@@ -55,8 +58,9 @@ def _heading(session: Summary) -> str:
     return markdown(f"{session.id} — {session.title}" if session.title else session.id)
 
 
-def _labels(report: SurveyReport) -> Iterator[str]:
-    headings = {result.session.id: _heading(result.session) for result in report.sessions}
+def _labels(report: SurveyReport, sessions: Iterable[SessionResult]) -> Iterator[str]:
+    labelled = {run for label in report.labels for run in label.runs}
+    headings = {result.session.id: _heading(result.session) for result in sessions if result.session.id in labelled}
     for label in report.labels:
         source = f"From **{markdown(label.survey)}**, {plural(len(label.runs), 'run')}."
         yield from (
@@ -105,9 +109,9 @@ def _session(result: SessionResult, evidence: bool) -> Iterator[str]:
         yield from ("", f"Labels: {markdown(', '.join(map(_label_name, result.labels)))}")
 
 
-def as_summary(report: SurveyReport) -> str:
-    lines = [f"SURVEYS   {', '.join(f'{row.id} ({row.scope})' for row in report.surveys)}"]
-    for result in report.sessions:
+def summary_lines(report: SurveyReport, sessions: Iterable[SessionResult]) -> Iterator[str]:
+    yield one_line(f"SURVEYS   {', '.join(f'{row.id} ({row.scope})' for row in report.surveys)}")
+    for result in sessions:
         line = f"{result.session.outcome:9} {result.session.id} → "
         line += ", ".join(dict.fromkeys(finding.survey for finding in result.findings)) or "-"
         if result.labels:
@@ -116,35 +120,7 @@ def as_summary(report: SurveyReport) -> str:
             line += f" ({plural(len(result.errors), 'error')})"
         if result.inconclusive:
             line += f" (inconclusive: {', '.join(dict.fromkeys(each.survey for each in result.inconclusive))})"
-        lines.append(line)
-    lines += [f"LABELS    {error.survey}: {error.message}" for error in report.label_errors]
+        yield one_line(line)
+    yield from (one_line(f"LABELS    {error.survey}: {error.message}") for error in report.label_errors)
     if report.waypoints:
-        lines += coverage_summary(report.waypoints)
-    return "\n".join(map(one_line, lines))
-
-
-def failures(report: SurveyReport) -> Iterator[str]:
-    """A line for each distinct thing that went wrong, however many sessions it went wrong in."""
-    sessions: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    for result in report.sessions:
-        for error in result.errors:
-            # Errors raised at one place are one failure, even if their messages differ.
-            place = _PLACE.search(error.message)
-            key = error.survey, place[0] if place else error.message.replace(result.session.id, "")
-            sessions.setdefault(key, []).append((result.session.id, error.message))
-    for (survey, _), ((first, message), *others) in sessions.items():
-        more = f" and {plural(len(others), 'other session')}" if others else ""
-        yield one_line(f"{survey} failed in {first}{more}: {message}")
-    yield from (one_line(f"{error.survey}: {error.message}") for error in report.label_errors)
-    yield from (one_line(f"Results of {each.session} were not stored: {each.message}") for each in report.store_errors)
-    yield from (one_line(f"Unreadable: {each.path}: {each.message}") for each in report.unreadable)
-
-
-def totals(report: SurveyReport) -> str:
-    line = f"Surveyed {plural(len(report.sessions), 'session')}: {plural(len(report.findings), 'finding')}"
-    line += f", {plural(len(report.labels), 'label')}" if report.labels else ""
-    if doubtful := sum(bool(result.inconclusive) for result in report.sessions):
-        line += f", {plural(doubtful, 'session')} inconclusive"
-    if damaged := sum(bool(result.problems) for result in report.sessions):
-        line += f", {plural(damaged, 'session')} with problems"
-    return f"{line}."
+        yield from map(one_line, coverage_summary(report.waypoints))

@@ -57,6 +57,11 @@ class SessionResult(_Published):
     inconclusive: list[Inconclusive]
     problems: list[Problem]
 
+    @property
+    def _has_news(self) -> bool:
+        """Whether any survey found something, failed, or could not tell."""
+        return bool(self.findings or self.errors or self.inconclusive)
+
 
 class Citation(_Published):
     survey: str
@@ -120,6 +125,8 @@ class SurveyReport(_Published):
     store_errors: list[StoreFailure]
     # Only if `waypoint_survey` ran.
     waypoints: WaypointCoverage | None = None
+    # How many sessions were surveyed, and left out of `sessions` by `only_findings`.
+    unlisted: int = 0
 
     @property
     def findings(self) -> list[ReportedFinding[Any]]:
@@ -135,9 +142,10 @@ class SurveyReport(_Published):
         return dumps(self)
 
     def to_markdown(self, *, evidence: bool = True) -> str:
-        from trailsift.engine.surveying.rendering import as_markdown
+        from trailsift.engine.surveying.rendering import markdown_lines
 
-        return as_markdown(self, evidence=evidence)
+        total = len(self.sessions) + self.unlisted
+        return "\n".join(markdown_lines(self, lambda: self.sessions, total, evidence=evidence))
 
     def findings_frame(self) -> "pl.DataFrame":
         """A row for each finding, with its first evidence's place. `data` is JSON text."""
@@ -167,7 +175,7 @@ class SurveyReport(_Published):
 
     def __repr__(self) -> str:
         counts = {
-            "session": len(self.sessions),
+            "session": len(self.sessions) + self.unlisted,
             "finding": len(self.findings),
             "label": len(self.labels),
             "error": len(self.label_errors) + len(self.store_errors) + sum(len(each.errors) for each in self.sessions),

@@ -12,7 +12,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import DroppedDataError, UsageError
 from trailsift.snapshot.schema import PARTS
 from trailsift.snapshot.sqltext import words_in
-from trailsift.surveys import Finding, Record, Session, Summary, doubts
+from trailsift.surveys import Finding, Record, Session, Summary
 from trailsift.surveys.plain_data import plain
 from trailsift.surveys.queries import COLLECTIONS, query_for
 
@@ -144,7 +144,7 @@ def findings_from(session: Session, sql: str, rows: Sequence[dict[str, Any]]) ->
     words = words_in(sql)
     collections = list(dict.fromkeys(collection for table, collection in _COLLECTION_OF.items() if table in words))
     for collection in collections:
-        session._doubt(doubts.losses(session._source, query_for(collection, {})))
+        session._note_reading(query_for(collection, {}))
     records = _records_at(session, collections, {(str(row["file"]), jsonio.whole(row.get("line"))) for row in rows})
     for row in rows:
         if not isinstance(row["file"], str):

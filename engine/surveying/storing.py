@@ -1,14 +1,15 @@
 """Reusing and storing results. Workers write findings as they go, and the parent adds labels and commits."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from trailsift.engine.inputs import Lot
 from trailsift.engine.surveying import entries
-from trailsift.engine.surveying.job import Job, LotResult, Surveyed, Task, Written
+from trailsift.engine.surveying.held import in_id_order
+from trailsift.engine.surveying.job import Job, LotResult, Pile, Surveyed, Task, Written
 from trailsift.engine.surveying.report import ReportedLabel, StoreFailure
 from trailsift.engine.surveying.shelves import DirectoryShelf, Place, ResultsGroup, ResultsIndex, Shelf, StoreShelf
 from trailsift.snapshot.errors import StoreError
@@ -53,6 +54,8 @@ class LotResults:
             for name, survey, _ in self._job.code.surveys
             if name in self._job.reusable and name in stored
             if (found := entries.current(stored[name], self._place.session_id, name, survey, self._stamp))
+            # A gate must say what it could not see, which takes running it.
+            if found.saw_all or name not in self._job.watched
         }
 
     def write(self, surveyed: Surveyed) -> None:
@@ -64,7 +67,7 @@ class LotResults:
         fresh = {}
         for name, survey, _ in self._job.code.surveys:
             if name not in surveyed.reused or name not in self._up_to_date:
-                entry = entries.entry_of(result, name, survey, self._stamp)
+                entry = entries.entry_of(surveyed, name, survey, self._stamp)
                 # A survey that was skipped, or has only a label phase, need not be written again by every run.
                 if (survey._finds and name not in result.skipped) or not _same(entry, stored.get(name)):
                     fresh[name] = entry
@@ -101,31 +104,35 @@ class RunResults:
         self._indexes = {
             state.storage.location: ResultsIndex(state, with_drafts=bool(job.reusable)) for state in states if job.key
         }
-        self._lots: list[tuple[Lot, list[Surveyed]]] = []
 
     def groups_for(self, lot: Lot) -> list[ResultsGroup]:
         index = self._indexes.get(lot.shards[0].storage.location) if lot.shards else None
         return index.groups_of(lot.stored_ids) if index else []
 
-    def add(self, lot: Lot, sessions: list[Surveyed], results: ResultsEntry | None) -> None:
-        self._lots.append((lot, sessions))
-        self._add_file(lot, results)
-
-    def _add_file(self, lot: Lot, results: ResultsEntry | None) -> None:
+    def add(self, lot: Lot, results: ResultsEntry | None) -> None:
         if results:
             location = lot.shards[0].storage.location
             self._commits[location].results.append(results)
             self._indexes[location].add([results])
 
-    def finish(self, labels: Sequence[ReportedLabel]) -> list[StoreFailure]:
-        narrowed = _by_session(labels)
-        failures = [each for lot, sessions in self._lots for each in self._write_labels(lot, sessions, narrowed)]
+    def finish(
+        self, lots: Sequence[tuple[Lot, list[Pile]]], counting: Mapping[str, str], labels: Sequence[ReportedLabel]
+    ) -> list[StoreFailure]:
+        """`counting` has the path of the copy that counts, for each session that has several."""
+        narrowed, failures = _by_session(labels), []
+
+        def counts(surveyed: Surveyed) -> bool:
+            session = surveyed.result.session
+            return counting.get(session.id, session.path) == session.path
+
+        for lot, piles in lots:
+            failures += self._write_labels(lot, filter(counts, in_id_order(piles)), narrowed)
         for location, commit in self._commits.items():
             if commit.results:
                 write_commit(self._storages[location], commit)
         return failures
 
-    def _write_labels(self, lot: Lot, sessions: list[Surveyed], labels: dict[str, _BySurvey]) -> list[StoreFailure]:
+    def _write_labels(self, lot: Lot, sessions: Iterable[Surveyed], labels: dict[str, _BySurvey]) -> list[StoreFailure]:
         shelf, failures = None, []
         for surveyed in sessions:
             session_id = surveyed.result.session.id
@@ -135,7 +142,7 @@ class RunResults:
                     shelf.write(Place(session_id, surveyed.result.inputs, surveyed.written.directory), changed)
                 except (OSError, StoreError) as error:
                     failures.append(StoreFailure(session_id, str(error)))
-        self._add_file(lot, shelf.finish() if shelf else None)
+        self.add(lot, shelf.finish() if shelf else None)
         return failures
 
     def _changed_entries(self, surveyed: Surveyed, labels: _BySurvey) -> dict[str, entries.Entry]:
@@ -143,7 +150,7 @@ class RunResults:
         assert job.key and written
         stamp = entries.Stamp(job.key, job.generated_at, written.inputs)
         return {
-            name: entries.entry_of(surveyed.result, name, survey, stamp, labels.get(name, ()))
+            name: entries.entry_of(surveyed, name, survey, stamp, labels.get(name, ()))
             for name, survey, _ in job.code.surveys
             if msgspec.to_builtins(labels.get(name, [])) != written.labels.get(name, [])
         }

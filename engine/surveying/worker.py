@@ -9,18 +9,21 @@ import msgspec
 from trailsift.engine.inputs import open_lot
 from trailsift.engine.scan.source import Scan, ShardSource
 from trailsift.engine.surveying import sql_surveys
+from trailsift.engine.surveying.entries import Current
 from trailsift.engine.surveying.finding import (
     AUTHOR_ERRORS,
     FATAL_ERRORS,
     applies,
     derive_streams,
     describe,
+    may_apply,
     reported,
     run_handler,
 )
+from trailsift.engine.surveying.held import Piler
 from trailsift.engine.surveying.job import LotResult, Surveyed, Task
 from trailsift.engine.surveying.profile import SurveyProfile
-from trailsift.engine.surveying.report import Excluded, Inconclusive, Problem, SessionResult, SurveyError
+from trailsift.engine.surveying.report import Inconclusive, Problem, SessionResult, SurveyError
 from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.storing import LotResults
 from trailsift.snapshot import jsonio
@@ -28,7 +31,8 @@ from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.tables.shard import Shard
-from trailsift.surveys import Session, Summary
+from trailsift.snapshot.unsure import could_pass, why_unsure
+from trailsift.surveys import Session, Summary, doubts
 from trailsift.surveys.evidence import redact, redact_json
 from trailsift.surveys.session import Shared
 from trailsift.surveys.summary import summary_of
@@ -36,8 +40,8 @@ from trailsift.surveys.summary import summary_of
 
 @rare_collections()
 def survey_lot(task: Task) -> bytes:
-    """A `LotResult` as JSON: plain data, and quicker to pass on than a pickle."""
-    return msgspec.json.encode(_Worker(task).run())
+    """A `LotResult` as MessagePack: plain data, and quicker to pass on than a pickle."""
+    return msgspec.msgpack.encode(_Worker(task).run())
 
 
 class _Worker:
@@ -45,6 +49,7 @@ class _Worker:
         self._task = task
         self._job = task.job
         self._out = LotResult()
+        self._results = Piler()
         self._stored = LotResults(task, task.job.key, self._out) if task.job.key else None
 
     def run(self) -> LotResult:
@@ -56,29 +61,34 @@ class _Worker:
                 [shard for shard, rows in wanted.items() if any(self._is_asked(summary) for _, summary in rows)]
             )
             for shard, rows in wanted.items():
-                for row, summary in rows[: None if job.limit is None else job.limit - len(out.sessions)]:
+                for row, summary in rows[: None if job.limit is None else job.limit - self._results.count]:
                     with scan.session(shard, row, summary) as source:
-                        out.sessions.append(self._survey(shard, row, source))
+                        self._results.add(self._survey(shard, row, source))
             scan.close()
             for shard in shards:
                 shard.close()
         if self._stored:
             self._stored.finish()
+        out.piles = self._results.piles()
         return out
 
     def _hear(self, said: Unreadable | Note) -> None:
         self._out.notes.append(said) if isinstance(said, Note) else self._out.unreadable.append(said)
 
-    def _exclude(self, session_id: str, path: str) -> None:
-        self._out.excluded.append(Excluded(session_id, path))
+    def _exclude(self, session_id: str, path: str | None) -> None:
+        if not (filtered := self._out.filtered) or filtered[-1][0] != path:
+            filtered.append((path, []))
+        filtered[-1][1].append(session_id)
 
     def _filtered(self, shard: Shard) -> list[tuple[dict[str, Any], Summary]]:
-        passing, filter = [], self._job.filter or None
+        passing, filter, ids = [], self._job.filter or None, self._job.passing_sql
         for row in shard.sessions:
-            if filter is None or filter.matches(row):
+            if (filter is None or filter.matches(row)) and (ids is None or row["session_id"] in ids):
                 passing.append((row, summary_of(row, shard.path(row["session_id"]))))
             else:
-                self._exclude(row["session_id"], shard.path(row["session_id"]))
+                self._exclude(row["session_id"], None if self._task.lot.shards else shard.path(row["session_id"]))
+                if (reason := why_unsure(row["gaps"])) and (filter is None or could_pass(filter, row)):
+                    self._out.unjudged[row["session_id"]] = redact(reason)
         return passing
 
     def _is_asked(self, summary: Summary) -> bool:
@@ -91,21 +101,24 @@ class _Worker:
         surveyed, shared = Surveyed(result, detail=1 if row["detail"] is None else row["detail"]), None
         for selected in job.code.surveys:
             name, survey, _ = selected
-            if not survey._finds:
-                continue
             if not applies(survey, summary, job.targets):
-                result.skipped.append(name)
-            elif name in reusable:
-                result.findings += reusable[name].findings
-                result.inconclusive += [Inconclusive(name, reason) for reason in reusable[name].inconclusive]
-                surveyed.reused.append(name)
-            else:
+                result.skipped += [name] * survey._finds
+                if (reason := why_unsure(row["gaps"])) and may_apply(survey, summary, job.targets):
+                    result.inconclusive.append(Inconclusive(name, redact(f"it may apply, but {reason}")))
+            elif name in reusable and survey._finds:
+                _reuse(name, reusable[name], source, surveyed)
+            elif survey._finds:
                 shared = shared or self._with_streams(source, result)
                 (self._profiled if job.profile else self._find)(selected, shared, surveyed)
         problems = shard.problems_in(source.id, source.tables_read)
         result.problems = [Problem(each["file"], each["kind"], each["message"], each["line"]) for each in problems]
-        result.inputs = shard.fingerprint(row)
+        result.inputs = shard.fingerprint(row) if job.fingerprints else row["fingerprint"] or ""
+        if job.watched:
+            surveyed.captures = doubts.captures_of(source, source.tables_read)
         if job.write and self._stored:
+            telling = {*doubts.KNOWN_ONCE_READ, *(table for each in problems for table in each.get("concerns") or ())}
+            by_survey = ((name, sorted(telling.intersection(tables))) for name, tables in surveyed.telling.items())
+            surveyed.telling = {name: tables for name, tables in by_survey if tables}
             self._stored.write(surveyed)
         return surveyed
 
@@ -123,7 +136,9 @@ class _Worker:
 
     def _find(self, selected: Selected, shared: Shared, surveyed: Surveyed) -> None:
         name, survey, _ = selected
-        session, result = Session(shared, survey._phases), surveyed.result
+        session, result, source = Session(shared, survey._phases), surveyed.result, shared.source
+        assert isinstance(source, ShardSource)
+        source.touched.clear()
         if survey._sql is None:
             findings, errors, raised = run_handler(survey, session, partial(self._log, name), name)
             result.findings += findings
@@ -136,6 +151,13 @@ class _Worker:
             surveyed.asides[name] = session._aside
         if session._doubts:
             result.inconclusive += [Inconclusive(name, redact(reason)) for reason in session._doubts]
+        if self._job.write:
+            surveyed.telling[name] = list(source.touched)
+        if self._job.write or name in self._job.watched:
+            unseen = doubts.unseen(source, session._captures_asked())
+            if unseen.lacking or unseen.cut_off:
+                lacking = {capture: redact(reason) for capture, reason in unseen.lacking.items()}
+                surveyed.unseen[name] = doubts.Unseen(lacking, list(map(redact, unseen.cut_off)))
 
     def _find_by_sql(self, selected: Selected, session: Session, result: SessionResult) -> list[str]:
         name, survey, _ = selected
@@ -151,6 +173,17 @@ class _Worker:
 
     def _log(self, name: str, message: str) -> None:
         self._out.log.append(jsonio.whole_characters(f"[{name}] {message}"))
+
+
+def _reuse(name: str, stored: Current, source: ShardSource, surveyed: Surveyed) -> None:
+    surveyed.result.findings += stored.findings
+    surveyed.result.inconclusive += [Inconclusive(name, reason) for reason in stored.inconclusive]
+    surveyed.reused.append(name)
+    surveyed.telling[name] = stored.telling
+    if not stored.saw_all:
+        surveyed.unseen[name] = doubts.Unseen()
+    for table in stored.telling:
+        source.gaps_in(table)
 
 
 def _redacted(summary: Summary) -> Summary:
