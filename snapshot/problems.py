@@ -17,6 +17,7 @@ class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Kind
     reason: str
     # `logs`, `network`, `bodies`, `events`, `screen_text`, `device_log`, `trace`, or `streams` for network and events.
+    # `summary` means that the outcome, build, platform or test key may be wrong.
     capture: str
     # For `events`, the stream, if only one is in doubt.
     stream: str | None = None
@@ -63,6 +64,12 @@ class Problems:
     ) -> None:
         """Records are, or may be, missing."""
         self.note(kind, file, line, message)
+        self.doubt(kind, file, line, message, capture, stream)
+
+    def doubt(
+        self, kind: Kind, file: str, line: int | None, message: str, capture: str, stream: str | None = None
+    ) -> None:
+        """A problem that is already noted puts a capture in doubt."""
         place = file if line is None else f"{file}:{line}"
         self._gaps.setdefault((kind, capture, stream), Gap(kind, f"{place}: {message}", capture, stream, file, line))
 

@@ -39,6 +39,7 @@ def visible_strings(log: Mapping[str, Any]) -> list[dict[str, Any]] | None:
     """The `visibleStrings` that a capture log's tree implies, in tree order, or None when it has no tree.
 
     As Trailblaze writes them: whitespace collapsed, one entry per text and source, no system UI and no password values.
+    Text that is covered or hidden in place is left out. Text that is scrolled away is kept, as not visible.
     """
     root = log.get(DRIVER_TREE)
     generic = not (isinstance(root, dict) and root)
@@ -60,7 +61,9 @@ def visible_strings(log: Mapping[str, Any]) -> list[dict[str, Any]] | None:
                 continue
             if not _SOURCES.keys().isdisjoint(fields):
                 box = generic_box(node) if generic else driver_box(node.get("bounds"))
-                _add_entries(entries, fields, box, _is_on_screen(fields, box, screen), node.get("ref"))
+                on_screen = _is_on_screen(fields, box, screen)
+                if not _is_hidden(fields, on_screen):
+                    _add_entries(entries, fields, box, on_screen, node.get("ref"))
         if isinstance(children := node.get("children"), list):
             pending += reversed(children)
     return list(entries.values())
@@ -109,7 +112,8 @@ def _strings(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
     secrets = [fields.get(name) for name in TYPED_FIELDS] if not shows_hint and is_password(fields) else ()
     for name, value in fields.items():
         source = _SOURCES.get(name)
-        if source is None or value in secrets:
+        # AXe gives the system's name for the role, such as "button", which is not on the screen.
+        if source is None or value in secrets or (name == "roleDescription" and fields.get("class") == "iosAxe"):
             continue
         for each in value if name == "customActions" and isinstance(value, list) else (value,):
             if isinstance(each, str) and (text := " ".join(each.split())):
@@ -121,14 +125,19 @@ def is_password(fields: dict[str, Any]) -> bool:
         fields.get("isPassword") is True
         or fields.get("password") is True
         or fields.get("type") in _SECURE_TYPES
+        or fields.get("role") in _SECURE_TYPES
         or fields.get("subrole") in _SECURE_TYPES
         or fields.get("className") in _SECURE_TYPES
     )
 
 
+def _is_hidden(fields: dict[str, Any], on_screen: bool) -> bool:
+    # Android's accessibility has one flag for both covered and scrolled away.
+    is_covered = on_screen and fields.get("isVisibleToUser") is False
+    return is_covered or fields.get("visible") is False or fields.get("isShown") is False
+
+
 def _is_on_screen(fields: dict[str, Any], box: Box | None, screen: Box | None) -> bool:
-    if fields.get("isVisibleToUser") is False or fields.get("visible") is False or fields.get("isShown") is False:
-        return False
     # Web bounds are page coordinates, which say nothing about the viewport.
     if box is None or screen is None or min(screen[2:]) <= 0 or fields.get("class") == "web":
         return True

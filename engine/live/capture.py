@@ -5,7 +5,7 @@ from itertools import compress
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.engine.live.marks import Mark
 from trailsift.engine.live.needs import Needs
-from trailsift.engine.live.requests import NetworkFile, Requests
+from trailsift.engine.live.requests import Requests
 from trailsift.engine.live.tables import Events
 from trailsift.engine.live.tail import EarlierIds, Position, Tail
 from trailsift.snapshot import limits
@@ -36,9 +36,11 @@ class Capture:
         self._needs = needs
         self._clocks = clocks
         self._starts = mark.positions if mark else {}
-        marked = [name for name, stream in files.captures.items() if stream is None and name in self._starts]
+        # A browser's capture is a stream named for its device.
+        traffic = [name for name, stream in files.captures.items() if (stream or "network.").startswith("network.")]
+        marked = [name for name in traffic if name in self._starts]
         earlier = {name: EarlierIds(files.path_of(name), self._starts[name]) for name in marked}
-        self.requests = Requests(files, clocks, earlier)
+        self.requests = Requests(files, self.problems, clocks, earlier)
         self._gone = [f"{name}: it was there at the mark and is gone" for name in self._starts.keys() - files.captures]
         self._known: set[str] = set()
         self._tails: list[tuple[Tail, str | None]] = []
@@ -75,7 +77,7 @@ class Capture:
                     self._add_events(
                         stream, event_columns(tail.file, stream, block, first_line, self._clocks), len(block)
                     )
-                elif isinstance(tail.file, NetworkFile):
+                else:
                     self._hold(block.count(b"\n"), len(block))
                     self.requests.add_block(tail.file, block, first_line)
         return grew
@@ -84,7 +86,7 @@ class Capture:
         start = self._starts.get(name, Position())
         if stream is None:
             if self._needs.network:
-                self._tails.append((Tail(NetworkFile(name, self.problems, "network"), path, start), None))
+                self._tails.append((Tail(CaptureFile(name, self.problems, "network"), path, start), None))
             return
         if self._needs.loads(stream):
             self._tails.append((Tail(CaptureFile(name, self.problems, "events", stream), path, start), stream))
@@ -106,7 +108,7 @@ class Capture:
         self._hold(len(columns["line"]), byte_count)
         self.events.add(columns)
         if "data_ref" in columns and self._needs.network:
-            self.requests.add_in_app(columns)
+            self.requests.add_events(columns)
 
     def _hold(self, records: int, byte_count: int) -> None:
         self._records += records

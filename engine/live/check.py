@@ -117,7 +117,7 @@ class Check:
 
     def _note_markers(self) -> None:
         loss.note_loss_markers(self._files, self._markers)
-        loss.note_refused_files(self._files, self._markers)
+        loss.note_unread_files(self._files, self._markers)
 
     def _new_evaluation(self) -> Evaluation:
         return Evaluation(self._source, self._streams, partial(phases_so_far, self._logs, self._capture))

@@ -10,7 +10,8 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.formats.trailblaze.events import Columns
-from trailsift.snapshot.formats.trailblaze.network import Exchanges, network_files
+from trailsift.snapshot.formats.trailblaze.in_app import in_app_id, with_event
+from trailsift.snapshot.formats.trailblaze.network import Exchanges, capture_order
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
 
@@ -21,55 +22,6 @@ _PLACE = ("file", "line", "time_ms", "clock", "stream")
 def body_in_file() -> str:
     """Stands for a body that the capture put in a file of its own, which may not be whole yet."""
     raise unfinished_error(BODY_IN_FILE)
-
-
-class NetworkFile(CaptureFile):
-    """Notes which exchanges the latest block was about, and whether it started them."""
-
-    started: dict[str, bool]
-
-    def rows(self, block: bytes, first_line: int, shape: Any = None) -> tuple[Sequence[int], list[Any]]:
-        lines, rows = super().rows(block, first_line, shape)
-        started = self.started = {}
-        for line, row in zip(lines, rows, strict=True):
-            key = row.id if type(row.id) is str else f"line-{line}"
-            started[key] = started.get(key) or row.phase == "REQUEST_START"
-        return lines, rows
-
-
-class _Captured(Exchanges):
-    """The exchanges of the network capture alone."""
-
-    def of(self, file: str) -> dict[str, Row]:
-        return self._by_file.get(file, {})
-
-    def _body(self, exchange: Row, ref: Any, file: CaptureFile, line: int) -> Any:
-        if type(ref.inline_text) is str:
-            return ref.inline_text
-        return body_in_file if type(ref.blob_path) is str else None
-
-
-class _Replay(Exchanges):
-    """Applies in-app events to one exchange at a time."""
-
-    def key_of(self, payload: Any, place: Row) -> str | None:
-        self._key: str | None = None
-        self.applied(None, [(payload, place)])
-        return self._key
-
-    def applied(self, exchange: Row | None, events: Iterable[tuple[Any, Row]]) -> Row | None:
-        self.rows = [dict(exchange)] if exchange else []
-        self._by_file.clear()
-        for payload, place in events:
-            self.add_in_app(payload, place)
-        return self._find_only()
-
-    def _find(self, key: str) -> Row | None:
-        self._key = key
-        return self._find_only()
-
-    def _find_only(self) -> Row | None:
-        return self.rows[0] if self.rows else None
 
 
 def _event_order(event: tuple[Any, Row]) -> tuple[Any, ...]:
@@ -83,14 +35,16 @@ class Requests(Table):
     So the two are kept apart, and an exchange that both describe is joined anew when either has more to say.
     """
 
-    def __init__(self, files: SessionFiles, clocks: Clocks, earlier: Mapping[str, Container[str]]) -> None:
+    def __init__(
+        self, files: SessionFiles, problems: Problems, clocks: Clocks, earlier: Mapping[str, Container[str]]
+    ) -> None:
         super().__init__()
         self.rows: list[Row] = []
         # The first request that the capture tagged with each run phase.
         self.first_of_phase: dict[str, int] = {}
         self._columns = ByColumn(self.rows)
-        self._captured = _Captured(files, Problems(), clocks)
-        self._replay = _Replay(files, Problems(), clocks)
+        self._captured = Exchanges(files, problems, clocks, read_blob=lambda message: (body_in_file, None))
+        self._clocks = clocks
         # For each file, the ids that were begun before the window.
         self._earlier = earlier
         self._in_app: dict[str, list[tuple[Any, Row]]] = {}
@@ -105,40 +59,47 @@ class Requests(Table):
         rows = self.rows
         return [rows[at].get(column) for at in positions]
 
-    def add_block(self, file: NetworkFile, block: bytes, first_line: int) -> None:
-        if file.name not in self._positions:
-            self._positions = {
-                name: self._positions.get(name, {}) for name in network_files([*self._positions, file.name])
-            }
-        self._captured.add_block(file, block, first_line)
-        exchanges, positions = self._captured.of(file.name), self._positions[file.name]
-        earlier = self._earlier.get(file.name, ())
-        for key, started in file.started.items():
-            if started or key in positions or key not in earlier:
-                exchange = exchanges[key]
-                self._put(positions, key, exchange, (0, exchange.get("device_name") or "", exchange["line"]))
+    def add_block(self, file: CaptureFile, block: bytes, first_line: int) -> None:
+        self._take(file.name, self._captured.add_block(file, block, first_line))
+
+    def add_events(self, events: Columns) -> None:
+        for at, text in enumerate(events["data_ref"]):
+            payload, place = jsonio.loads(text), {name: events[name][at] if name in events else None for name in _PLACE}
+            self._take(events["file"][at], self._captured.add_event(payload, place))
+            if (key := in_app_id(payload)) is not None:
+                insort(self._in_app.setdefault(key, []), (payload, place), key=_event_order)
+                self._join(key)
+
+    def _take(self, file: str, started: dict[str, bool]) -> None:
+        """Shows what the capture has just said of some exchanges, unless they were begun before the window."""
+        if started and file not in self._positions:
+            names = sorted([*self._positions, file], key=capture_order)
+            self._positions = {name: self._positions.get(name, {}) for name in names}
+        for key, is_new in started.items():
+            if is_new or key in self._positions[file] or key not in self._earlier.get(file, ()):
+                exchange = self._captured.by_file[file][key]
+                self._put(self._positions[file], key, exchange, (0, *capture_order(file), exchange["line"]))
                 if key in self._in_app:
                     self._join(key)
 
-    def add_in_app(self, events: Columns) -> None:
-        for at, text in enumerate(events["data_ref"]):
-            payload, place = jsonio.loads(text), {name: events[name][at] if name in events else None for name in _PLACE}
-            if (key := self._replay.key_of(payload, place)) is not None:
-                insort(self._in_app.setdefault(key, []), (payload, place), key=_event_order)
-                self._join(key)
+    def _applied(self, captured: Row | None, events: Iterable[tuple[Any, Row]]) -> Row | None:
+        exchange = captured and dict(captured)
+        for payload, place in events:
+            exchange = with_event(exchange, payload, place, self._clocks)
+        return exchange
 
     def _join(self, key: str) -> None:
         events = self._in_app[key]
         files = [name for name, positions in self._positions.items() if key in positions]
         for name in files:
             # Where two devices use one id, the events go to the first.
-            exchange = self._replay.applied(self._captured.of(name)[key], events if name == files[0] else ())
+            exchange = self._applied(self._captured.by_file[name][key], events if name == files[0] else ())
             self._put(self._positions[name], key, exchange or {}, self.order[self._positions[name][key]])
         if files:
             if (at := self._in_app_only.pop(key, None)) is not None:
                 self.replaced.add(at)
                 self.changes.append(at)
-        elif (exchange := self._replay.applied(None, events)) and not any(key in ids for ids in self._earlier.values()):
+        elif (exchange := self._applied(None, events)) and not any(key in ids for ids in self._earlier.values()):
             self._put(self._in_app_only, key, exchange, (1, *_event_order((None, exchange))))
 
     def _put(self, positions: dict[str, int], key: str, exchange: Row, order: tuple[Any, ...]) -> None:

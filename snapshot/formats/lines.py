@@ -1,18 +1,70 @@
 """Files read in blocks of whole lines, and NDJSON with its physical line numbers."""
 
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from io import BytesIO
+from itertools import chain
 from typing import Any
 
 import msgspec
+from zlib_ng import zlib_ng
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.inputs.files import CHUNK_BYTES, SessionFiles
 from trailsift.snapshot.problems import Kind, Problems
 from trailsift.snapshot.text import size
+from trailsift.snapshot.times import epoch_ms
+
+GZIP_MAGIC = b"\x1f\x8b"
+# Times between these are epoch milliseconds. Others need `CaptureFile.time`.
+USUAL_TIMES = (10**10, 10**15)
+# The years 2001 to 2286 in other units: each one's name, and how many of it make a second.
+_OTHER_UNITS = {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}
+_NUMBER = re.compile(r" *-?[0-9]{1,19}(\.[0-9]+)? *")
+
+
+def plain_number(value: Any) -> Any:
+    """A number that was written as a string, such as "500". Any other value is left as it is."""
+    if type(value) is str and (number := _NUMBER.fullmatch(value)):
+        return float(value) if number[1] else int(value)
+    return value
+
+
+def without_twins(names: Iterable[str], sizes: Mapping[str, int]) -> list[str]:
+    """Of `x` and `x.gz` one is read: the plain one, unless it is empty."""
+    return [
+        name
+        for name in names
+        if (not sizes.get(name[:-3]) if name.lower().endswith(".gz") else sizes[name] or f"{name}.gz" not in sizes)
+    ]
+
+
+def _unpacked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A file's content, whether or not it was gzipped."""
+    first = next(chunks, b"")
+    if not first.startswith(GZIP_MAGIC):
+        yield from chain([first], chunks)
+        return
+    inflater, packed, unpacked = zlib_ng.decompressobj(31), 0, 0
+    try:
+        for chunk in chain([first], chunks):
+            packed, is_full = packed + len(chunk), False
+            while chunk or is_full:
+                inflater = zlib_ng.decompressobj(31) if inflater.eof else inflater
+                plain = inflater.decompress(chunk, CHUNK_BYTES)
+                chunk = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+                unpacked, is_full = unpacked + len(plain), len(plain) == CHUNK_BYTES and not inflater.eof
+                if unpacked > max(limits.EXPANSION_ALLOWANCE_BYTES, packed * limits.EXPANSION_RATIO):
+                    raise UnreadableError(f"it unpacks to over {limits.EXPANSION_RATIO} times its size")
+                yield plain
+    except zlib_ng.error as error:  # type: ignore[misc]
+        raise UnreadableError(f"its gzip data is damaged ({error})") from None
+    if not inflater.eof:
+        raise UnreadableError("its gzip data is cut off")
 
 
 def without_bom(data: bytes) -> bytes:
@@ -69,10 +121,25 @@ class CaptureFile:
 
     def whole(self, line: int | None, field: str, value: Any) -> int | None:
         """A numeric field as an integer, with a note if it is a number that no column can hold."""
-        number = jsonio.whole(value)
-        if number is None and type(value) in (int, float):
-            self.mended(line, f"{field} is out of range and was left out")
+        number = jsonio.whole(value if type(value) is int else plain_number(value))
+        if number is None and value is not None:
+            self.left_out(line, field)
         return number
+
+    def left_out(self, line: int | None, field: str) -> None:
+        """The record is kept, but a query of that field may miss it."""
+        self.lost(line, f"{field} is of the wrong type or out of range, and was left out", "repaired")
+
+    def time(self, line: int | None, value: Any) -> int | None:
+        """A time that should be in epoch milliseconds, but may be in another unit, or text."""
+        value = plain_number(value)
+        if type(value) is str and (written := epoch_ms(value)) is not None:
+            return written
+        for unit, per_second in _OTHER_UNITS.items() if type(value) in (int, float) else ():
+            if 10**9 <= value // per_second < 10**10:
+                self.mended(line, f"its time is in {unit}, and was converted")
+                return int(round(value * 1000) // per_second)
+        return self.whole(line, "its time", value)
 
     def document(self, files: SessionFiles) -> Any:
         """The file as one JSON value, or None if it cannot be read."""
@@ -89,7 +156,7 @@ class CaptureFile:
         """Runs of lines, each with the number of its first line. Only the last may lack its final newline."""
         line, pending, too_long, previous = 1, b"", False, b""
         try:
-            for position, chunk in enumerate(files.chunks(self.name)):
+            for position, chunk in enumerate(_unpacked(files.chunks(self.name))):
                 line, previous = line + previous.count(b"\n"), b""
                 chunk = chunk if position else without_bom(chunk)
                 line_end = chunk.find(b"\n")
@@ -164,12 +231,16 @@ class CaptureFile:
         except msgspec.ValidationError:
             usable: dict[str, Any] = {}
         for key, member in value.items():
-            member = int(member) if type(member) is float else member
-            try:
-                _filled(shape, {key: member})
-                usable[key] = member
-            except msgspec.ValidationError:
-                self.mended(line, f"{key} is of the wrong type or out of range, and was left out")
+            if key == "timestampMs":
+                member = self.time(line, member)
+            number = plain_number(member)
+            for reading in (member, int(number) if type(number) is float else number):
+                with suppress(msgspec.ValidationError):
+                    _filled(shape, {key: reading})
+                    usable[key] = reading
+                    break
+            else:
+                self.left_out(line, key)
         return _filled(shape, usable)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trailsift.surveys import Finding, Session, survey
 
-_CAPTURE_NAMES = {"streams": "network and events"}
+_CAPTURE_NAMES = {"streams": "network and events", "summary": "the summary"}
 
 
 @dataclass(frozen=True)

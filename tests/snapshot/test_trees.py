@@ -95,7 +95,6 @@ def test_text_is_visible_if_any_copy_of_it_is_on_screen():
     )
     assert {entry["text"]: entry.get("visible", True) for entry in entries} == {
         "Below": False,
-        "Hidden": False,
         "Twice": True,
         "Footer": True,
     }

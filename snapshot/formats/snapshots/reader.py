@@ -151,7 +151,9 @@ class SnapshotRecords(SessionRecords):
         streams: dict[str, list[_Event]] = {}
         for event in snapshot.events:
             streams.setdefault(event.file, []).append(event)
-        if not all(LOG_FILE.fullmatch(log.file) for log in snapshot.logs) or len(stream_files(streams)) < len(streams):
+        if not all(LOG_FILE.fullmatch(log.file) for log in snapshot.logs) or len(
+            stream_files(dict.fromkeys(streams, 1))
+        ) < len(streams):
             raise UnreadableError("it names files that no session has")
         named = {(each.file, each.line): each for each in snapshot.analytics}
         files = {log.file: msgspec.json.encode(log.log | dict.fromkeys(log.dropped_keys, "")) for log in snapshot.logs}

@@ -1,28 +1,31 @@
 """Device logs, a block at a time: they can have millions of lines, so they never become Python strings."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import split_lines
-from trailsift.snapshot.formats.lines import CaptureFile
+from trailsift.snapshot.formats.lines import CaptureFile, without_twins
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
 
+DEVICE_LOG_FILE = re.compile(r"(device(-[^/]+)?\.log|logcat\.txt|system_log\.txt)(\.gz)?", re.IGNORECASE)
+# What a disk leaves where a write never landed, and what UTF-16 looks like. A lone NUL is only a character.
+_NOT_TEXT = re.compile(rb"\0(?:[^\n]?\0){7}")
 _MAIN_LOGS = ("device.log", "logcat.txt", "system_log.txt")
-_OTHER_DEVICE = re.compile(r"device-[^/]+\.log", re.IGNORECASE)
 _IOS_ENTRY = r"^\d{4}-\d{2}-\d{2} \d{2}:\d{2}:\d{2}\.\d+ "
 _XCTEST_ENTRY = "(?i)" + _IOS_ENTRY + r"\S+ [^[]*\[\d+:[0-9a-f]+\] \[com\.apple\.dt\.xctest[.:]"
 _NO_VERDICT = pa.scalar(None, pa.bool_())
 
 
-def device_log_files(names: Iterable[str]) -> list[str]:
-    by_lower_case = {name.lower(): name for name in names}
-    main = [by_lower_case[name] for name in _MAIN_LOGS if name in by_lower_case][:1]
-    return main + sorted(filter(_OTHER_DEVICE.fullmatch, by_lower_case.values()))
+def device_log_files(sizes: Mapping[str, int]) -> list[str]:
+    """The first of the main logs that has anything in it, and the other devices' logs."""
+    names = without_twins(filter(DEVICE_LOG_FILE.fullmatch, sizes), sizes)
+    main = [name for wanted in _MAIN_LOGS for name in sorted(names) if name.lower().removesuffix(".gz") == wanted]
+    return sorted(main, key=lambda name: not sizes[name])[:1] + sorted(set(names).difference(main))
 
 
 def device_log_blocks(files: SessionFiles, problems: Problems) -> Iterator[tuple[str, Any, Any]]:
@@ -30,6 +33,9 @@ def device_log_blocks(files: SessionFiles, problems: Problems) -> Iterator[tuple
     for name in device_log_files(files.sizes):
         file, in_xctest, is_mended = CaptureFile(name, problems, "device_log"), False, False
         for first_line, block in file.blocks(files):
+            if b"\0" in block and (hole := _NOT_TEXT.search(block)):
+                line = first_line + block.count(b"\n", 0, hole.start())
+                file.lost(line, "it has NUL bytes in place of text; if it is UTF-16, save it as UTF-8")
             if (bad_byte := _first_bad_byte(block)) is not None:
                 if not is_mended:
                     line = first_line + block.count(b"\n", 0, bad_byte)

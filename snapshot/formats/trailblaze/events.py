@@ -1,27 +1,28 @@
 """Event streams: every row under `events/`, merged in time order."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, cast
 
 import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.columns import ORDER, JsonLines, Runs
-from trailsift.snapshot.formats.lines import CaptureFile, decode_all, split_lines
+from trailsift.snapshot.formats.lines import USUAL_TIMES, CaptureFile, decode_all, split_lines, without_twins
 from trailsift.snapshot.formats.trailblaze.analytics import analytics_columns
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
 
 Columns = dict[str, list[Any]]
+_UsualTime = Annotated[int, msgspec.Meta(gt=USUAL_TIMES[0], lt=USUAL_TIMES[1])]
 # macOS keeps a file's attributes in a twin whose name starts with `._`.
-_STREAM_FILE = re.compile(r"events/(?!\._)([^/]+?)(?:\.json)?\.ndjson", re.IGNORECASE)
+_STREAM_FILE = re.compile(r"events/(?!\._)([^/]+?)(?:\.json)?\.ndjson(?:\.gz)?", re.IGNORECASE)
 
 
 class _Envelope(msgspec.Struct, rename="camel", gc=False):
-    time_ms: jsonio.Whole
+    time_ms: _UsualTime
     data: Any
     clock: Any = None
     clock_stream: Any = None
@@ -29,16 +30,17 @@ class _Envelope(msgspec.Struct, rename="camel", gc=False):
 
 
 class _Time(msgspec.Struct, rename="camel", gc=False):
-    time_ms: jsonio.Whole
+    time_ms: _UsualTime
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _TIME = msgspec.json.Decoder(_Time)
 
 
-def stream_files(names: Iterable[str]) -> dict[str, str]:
+def stream_files(sizes: Mapping[str, int]) -> dict[str, str]:
     """Each stream's name by its file, in name order."""
-    return dict(sorted((found[0], found[1]) for found in map(_STREAM_FILE.fullmatch, names) if found))
+    streams = {found[0]: found[1] for found in map(_STREAM_FILE.fullmatch, sizes) if found}
+    return {name: streams[name] for name in sorted(without_twins(streams, sizes))}
 
 
 class Block(NamedTuple):
@@ -97,9 +99,10 @@ def _read_block(file: CaptureFile, stream: str, block: bytes, first_line: int, c
 def _envelope(file: CaptureFile, line: int, value: Any) -> _Envelope:
     """Any other row: one with no envelope, or with its time missing or in another form."""
     row = jsonio.members(value)
-    time = row["timeMs"] if type(row.get("timeMs")) in (int, float) else row.get("timestampMs")
+    times = [time for time in (row.get("timeMs"), row.get("timestampMs")) if time is not None]
+    time = min(times, key=lambda each: type(each) not in (int, float), default=None)
     return _Envelope(
-        cast(int, file.whole(line, "its time", time)),
+        cast(int, file.time(line, time)),
         row.get("data", value),
         row.get("clock"),
         row.get("clockStream"),

@@ -5,14 +5,17 @@ from typing import Any
 from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import members, text, whole
 
+_DECISION = "TrailblazeDecisionRequestLog"
+
 
 def llm_call_rows(logs: list[Log]) -> list[dict[str, Any]]:
     requested = {_trace_id(log) for log in logs if log.type == "TrailblazeLlmRequestLog"} - {None}
     return [
-        _row(log)
+        _decision_row(log) if log.type == _DECISION else _row(log)
         for log in logs
         # A sampling log with a request's trace id is the same call, seen from the MCP side.
-        if log.type == "TrailblazeLlmRequestLog" or (log.type == "McpSamplingLog" and _trace_id(log) not in requested)
+        if log.type in ("TrailblazeLlmRequestLog", _DECISION)
+        or (log.type == "McpSamplingLog" and _trace_id(log) not in requested)
     ]
 
 
@@ -36,6 +39,21 @@ def _row(log: Log) -> dict[str, Any]:
         "duration_ms": log.duration_ms,
         "trace_id": _trace_id(log),
         "log_index": log.index,
+    }
+
+
+def _decision_row(log: Log) -> dict[str, Any]:
+    """A decision engine's request, which is paid for like any other."""
+    request, response = members(log.fields.get("request")), members(log.fields.get("response"))
+    usage, costs = members(response.get("usage")), _amounts(members(log.fields.get("cost")), "inputCost", "outputCost")
+    return {
+        **_row(log),
+        "model": text(response.get("model"), request.get("model")),
+        "provider": text(log.fields.get("engine")),
+        "input_tokens": whole(usage.get("input_tokens")),
+        "output_tokens": whole(usage.get("output_tokens")),
+        "cache_read_tokens": 0 if usage else None,
+        "cost_usd": sum(costs) if costs else None,
     }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.captures import FROM_RUNNER_LOGS
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile, without_bom
 from trailsift.snapshot.formats.trailblaze.clocks import LogOffsets
@@ -19,6 +20,8 @@ from trailsift.snapshot.times import epoch_ms
 
 TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}
 _ORDINAL = re.compile(r"([0-9]+)_")
+_NUMBERED = re.compile(r"([0-9]{3,6})_(?:[0-9]{13}_)?[A-Za-z]*Log\.json")
+_NAMED_CLASS = re.compile(r"[_0-9]([A-Z][A-Za-z]+)Log\.json")
 _STEP_LOG = re.compile(
     r"[0-9]+_((Agent|Maestro)Driver|MaestroCommand|Objective(Start|Complete)|(Delegating)?TrailblazeTool"
     r"|Trailblaze(LlmRequest|Snapshot|AgentTaskStatusChange))Log\.json"
@@ -74,7 +77,35 @@ def parse_logs(files: SessionFiles, names: list[str], problems: Problems) -> lis
             logs.append(_read_log(file, without_bom(files.read(name))))
         except (UnreadableError, jsonio.BadJson) as error:
             file.lost(None, str(error))
+            if may_hold_status(name):
+                problems.doubt("unreadable", name, None, str(error), "summary")
     return logs
+
+
+def may_hold_status(name: str) -> bool:
+    named = _NAMED_CLASS.search(name)
+    return named is None or named[1] == "TrailblazeSessionStatusChange"
+
+
+def note_missing_logs(files: SessionFiles, summary_logs: list[Log], problems: Problems) -> None:
+    """The runner numbers its logs from 1, so a number that no file has is a log that was lost."""
+    names = [*filter(LOG_FILE.fullmatch, files.sizes), *filter(LOG_FILE.fullmatch, files.refused)]
+    numbered = {int(found[1]): name for name in names if (found := _NUMBERED.fullmatch(name))}
+    if not numbered or len(numbered) >= max(numbered) + (0 in numbered):
+        return
+    # Logs that CI named by a hash may be those that seem to be missing.
+    if any(name.endswith("Log.json") and not _NUMBERED.fullmatch(name) for name in names):
+        return
+    first = next(number for number in range(1, max(numbered)) if number not in numbered)
+    after, count = (
+        numbered[min(number for number in numbered if number > first)],
+        max(numbered) - len({*numbered} - {0}),
+    )
+    message = f"log {first} is missing before it" + (f", and {count - 1:,} more" if count > 1 else "")
+    with problems.concerning(*FROM_RUNNER_LOGS, "screen_text"):
+        problems.lost("unreadable", after, None, message, "logs")
+    if first == 1 or sum("sessionStatus" in log.fields for log in summary_logs) < 2:
+        problems.doubt("unreadable", after, None, message, "summary")
 
 
 def in_order(logs: list[Log]) -> tuple[list[Log], LogOffsets]:
@@ -108,7 +139,9 @@ def _read_log(file: CaptureFile, data: bytes) -> Log:
         raise jsonio.BadJson("it has no class")
     name = log_class.rpartition(".")[2]
     duration = file.whole(None, "durationMs", fields.get("durationMs"))
-    return Log(file.name, TYPE_ALIASES.get(name, name), fields, heavy_keys, epoch_ms(fields.get("timestamp")), duration)
+    if (time := epoch_ms(fields.get("timestamp"))) is None:
+        time = file.time(None, fields.get("timestamp"))
+    return Log(file.name, TYPE_ALIASES.get(name, name), fields, heavy_keys, time, duration)
 
 
 def _skipping_heavy_keys(data: bytes) -> tuple[dict[str, Any], list[str]]:

@@ -5,8 +5,10 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.trailblaze.device_log import DEVICE_LOG_FILE
 from trailsift.snapshot.formats.trailblaze.events import stream_files
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.logs import may_hold_status
 from trailsift.snapshot.formats.trailblaze.network import NETWORK_FILE
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
@@ -18,10 +20,13 @@ _CAPTURE_FILES = {
     "network": NETWORK_FILE,
     "events": re.compile("events", re.IGNORECASE),
     "streams": LOSS_MARKER,
-    "device_log": re.compile(r"device(-[^/]+)?\.log|logcat\.txt|system_log\.txt", re.IGNORECASE),
+    "device_log": DEVICE_LOG_FILE,
     "trace": re.compile(r"trace\.json", re.IGNORECASE),
     "screen_text": re.compile(r"visible-strings\.ndjson", re.IGNORECASE),
+    "summary": re.compile(r"(session_result|host_ci_context)\.json", re.IGNORECASE),
 }
+_SET_ASIDE_ENDINGS = (".gz", ".zst", ".bz2", ".xz", ".br", ".lz4", ".zip", *(f".{digit}" for digit in range(10)))
+_READ_GZIPPED = re.compile(r"(network|events/).*\.ndjson|.*\.(log|txt)", re.IGNORECASE)
 
 
 def note_loss_markers(files: SessionFiles, problems: Problems) -> None:
@@ -34,15 +39,31 @@ def note_loss_markers(files: SessionFiles, problems: Problems) -> None:
         problems.lost("loss_marker", marker[0], None, message, "events" if marker[1] else "streams", marker[1])
 
 
-def note_refused_files(files: SessionFiles, problems: Problems) -> None:
+def note_unread_files(files: SessionFiles, problems: Problems) -> None:
+    """Files that were refused, and captures that were compressed or rotated into a form that is not read."""
     for name, reason in sorted(files.refused.items()):
-        capture = next((capture for capture, pattern in _CAPTURE_FILES.items() if pattern.fullmatch(name)), None)
-        if stream := stream_files([name]).get(name):
-            problems.lost("unreadable", name, None, reason, "events", stream)
-        elif capture:
-            problems.lost("unreadable", name, None, reason, capture)
-        else:
+        if not _note_lost(name, name, reason, problems):
             problems.note("unreadable", name, None, reason)
+    for name in sorted(name for name in files.sizes if name.endswith(_SET_ASIDE_ENDINGS)):
+        plain, _, ending = name.rpartition(".")
+        if ending.isdigit() or plain.rpartition(".")[2].isdigit():
+            _note_lost(
+                name, re.sub(r"\.\d+(\.\w+)?$", "", name), "a rotated file is not read; join the parts", problems
+            )
+        elif not files.sizes.get(plain) and not (ending == "gz" and _READ_GZIPPED.fullmatch(plain)):
+            _note_lost(name, plain, "it is compressed, and is not read; unpack it first", problems)
+
+
+def _note_lost(name: str, usual_name: str, reason: str, problems: Problems) -> bool:
+    """Says whether the file is one of a capture."""
+    stream = stream_files({usual_name: 1}).get(usual_name)
+    captures = (capture for capture, pattern in _CAPTURE_FILES.items() if pattern.fullmatch(usual_name))
+    if (capture := "events" if stream else next(captures, None)) is None:
+        return False
+    problems.lost("unreadable", name, None, reason, capture, stream)
+    if capture == "logs" and may_hold_status(usual_name):
+        problems.doubt("unreadable", name, None, reason, "summary")
+    return True
 
 
 def has_notices(stream: str) -> bool:

@@ -1,33 +1,29 @@
-"""HTTP exchanges, joined from the rows of the network capture and the app's own streams."""
+"""HTTP exchanges, joined from the rows of the network capture."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
 
 from trailsift.snapshot import jsonio, limits
-from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.lines import CaptureFile
+from trailsift.snapshot.formats.lines import USUAL_TIMES, CaptureFile, without_twins
+from trailsift.snapshot.formats.trailblaze.bodies import BlobReader, Body, BodyRef, Message, blob_in, body_of
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks, sanitised
-from trailsift.snapshot.inputs.files import SessionFiles, inside
-from trailsift.snapshot.jsonio import Whole, dumps, members, text, whole
+from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.jsonio import Whole
 from trailsift.snapshot.problems import Problems
-from trailsift.snapshot.text import size
 
-NETWORK_FILE = re.compile(r"network(?:\.([^/]+))?\.ndjson", re.IGNORECASE)
-Body = str | Callable[[], str]
+NETWORK_FILE = re.compile(r"network(?:\.([^/]+))?\.ndjson(?:\.gz)?", re.IGNORECASE)
+# A row of `network`.
+Exchange = dict[str, Any]
+_PHASES = ("REQUEST_START", "RESPONSE_END", "FAILED")
 _URL = re.compile(r"(?:([a-zA-Z][a-zA-Z0-9+.-]*)://(?:[^/?#]*@)?([^/?#]*))?([^?#]*)(?:\?([^#]*))?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
-class _BodyRef(msgspec.Struct, rename="camel", gc=False):
-    inline_text: Any = None
-    blob_path: Any = None
-
-
-class _Row(msgspec.Struct, rename="camel", gc=False):
+class PhaseRow(msgspec.Struct, rename="camel", gc=False):
     id: Any = None
     phase: str | None = None
     timestamp_ms: Whole | None = None
@@ -41,11 +37,11 @@ class _Row(msgspec.Struct, rename="camel", gc=False):
     duration_ms: Whole | None = None
     request_headers: msgspec.Raw = jsonio.ABSENT
     response_headers: msgspec.Raw = jsonio.ABSENT
-    request_body_ref: _BodyRef | None = None
-    response_body_ref: _BodyRef | None = None
+    request_body_ref: BodyRef | None = None
+    response_body_ref: BodyRef | None = None
 
 
-_ROW = msgspec.json.Decoder(_Row)
+_ROW = msgspec.json.Decoder(PhaseRow)
 
 
 @lru_cache(maxsize=1024)
@@ -56,22 +52,64 @@ def _url_parts(url: str, url_path: str) -> tuple[str, str, str | None]:
     return host, own_path or path or ("/" if scheme else ""), own_query or query or None
 
 
-def network_files(names: Iterable[str]) -> list[str]:
+def network_files(sizes: Mapping[str, int]) -> list[str]:
     """The capture's files: the shared one first, then each device's."""
-    found = [match for name in names if (match := NETWORK_FILE.fullmatch(name))]
-    return [match[0] for match in sorted(found, key=lambda match: match[1] or "")]
+    return sorted(without_twins(filter(NETWORK_FILE.fullmatch, sizes), sizes), key=capture_order)
+
+
+def capture_order(file: str) -> tuple[bool, str]:
+    """Files in the session's root come before those under `events/`."""
+    root = NETWORK_FILE.fullmatch(file)
+    return (False, root[1] or "") if root else (True, file)
+
+
+def new_exchange(key: str, row: PhaseRow, file: str, line: int, stream: str, clocks: Clocks) -> Exchange:
+    url = row.url or ""
+    host, path, query = _url_parts(url, row.url_path or "")
+    exchange = {
+        "id": key,
+        "file": file,
+        "line": line,
+        "time_ms": row.timestamp_ms,
+        "source": row.source or "",
+        "method": (row.method or "").upper(),
+        "url": url,
+        "host": host,
+        "path": path,
+        "query": query,
+        "aborted": False,
+    }
+    if row.trail_phase:
+        exchange["trail_phase"] = row.trail_phase
+    if row.clock == "device":
+        exchange.update(clock="device", clock_shift_ms=clocks.shift(stream, row.timestamp_ms))
+    return exchange
+
+
+def set_request_body(exchange: Exchange, body: Body | None) -> None:
+    light = isinstance(body, str) and len(body) <= limits.REQUEST_BODY_CHARACTERS
+    exchange["request_text"], exchange["request_body_ref"] = (body, None) if light else (None, body)
 
 
 class Exchanges:
-    """Joins rows into exchanges, in the order their ids first appear. It can be fed a block at a time."""
+    """Joins rows into exchanges, in the order their ids first appear. It can be fed a block at a time.
 
-    def __init__(self, files: SessionFiles, problems: Problems, clocks: Clocks) -> None:
-        self.rows: list[dict[str, Any]] = []
+    Whatever adds rows returns the ids that they had, each with whether its request was started in them.
+    """
+
+    def __init__(
+        self, files: SessionFiles, problems: Problems, clocks: Clocks, read_blob: BlobReader | None = None
+    ) -> None:
+        self.rows: list[Exchange] = []
+        # Each device numbers its own exchanges.
+        self.by_file: dict[str, dict[str, Exchange]] = {}
         self._files = files
         self._problems = problems
         self._clocks = clocks
-        # Each device numbers its own exchanges.
-        self._by_file: dict[str, dict[str, dict[str, Any]]] = {}
+        self._read_blob = read_blob or partial(blob_in, files)
+
+    def find(self, key: str) -> Exchange | None:
+        return next((by_id[key] for by_id in self.by_file.values() if key in by_id), None)
 
     def read_files(self) -> None:
         for name in network_files(self._files.sizes):
@@ -79,28 +117,50 @@ class Exchanges:
             for first_line, block in file.blocks(self._files):
                 self.add_block(file, block, first_line)
 
-    def add_block(self, file: CaptureFile, block: bytes, first_line: int) -> None:
-        by_id = self._by_file.setdefault(file.name, {})
+    def add_block(self, file: CaptureFile, block: bytes, first_line: int) -> dict[str, bool]:
         device = NETWORK_FILE.fullmatch(file.name)[1]  # type: ignore[index]
         stream = f"network.{sanitised(device)}" if device else "network"
-        for line, row in zip(*file.rows(block, first_line, _ROW), strict=True):
+        return self._add(file, zip(*file.rows(block, first_line, _ROW), strict=True), stream, device)
+
+    def add_event(self, payload: Any, place: Mapping[str, Any]) -> dict[str, bool]:
+        """A browser in a run on several devices writes the capture's rows to a stream. Other events are passed over."""
+        phase = jsonio.text(jsonio.members(payload).get("phase"))
+        if phase is None or phase.upper() not in _PHASES or "id" not in payload:
+            return {}
+        file, stream = CaptureFile(place["file"], self._problems, "network"), place["stream"]
+        row = file.fill(PhaseRow, {"clock": place["clock"], **payload, "timestampMs": place["time_ms"]}, place["line"])
+        device = stream[len("network.") :] if stream.lower().startswith("network.") else None
+        return self._add(file, [(place["line"], row)], stream, device)
+
+    def _add(
+        self, file: CaptureFile, rows: Iterable[tuple[int, PhaseRow]], stream: str, device: str | None
+    ) -> dict[str, bool]:
+        by_id, started = self.by_file.setdefault(file.name, {}), dict[str, bool]()
+        earliest, latest = USUAL_TIMES
+        for line, row in rows:
             key = row.id if type(row.id) is str else f"line-{line}"
-            exchange, phase = by_id.get(key), row.phase
+            exchange, phase = by_id.get(key), row.phase if row.phase in _PHASES else (row.phase or "").upper()
+            if row.timestamp_ms and not earliest < row.timestamp_ms < latest:
+                row.timestamp_ms = file.time(line, row.timestamp_ms)
             if exchange is None:
-                exchange = by_id[key] = self._exchange(key, row, file.name, line, stream)
+                exchange = by_id[key] = new_exchange(key, row, file.name, line, stream, self._clocks)
                 self.rows.append(exchange)
                 if device:
                     exchange["device_name"] = device
             elif phase == "REQUEST_START":
-                started = self._exchange(key, row, file.name, exchange["line"], stream)
+                again = new_exchange(key, row, file.name, exchange["line"], stream, self._clocks)
                 exchange.update(clock=None, clock_shift_ms=None)
-                exchange.update(started, source=exchange["source"], aborted=exchange["aborted"])
+                exchange.update(again, source=exchange["source"], aborted=exchange["aborted"])
             if phase == "REQUEST_START":
+                started[key] = True
                 if row.request_headers:
                     exchange["request_headers"] = file.json_object(line, "requestHeaders", row.request_headers)
                 if row.request_body_ref is not None:
-                    _set_request_body(exchange, self._body(exchange, row.request_body_ref, file, line))
-            elif phase == "RESPONSE_END":
+                    message = Message(row.request_body_ref, exchange.get("request_headers"), file, line)
+                    set_request_body(exchange, self._body(exchange, message))
+                continue
+            started.setdefault(key, False)
+            if phase == "RESPONSE_END":
                 exchange["status"] = row.status_code
                 exchange["duration_ms"] = row.duration_ms
                 exchange["end_ms"] = row.timestamp_ms
@@ -108,117 +168,16 @@ class Exchanges:
                 if row.response_headers:
                     exchange["response_headers"] = file.json_object(line, "responseHeaders", row.response_headers)
                 if row.response_body_ref is not None:
-                    exchange["response_body_ref"] = self._body(exchange, row.response_body_ref, file, line)
+                    message = Message(row.response_body_ref, exchange.get("response_headers"), file, line)
+                    exchange["response_body_ref"] = self._body(exchange, message)
             elif phase == "FAILED":
                 exchange.update(aborted=True, end_ms=row.timestamp_ms, response_line=line)
             else:
                 file.lost(line, "its phase is not REQUEST_START, RESPONSE_END or FAILED")
+        return started
 
-    def _exchange(self, key: str, row: _Row, file: str, line: int, stream: str) -> dict[str, Any]:
-        url = row.url or ""
-        host, path, query = _url_parts(url, row.url_path or "")
-        exchange = {
-            "id": key,
-            "file": file,
-            "line": line,
-            "time_ms": row.timestamp_ms,
-            "source": row.source or "",
-            "method": (row.method or "").upper(),
-            "url": url,
-            "host": host,
-            "path": path,
-            "query": query,
-            "aborted": False,
-        }
-        if row.trail_phase:
-            exchange["trail_phase"] = row.trail_phase
-        if row.clock == "device":
-            exchange.update(clock="device", clock_shift_ms=self._clocks.shift(stream, row.timestamp_ms))
-        return exchange
-
-    def _body(self, exchange: dict[str, Any], ref: _BodyRef, file: CaptureFile, line: int) -> Body | None:
-        if type(ref.inline_text) is str:
-            return ref.inline_text
-        if type(ref.blob_path) is not str:
-            return None
-        name = inside(ref.blob_path)
-        if name is None or name not in self._files.sizes:
-            self._unread(file.name, line, "its body's file is missing or outside the session")
-            return None
-        exchange.setdefault("body_files", []).append(name)
-        if self._files.sizes[name] > limits.BODY_BYTES:
-            self._unread(file.name, line, f"{name} is over {size(limits.BODY_BYTES)}")
-            return None
-        load = partial(_blob_text, self._files, name)
-        try:
-            # Only its length in characters tells whether a request body is heavy.
-            return load() if self._files.sizes[name] <= 4 * limits.REQUEST_BODY_CHARACTERS else load
-        except UnreadableError as error:
-            self._unread(name, None, str(error))
-            return None
-
-    def _unread(self, file: str, line: int | None, message: str) -> None:
-        self._problems.lost("body_unread", file, line, message, "bodies")
-
-    def add_in_app(self, payload: Any, place: dict[str, Any]) -> None:
-        """Applies one event of an in-app stream, which fills only what is still unset. `place` locates the event."""
-        payload = members(payload)
-        if request := _unwrapped(payload.get("request")):
-            if (key := text(request.get("id"))) is not None:
-                self._in_app_request(self._find(key) or self._begin_in_app(key, request, place), request)
-        elif response := _unwrapped(payload.get("finalizedResponse")) or _unwrapped(payload.get("response")):
-            key = text(response.get("requestID"), response.get("requestId"), response.get("id"))
-            if key is not None and (exchange := self._find(key)):
-                self._in_app_response(exchange, response, place)
-
-    def _find(self, key: str) -> dict[str, Any] | None:
-        return next((by_id[key] for by_id in self._by_file.values() if key in by_id), None)
-
-    def _begin_in_app(self, key: str, request: dict[str, Any], place: dict[str, Any]) -> dict[str, Any]:
-        method, url = text(request.get("httpMethod"), request.get("method")), text(request.get("url"))
-        row = _Row(method=method, url=url, timestamp_ms=place["time_ms"], clock=place["clock"], source="IN_APP")
-        exchange = self._exchange(key, row, place["file"], place["line"], place["stream"])
-        self._by_file.setdefault(place["file"], {})[key] = exchange
-        self.rows.append(exchange)
-        return exchange
-
-    def _in_app_request(self, exchange: dict[str, Any], request: dict[str, Any]) -> None:
-        _fill(exchange, request_headers=_headers(request))
-        if exchange.get("request_text") is None and exchange.get("request_body_ref") is None:
-            body = text(request.get("humanReadableBody"), request.get("rawBody"), request.get("body"))
-            _set_request_body(exchange, body)
-
-    def _in_app_response(self, exchange: dict[str, Any], response: dict[str, Any], place: dict[str, Any]) -> None:
-        if exchange.get("response_line") is None:
-            exchange.update(response_line=place["line"], response_file=place["file"])
-        _fill(
-            exchange,
-            status=whole(response.get("statusCode")),
-            end_ms=place["time_ms"],
-            response_headers=_headers(response),
-            response_body_ref=text(response.get("humanReadableBody"), response.get("body")),
-        )
-
-
-def _set_request_body(exchange: dict[str, Any], body: Body | None) -> None:
-    light = isinstance(body, str) and len(body) <= limits.REQUEST_BODY_CHARACTERS
-    exchange["request_text"], exchange["request_body_ref"] = (body, None) if light else (None, body)
-
-
-def _blob_text(files: SessionFiles, name: str) -> str:
-    return files.read(name).decode("utf-8", "replace")
-
-
-def _unwrapped(value: Any) -> dict[str, Any]:
-    # Swift writes an enum's payload under `_0`.
-    return members(members(value).get("_0")) or members(value)
-
-
-def _headers(message: dict[str, Any]) -> str | None:
-    return dumps(message["headers"]) if isinstance(message.get("headers"), dict) else None
-
-
-def _fill(exchange: dict[str, Any], **values: Any) -> None:
-    for column, value in values.items():
-        if exchange.get(column) is None:
-            exchange[column] = value
+    def _body(self, exchange: Exchange, message: Message) -> Body | None:
+        body, name = body_of(message, self._read_blob)
+        if name:
+            exchange.setdefault("body_files", []).append(name)
+        return body

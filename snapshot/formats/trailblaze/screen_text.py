@@ -1,7 +1,7 @@
 """Strings on each captured screen: from the logs, else from the older export, else from the view trees."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container, Mapping
 from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import unquote_plus
@@ -16,6 +16,7 @@ from trailsift.snapshot.formats.trailblaze.logs import REMEMBERED_SCREEN_BYTES, 
 from trailsift.snapshot.inputs.files import IMAGE, SessionFiles
 from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.text import cut
 from trailsift.snapshot.times import epoch_ms
 from trailsift.snapshot.trees import visible_strings
 
@@ -48,6 +49,13 @@ def image_name(reference: str) -> str:
     return next((name for name in names if IMAGE.search(name)), reference)
 
 
+def picture_of(log: Mapping[str, Any], names: Container[str]) -> str | None:
+    """The name of a capture's image: its screenshot, else a frame that was cut from the video after the run."""
+    if reference := text(log.get("screenshotFile")):
+        return image_name(reference)
+    return frame if (frame := f"{text(log.get('captureId'))}.webp") in names else None
+
+
 class Screens:
     """The `screen_text` of a session: a row for each screen, with an Arrow array of its strings under EACH."""
 
@@ -67,6 +75,8 @@ class Screens:
         for log in logs:
             if (strings := strings_of(log)) is None or not (encoded := encode(strings)).startswith(b"["):
                 continue
+            if (coverage := members(log.fields.get("captureCoverage"))).get("looksTruncated") is True:
+                _note_partial(CaptureFile(log.file, self._problems, "screen_text"), None, text(coverage.get("reason")))
             reference = text(log.fields.get("screenshotFile"))
             image = image_name(reference) if reference else None
             capture_id = image or text(log.fields.get("captureId")) or (None if needs_id else log.file)
@@ -76,7 +86,8 @@ class Screens:
                     array = (_remembered if len(encoded) <= REMEMBERED_SCREEN_BYTES else _sound_strings)(encoded)
                 except msgspec.ValidationError:
                     array = _array(_parsed(loads(encoded), CaptureFile(log.file, self._problems, "screen_text"), None))
-                place = {**log.place, "capture_id": capture_id, "screenshot": image, "step_index": len(self.rows)}
+                place = {**log.place, "capture_id": capture_id, "step_index": len(self.rows)}
+                place["screenshot"] = image or picture_of(log.fields, self._files.sizes)
                 self.rows.append({**place, EACH: array})
 
     def _strings_in_tree(self, log: Log) -> Any:
@@ -100,6 +111,8 @@ class Screens:
                 version = row.get("v", version)
                 if row.get("kind") != "screen" or not isinstance(row.get("strings"), list):
                     continue
+                if row.get("partialCapture") is True:
+                    _note_partial(file, line, None)
                 strings, capture_id = _parsed(row["strings"], file, line), text(row.get("captureId")) or ""
                 step = whole(row.get("stepIndex")) if version != 2 else None
                 step = len(self.rows) if step is None else step
@@ -111,6 +124,10 @@ class Screens:
                 screenshot = text(row.get("screenshot"), capture_id if IMAGE.search(capture_id) else None)
                 place.update(capture_id=capture_id, screenshot=screenshot, step_index=step)
                 self.rows.append({**place, EACH: _array(strings)})
+
+
+def _note_partial(file: CaptureFile, line: int | None, reason: str | None) -> None:
+    file.lost(line, "only part of the screen was captured" + (f" ({cut(reason, 200)})" if reason else ""), "cut_off")
 
 
 def _array(strings: list[_String]) -> Any:

@@ -22,8 +22,9 @@ from trailsift.snapshot.formats.trailblaze.events import (
     stream_files,
     streams_by_first_event,
 )
+from trailsift.snapshot.formats.trailblaze.in_app import add_streams
 from trailsift.snapshot.formats.trailblaze.llm_calls import llm_call_rows
-from trailsift.snapshot.formats.trailblaze.logs import Log, in_order, log_files, log_rows, parse_logs
+from trailsift.snapshot.formats.trailblaze.logs import Log, in_order, log_files, log_rows, note_missing_logs, parse_logs
 from trailsift.snapshot.formats.trailblaze.network import Exchanges, network_files
 from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
 from trailsift.snapshot.formats.trailblaze.screen_text import Screens
@@ -49,10 +50,11 @@ class TrailblazeRecords(SessionRecords):
         self.files = files
         self.problems = problems = Problems()
         derived = files.derived_streams
-        loss.note_refused_files(files, problems)
+        loss.note_unread_files(files, problems)
         loss.note_loss_markers(files, problems)
         summary_files, self._step_files = log_files(files)
         self._summary_logs = parse_logs(files, summary_files, problems)
+        note_missing_logs(files, self._summary_logs, problems)
         self._clocks = Clocks(lambda: self._ordered[1], self._side_file(CLOCK_FILE))
         streams = sorted(set(stream_files(files.sizes).values()) - derived)
         self._has_in_app = any(map(is_in_app_network, streams))
@@ -128,8 +130,7 @@ class TrailblazeRecords(SessionRecords):
         with self.problems.concerning("network"):
             exchanges = Exchanges(self.files, self.problems, self._clocks)
             exchanges.read_files()
-            for event in in_app:
-                exchanges.add_in_app(jsonio.loads(event["data_ref"]), {"clock": None, **event})
+            add_streams(exchanges, in_app, self._clocks)
         return exchanges.rows
 
     def _network(self) -> Records:
@@ -161,6 +162,8 @@ class TrailblazeRecords(SessionRecords):
                 raise jsonio.BadJson("it is not a JSON object")
         except (UnreadableError, jsonio.BadJson) as error:
             self.problems.note("unreadable", name, None, str(error))
+            if name.lower() != CLOCK_FILE:
+                self.problems.doubt("unreadable", name, None, str(error), "summary")
             return None
         if mended:
             self.problems.note("repaired", name, None, mended)

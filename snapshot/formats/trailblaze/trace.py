@@ -1,5 +1,8 @@
 """Timing spans, from `trace.json`."""
 
+import json
+import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -21,6 +24,8 @@ class _Span(msgspec.Struct, gc=False):
     clock: str | None = None
 
 
+_OPENING = re.compile(r"\s*\[\s*")
+_COMMA = re.compile(r"\s*,\s*")
 _decode_spans = msgspec.json.Decoder(list[_Span]).decode
 
 
@@ -54,7 +59,7 @@ def _spans(file: CaptureFile, data: bytes) -> dict[int, _Span]:
     try:
         return dict(enumerate(_decode_spans(data)))
     except jsonio.REFUSED:
-        values, mended = jsonio.parse(data)
+        values, mended = _whole_part(file, data)
     if not isinstance(values, list):
         raise jsonio.BadJson("it is not a JSON array")
     if mended:
@@ -66,6 +71,22 @@ def _spans(file: CaptureFile, data: bytes) -> dict[int, _Span]:
         except jsonio.BadJson as error:
             file.lost(position, str(error))
     return spans
+
+
+def _whole_part(file: CaptureFile, data: bytes) -> tuple[Any, str | None]:
+    """The array, or as much as was written of it: a run that dies leaves it unclosed."""
+    try:
+        return jsonio.parse(data)
+    except jsonio.BadJson:
+        text, decoder, end, count = data.decode("utf-8", "replace"), json.JSONDecoder(), 0, 0
+        with suppress(ValueError, RecursionError):
+            while mark := (_COMMA if count else _OPENING).match(text, end):
+                end, count = decoder.raw_decode(text, mark.end())[1], count + 1
+        if not count:
+            raise
+    whole = jsonio.parse(text[:end].encode() + b"]")
+    file.lost(count, "it breaks off here, and any later spans are lost", "cut_off")
+    return whole
 
 
 def _align(columns: dict[str, list[Any]], on_device: list[int], clocks: Clocks) -> None:

@@ -98,7 +98,7 @@ def test_in_app_streams_fill_what_is_unset_and_add_exchanges(read):
         {"request": {"_0": {"id": "new", "httpMethod": "post", "url": "https://app.test/pay", "body": {"a": 1}}}},
         {"finalizedResponse": {"_0": {"requestID": "new", "statusCode": 201}}, "response": {"id": "new"}},
         {"response": {"id": "unknown", "statusCode": 200}},
-        start("a phase row"),
+        {"phase": "failed"},
     ]
     stream = "events/com.example.Network.ndjson"
     events = lines(*({"timeMs": at, "data": payload} for at, payload in enumerate(payloads, 10)))
@@ -115,9 +115,7 @@ def test_in_app_streams_fill_what_is_unset_and_add_exchanges(read):
 
 
 def test_a_field_of_the_wrong_type_costs_only_that_field(read):
-    seen = read(
-        {"network.ndjson": lines(start("a", 1.5, requestHeaders=["x"]), end("a", "200"), "[]", row("a", "ODD"))}
-    )
+    seen = read({"network.ndjson": lines(start("a", 1.5, requestHeaders=["x"]), end("a", "OK"), "[]", row("a", "ODD"))})
     assert columns(seen.network, "url start_ms request_headers status duration_ms") == [
         ("https://api.test/a", 1, None, None, 9)
     ]
