@@ -49,7 +49,9 @@ def s3_server(folder):
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     }
     identity = {"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test-secret"}]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [{**identity, "actions": ["Admin"]}]}))
+    limited = {"name": "limited", "credentials": [{"accessKey": "limited", "secretKey": "limited-secret"}]}
+    limited["actions"] = [f"{action}:{BUCKET}/team/*" for action in ("Read", "Write", "List")]
+    (folder / "s3.json").write_text(json.dumps({"identities": [{**identity, "actions": ["Admin"]}, limited]}))
     command = [
         *(program("weed"), "-logtostderr", "server", "-s3", "-s3.config=s3.json", "-dir=.", "-s3.port.iceberg=0"),
         *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-master.telemetry=false"),
