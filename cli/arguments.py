@@ -1,5 +1,6 @@
 """Arguments and options that several commands share, so that they read alike everywhere."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +11,13 @@ STORE_VARIABLE = "TRAILSIFT_STORE"
 StoreArgument = Annotated[
     str, typer.Argument(metavar="STORE", envvar=STORE_VARIABLE, help="A store: a folder or an s3:// URL.")
 ]
+Runs = Annotated[
+    list[str],
+    typer.Argument(metavar="INPUT...", envvar=STORE_VARIABLE, help="Stores, or the files and folders that pack reads."),
+]
 Inputs = Annotated[
-    list[str], typer.Argument(metavar="INPUT...", help="Session directories, folders of them, zips or stores.")
+    list[str],
+    typer.Argument(metavar="INPUT...", help="Reports, result files, session directories, archives or stores."),
 ]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="Processes to use. All cores by default.")]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")]
@@ -24,3 +30,9 @@ TrailmapPaths = Annotated[
     list[Path] | None,
     typer.Option("--trailmaps", metavar="PATH", help="A folder of trailmaps, in place of the workspace's."),
 ]
+
+
+def default_store() -> str | None:
+    from trailsift.engine.settings.file import find_settings
+
+    return os.environ.get(STORE_VARIABLE) or find_settings().store

@@ -5,12 +5,17 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
+from trailsift.cli.default_store import with_default_store
+
 _PANELS = ("Start here", "Stores", "Surveys", "Questions", "Reports", "Trails")
 _NAME_WIDTH = 26
 _EXAMPLE = "For example: "
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> Any:
+        return super().parse_args(ctx, with_default_store(self, args))
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [*(each.metavar or "" for each in self.params if each.param_type_name == "argument"), "[OPTIONS]"]
 

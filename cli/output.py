@@ -1,6 +1,7 @@
 """Printing. Results go to stdout and everything else to stderr, and session text never steers the terminal."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,9 +9,16 @@ from contextlib import contextmanager
 from trailsift.cli.tables import TextTable, terminal_width
 from trailsift.snapshot.text import printable
 
+# What GitHub Actions and Azure Pipelines would take from a job's output as a command.
+_CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##(?:vso)?)(?=\[)", re.MULTILINE)
+
+
+def inert(text: str) -> str:
+    return _CI_COMMAND.sub(r"\1\2\\", printable(text))
+
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(inert(message), file=sys.stderr)
 
 
 @contextmanager
@@ -25,12 +33,12 @@ def while_read() -> Iterator[None]:
 
 def show(result: str) -> None:
     with while_read():
-        print(printable(result))
+        print(inert(result))
 
 
 def show_json(document: bytes) -> None:
     with while_read():
-        sys.stdout.buffer.writelines([document, b"\n"])
+        sys.stdout.buffer.writelines([document.replace(b"##[", b"##\\u005b"), b"\n"])
 
 
 def show_document(document: object) -> None:

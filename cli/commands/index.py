@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.arguments import Jobs, Quiet
+from trailsift.cli.arguments import STORE_VARIABLE, Jobs, Quiet
 from trailsift.cli.filters import with_filters
 from trailsift.cli.report_options import account
 from trailsift.snapshot.filters import SessionFilter
@@ -16,7 +16,8 @@ PANEL = "Reports"
 @with_filters
 def run(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="test_report.json files, stores, or sessions.")
+        list[str],
+        typer.Argument(metavar="INPUT...", envvar=STORE_VARIABLE, help="test_report.json files, stores, or sessions."),
     ],
     filter: SessionFilter,
     output: Annotated[

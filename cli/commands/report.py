@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.arguments import Inputs, Jobs, Quiet, SurveyPaths, TrailmapPaths
+from trailsift.cli.arguments import Jobs, Quiet, Runs, SurveyPaths, TrailmapPaths
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar
 from trailsift.cli.report_options import AllSurveys, NoRedact, NoWarnings, SurveyNames, account, parse_size
@@ -19,7 +19,7 @@ _MEDIA = "Pictures of one run"
 
 @with_filters
 def run(
-    inputs: Inputs,
+    inputs: Runs,
     filter: SessionFilter,
     output_dir: Annotated[
         Path, typer.Option("--output-dir", "--out", "-o", metavar="DIR", help="The folder to write into.")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.arguments import STORE_VARIABLE, Jobs, Quiet
+from trailsift.cli.arguments import STORE_VARIABLE, Jobs, Quiet, default_store
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar, say
 from trailsift.cli.query_output import TABLE_ROWS, Format, QueryOutput, format_for
@@ -71,7 +71,7 @@ def run(
 
 def _inputs_and_query(arguments: list[str], file: Path | None) -> tuple[list[str], str | None]:
     """The last argument is the query unless it names something. With no query at all, it is None."""
-    inputs, query, default = list(arguments), None, os.environ.get(STORE_VARIABLE)
+    inputs, query, default = list(arguments), None, default_store()
     if file is None and inputs and (len(inputs) > 1 or default or " " in inputs[0]):
         if inputs[-1].lower().endswith(".sql") and (os.path.isfile(inputs[-1]) or " " not in inputs[-1]):
             file = Path(inputs.pop())

@@ -16,6 +16,7 @@ from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import split
 from trailsift.engine.sql.tables import COMPUTED, sources_of
+from trailsift.engine.sql.unsure import unsure_sessions
 from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, condition_sql, why_none_passes
@@ -50,22 +51,25 @@ def open_database(
         keep: More parts for it to keep.
     """
     with ExitStack() as stack:
-        with discover(inputs) as batch:
-            stores = {location: StoreState(location) for location in batch.stores}
-            if batch.sources or batch.skips:
-                parts = {*keep, *(parts_read(query) if query else ())}
-                if filter and filter.where:
-                    with _explaining_where():
-                        parts |= parts_read(_where_sql(filter.where))
-                scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="trailsift-"))
-                early = _early_filter(filter, query, batch)
-                batch = _pack(batch, scratch, frozenset(parts), redact, early, jobs, progress)
-                stores = {"a directory or archive among the inputs": StoreState(scratch), **stores}
+        # A store among the inputs may lie in an archive that is unpacked only until this ends.
+        batch = stack.enter_context(discover(inputs))
+        stores = {location: StoreState(location) for location in batch.stores}
+        if batch.sources or batch.skips:
+            parts = {*keep, *(parts_read(query) if query else ())}
+            if filter and filter.where:
+                with _explaining_where():
+                    parts |= parts_read(_where_sql(filter.where))
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="trailsift-"))
+            early = _early_filter(filter, query, batch)
+            batch = _pack(batch, scratch, frozenset(parts), redact, early, jobs, progress)
+            stores = {"a directory or archive among the inputs": StoreState(scratch), **stores}
         # Only now, because workers start sooner from a process that has no threads.
         database = stack.enter_context(database_of(stores, filter))
         database.unreadable[:0] = batch.unreadable
         database.notes += batch.notes
         passing = filtered(database, filter)
+        for each in unsure_sessions(passing, filter, only_left_out=True) if filter else ():
+            passing.notes.append(f"The filters left out {each.path}, but {each.message}.")
         if filter and not passing.session_count:
             with database_of(stores) as everything:
                 passing.notes.append(_why_none_passes(everything, filter))

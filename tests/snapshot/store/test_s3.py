@@ -79,7 +79,7 @@ def test_reads_fetch_only_the_columns_and_shards_they_need(wide, monkeypatch):
     ):
         fetched.clear()
         read()
-        [name] = [name for name in fetched if not name.startswith(("commits/", "sessions/"))]
+        [name] = [name for name in fetched if not name.startswith(("commits/", "entries/", "sessions/"))]
         assert name == shard.entry.file_name("tools")
         assert fetched[name] < shard.entry.files["tools"].bytes / 2
 

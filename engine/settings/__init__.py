@@ -1,0 +1,1 @@
+"""`trailsift.toml`: what a team has decided, from its default store to its known issues and owners."""
