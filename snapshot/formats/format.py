@@ -96,6 +96,8 @@ class Batch(msgspec.Struct):
     stores: list[str] = []
     skips: list[ci.Skip] = []
     facts: ci.Facts = msgspec.field(default_factory=ci.Facts)
+    # By session id, the outcome and reason that a report beside the sessions gives a run that did not pass.
+    reported: dict[str, tuple[str, str | None]] = {}
     unreadable: list[Unreadable] = []
     # Things that were passed over on purpose, which the user should still hear of.
     notes: list[str] = []

@@ -34,6 +34,17 @@ def plain_number(value: Any) -> Any:
     return value
 
 
+def in_ms(time: Any) -> tuple[Any, str | None]:
+    """A time in epoch milliseconds if it is plainly one, and the other unit that it had, if any."""
+    time = plain_number(time)
+    if type(time) is str and (written := epoch_ms(time)) is not None:
+        return written, None
+    for unit, per_second in _OTHER_UNITS.items() if type(time) in (int, float) else ():
+        if 10**9 <= time // per_second < 10**10:
+            return round(time * 1000) // per_second, unit
+    return time, None
+
+
 def without_twins(names: Iterable[str], sizes: Mapping[str, int]) -> list[str]:
     """Of `x` and `x.gz` one is read: the plain one, unless it is empty."""
     return [
@@ -132,14 +143,10 @@ class CaptureFile:
 
     def time(self, line: int | None, value: Any) -> int | None:
         """A time that should be in epoch milliseconds, but may be in another unit, or text."""
-        value = plain_number(value)
-        if type(value) is str and (written := epoch_ms(value)) is not None:
-            return written
-        for unit, per_second in _OTHER_UNITS.items() if type(value) in (int, float) else ():
-            if 10**9 <= value // per_second < 10**10:
-                self.mended(line, f"its time is in {unit}, and was converted")
-                return int(round(value * 1000) // per_second)
-        return self.whole(line, "its time", value)
+        time, unit = in_ms(value)
+        if unit:
+            self.mended(line, f"its time is in {unit}, and was converted")
+        return self.whole(line, "its time", time)
 
     def document(self, files: SessionFiles) -> Any:
         """The file as one JSON value, or None if it cannot be read."""

@@ -97,6 +97,10 @@ CASES = {
         SessionBuilder().step("Open").step("Enter password 'hunter2'", "failed", explanation="token=hunter2 refused"),
         ["Step 2 failed: Enter password '[redacted]'"],
     ),
+    "healed_step": (
+        SessionBuilder().step("Open", "failed").step("Open").step("Pay").step("Pay", "failed"),
+        ["Step 4 failed: Pay"],
+    ),
     "failed_tool": (
         SessionBuilder().tool("tap").tool("type", error="Bad secret: hunter2\n at A").tool("type", error=""),
         ['type failed: Bad secret: "[redacted]"', "type failed"],

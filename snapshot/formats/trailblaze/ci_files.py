@@ -1,12 +1,18 @@
 """What Trailblaze's CI writes beside the sessions: skip records and test reports."""
 
 import re
-from typing import Any
+from collections.abc import Mapping
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
-from trailsift.snapshot.ci import Facts, Skip
+from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.format import Batch
+from trailsift.snapshot.inputs.files import digest
 from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.outcomes import FAILED_OUTCOMES, normalised_outcome
 
+MARK = "+"
 _REPORT_TAGS = {"git_commit": "commit", "git_branch": "branch", "ci_build_number": "ci_build_number"}
 
 
@@ -29,15 +35,40 @@ def read_skip(file_name: str, document: Any) -> Skip:
     ).tagged({})
 
 
-def add_report(facts: Facts, document: Any, *, for_all: bool) -> None:
+def add_report(batch: Batch, document: Any, *, for_all: bool) -> None:
     """A report tags the sessions it lists. One that lists none, or was named as an input, tags the rest too."""
     report = members(document)
     metadata = members(report.get("metadata"))
     tags = {tag: str(metadata[key]) for key, tag in _REPORT_TAGS.items() if metadata.get(key) not in (None, "")}
     rows = [members(row) for row in (*items(report.get("results")), *items(report.get("attempts")))]
     for row in rows:
-        for session_id in (row.get("session_id"), *items(row.get("replaced_session_ids"))):
-            if isinstance(session_id, str):
-                facts.reported[session_id] = tags
-    if for_all or not rows:
-        facts.fallback = tags
+        ids = [row.get("session_id"), *items(row.get("replaced_session_ids"))]
+        outcomes = [row.get("outcome"), *items(row.get("replaced_outcomes"))]
+        for session_id, outcome, reason in zip_longest(ids, outcomes, [text(row.get("failure_reason"))]):
+            if not isinstance(session_id, str):
+                continue
+            # The CLI's own results name no commit or branch, and take none away.
+            if tags:
+                batch.facts.reported[session_id] = tags
+            if (outcome := normalised_outcome(text(outcome) or "")) in (*FAILED_OUTCOMES, "CANCELLED"):
+                batch.reported[session_id] = outcome, reason or batch.reported.get(session_id, ("", None))[1]
+    if tags and (for_all or not rows):
+        batch.facts.fallback = tags
+
+
+class Reported(NamedTuple):
+    """How a test report says that a run ended."""
+
+    session_id: str
+    outcome: str
+    reason: str | None
+
+    @property
+    def mark(self) -> str:
+        """Ends the fingerprint of a session that took its outcome from here."""
+        return MARK + digest(f"{self.outcome} {self.reason}")
+
+    def overrules(self, summary: Mapping[str, Any]) -> bool:
+        """A killed run logs no ending, and a pass can still fail afterwards. Otherwise the session knows best."""
+        knows_less = summary["outcome"] == "UNKNOWN" or (summary["outcome"], self.outcome) == ("PASSED", "FAILED")
+        return knows_less and summary["session_id"] == self.session_id and summary["ci_result"] is None

@@ -11,6 +11,7 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import without_bom
 from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.formats.trailblaze import loss
+from trailsift.snapshot.formats.trailblaze.ci_files import Reported
 from trailsift.snapshot.formats.trailblaze.clocks import CLOCK_FILE, Clocks, LogOffsets
 from trailsift.snapshot.formats.trailblaze.device_log import device_log_blocks, device_log_files
 from trailsift.snapshot.formats.trailblaze.events import (
@@ -46,7 +47,7 @@ class TrailblazeRecords(SessionRecords):
     `problems.concerning`, since a survey is told only of those in the tables that it reads.
     """
 
-    def __init__(self, files: SessionFiles, *, skim: bool = False) -> None:
+    def __init__(self, files: SessionFiles, reported: Reported | None = None, *, skim: bool = False) -> None:
         self.files = files
         self.problems = problems = Problems()
         derived = files.derived_streams
@@ -69,6 +70,10 @@ class TrailblazeRecords(SessionRecords):
             event_streams=[stream for stream in self._streams_with_rows(streams, skim) if stream not in derived],
             captured_streams=streams,
         )
+        self._mark = ""
+        if reported and reported.overrules(summary):
+            summary.update(outcome=reported.outcome, failure_reason=reported.reason)
+            self._mark = reported.mark
         ran = {
             "network": network_files(files.sizes) or (self._has_in_app and self._requests),
             "device_log": device_log_files(files.sizes),
@@ -98,7 +103,7 @@ class TrailblazeRecords(SessionRecords):
             yield from device_log_blocks(self.files, self.problems)
 
     def fingerprint(self) -> str:
-        return self.files.fingerprint(with_name=self._named_by_folder)
+        return self.files.fingerprint(with_name=self._named_by_folder) + self._mark
 
     @cached_property
     def _ordered(self) -> tuple[list[Log], LogOffsets]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from trailsift.snapshot.formats.lines import in_ms
 from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import dumps, items, members, text, whole
 from trailsift.snapshot.outcomes import FAILED_OUTCOMES, OUTCOME_PREFIXES, normalised_outcome
@@ -69,8 +70,8 @@ def summary_row(logs: list[Log], ci_result: Any, ci_context: Any) -> dict[str, A
     )
     platform = platform and platform.lower()
     first_times = [log.time_ms for log, _ in statuses[:1]] + [log.time_ms for log in logs[:1]]
-    started = _first_number(result.get("started_at_epoch_ms"), *first_times)
-    ended = _first_number(result.get("completed_at_epoch_ms"), end_log and end_log.time_ms)
+    started = _first_number(in_ms(result.get("started_at_epoch_ms"))[0], *first_times)
+    ended = _first_number(in_ms(result.get("completed_at_epoch_ms"))[0], end_log and end_log.time_ms)
     elapsed = None if started is None or ended is None else ended - started
     outcome = _outcome(result, _ending(end))
     return {

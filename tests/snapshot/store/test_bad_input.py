@@ -164,7 +164,7 @@ def test_utf_16_is_named_as_the_cause(tmp_path):
 def test_bombs_are_refused_by_their_limits_in_little_memory(tmp_path):
     inputs, block = tmp_path / "in", bytes(1 << 20)
     session = write_session(inputs, "a")
-    (session / "009_TrailblazeToolLog.json").write_text("[" * 100_000)
+    (session / "9c41e7b0_TrailblazeToolLog.json").write_text("[" * 100_000)
     (session / "events").mkdir()
     with open(session / "events" / "long.ndjson", "wb") as file:
         file.truncate(700_000_000)
