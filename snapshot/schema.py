@@ -345,7 +345,7 @@ TRACE = Table(
 
 LLM_CALLS = Table(
     "llm_calls",
-    "Requests to a language model.",
+    "Requests to a language model or a decision engine.",
     (
         *_RECORD,
         _name("model", "The model's id."),
