@@ -18,6 +18,7 @@ from trailsift.snapshot.text import plural
 if TYPE_CHECKING:
     import polars as pl
 
+    from trailsift.engine.insights.grep import By, SearchResult
     from trailsift.engine.surveying.report import SurveyReport
 
 
@@ -76,6 +77,21 @@ class Store:
         if options.get("write"):
             self._open()
         return report
+
+    def grep(
+        self,
+        text: str,
+        *,
+        regex: bool = False,
+        ignore_case: bool = False,
+        kinds: str | Iterable[str] = (),
+        by: "By | None" = None,
+        limit: int = 20,
+    ) -> "SearchResult":
+        """The records that hold a text, and what could not be searched. The options are those of `search_records`."""
+        from trailsift.engine.insights.grep import search_records
+
+        return search_records(self, text, regex=regex, ignore_case=ignore_case, kinds=kinds, by=by, limit=limit)
 
     def __repr__(self) -> str:
         return f"<Store {self.location}: {plural(self._database.session_count, 'session')}>"

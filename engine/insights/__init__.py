@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from trailsift.engine.insights.diff import compare_runs
     from trailsift.engine.insights.failures import group_failures
     from trailsift.engine.insights.flaky import find_flaky
+    from trailsift.engine.insights.grep import search_records
     from trailsift.engine.insights.records import show_record
     from trailsift.engine.insights.timeline import show_session
     from trailsift.engine.insights.why import explain_failures
@@ -18,10 +19,19 @@ else:
             ".diff": ["compare_runs"],
             ".failures": ["group_failures"],
             ".flaky": ["find_flaky"],
+            ".grep": ["search_records"],
             ".records": ["show_record"],
             ".timeline": ["show_session"],
             ".why": ["explain_failures"],
         },
     )
 
-__all__ = ["compare_runs", "explain_failures", "find_flaky", "group_failures", "show_record", "show_session"]
+__all__ = [
+    "compare_runs",
+    "explain_failures",
+    "find_flaky",
+    "group_failures",
+    "search_records",
+    "show_record",
+    "show_session",
+]
