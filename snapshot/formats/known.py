@@ -2,11 +2,13 @@
 
 from trailsift.snapshot.formats.format import Format
 from trailsift.snapshot.formats.junit.source import JUnit
+from trailsift.snapshot.formats.playwright.format import Playwright
 from trailsift.snapshot.formats.snapshots.source import Snapshots
 from trailsift.snapshot.formats.trailblaze.source import Trailblaze
 
 FORMATS: list[Format] = [
     Trailblaze(),
     Snapshots(),
+    Playwright(),
     JUnit(),
 ]

@@ -10,11 +10,10 @@ from zlib_ng import zlib_ng
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.exchanges import Body
 from trailsift.snapshot.formats.lines import GZIP_MAGIC, CaptureFile
 from trailsift.snapshot.inputs.files import SessionFiles, inside
 from trailsift.snapshot.text import cut, size
-
-Body = str | Callable[[], str]
 
 
 class BodyRef(msgspec.Struct, rename="camel", gc=False):

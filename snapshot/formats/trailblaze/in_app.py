@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from trailsift.snapshot.formats.exchanges import set_request_body
 from trailsift.snapshot.formats.lines import plain_number
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
-from trailsift.snapshot.formats.trailblaze.network import Exchange, Exchanges, PhaseRow, new_exchange, set_request_body
+from trailsift.snapshot.formats.trailblaze.network import Exchange, Exchanges, PhaseRow, new_exchange
 from trailsift.snapshot.jsonio import dumps, loads, members, text, whole
 
 # An event's `file`, `line`, `time_ms`, `clock` and `stream`.

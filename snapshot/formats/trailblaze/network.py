@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from trailsift.snapshot import jsonio, limits
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.formats.exchanges import Body, set_request_body, url_parts
 from trailsift.snapshot.formats.lines import USUAL_TIMES, CaptureFile, without_twins
-from trailsift.snapshot.formats.trailblaze.bodies import BlobReader, Body, BodyRef, Message, blob_in, body_of
+from trailsift.snapshot.formats.trailblaze.bodies import BlobReader, BodyRef, Message, blob_in, body_of
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks, sanitised
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.jsonio import Whole
@@ -19,8 +20,6 @@ NETWORK_FILE = re.compile(r"network(?:\.([^/]+))?\.ndjson(?:\.gz)?", re.IGNORECA
 # A row of `network`.
 Exchange = dict[str, Any]
 _PHASES = ("REQUEST_START", "RESPONSE_END", "FAILED")
-_URL = re.compile(r"(?:([a-zA-Z][a-zA-Z0-9+.-]*)://(?:[^/?#]*@)?([^/?#]*))?([^?#]*)(?:\?([^#]*))?")
-_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
 class PhaseRow(msgspec.Struct, rename="camel", gc=False):
@@ -44,14 +43,6 @@ class PhaseRow(msgspec.Struct, rename="camel", gc=False):
 _ROW = msgspec.json.Decoder(PhaseRow)
 
 
-@lru_cache(maxsize=1024)
-def _url_parts(url: str, url_path: str) -> tuple[str, str, str | None]:
-    scheme, authority, path, query = _URL.match(url).groups()  # type: ignore[union-attr]
-    host = authority.lower().removesuffix(_DEFAULT_PORTS.get(scheme.lower(), "")) if scheme else ""
-    own_path, _, own_query = url_path.partition("?")
-    return host, own_path or path or ("/" if scheme else ""), own_query or query or None
-
-
 def network_files(sizes: Mapping[str, int]) -> list[str]:
     """The capture's files: the shared one first, then each device's."""
     return sorted(without_twins(filter(NETWORK_FILE.fullmatch, sizes), sizes), key=capture_order)
@@ -65,7 +56,7 @@ def capture_order(file: str) -> tuple[bool, str]:
 
 def new_exchange(key: str, row: PhaseRow, file: str, line: int, stream: str, clocks: Clocks) -> Exchange:
     url = row.url or ""
-    host, path, query = _url_parts(url, row.url_path or "")
+    host, path, query = url_parts(url, row.url_path or "")
     exchange = {
         "id": key,
         "file": file,
@@ -84,11 +75,6 @@ def new_exchange(key: str, row: PhaseRow, file: str, line: int, stream: str, clo
     if row.clock == "device":
         exchange.update(clock="device", clock_shift_ms=clocks.shift(stream, row.timestamp_ms))
     return exchange
-
-
-def set_request_body(exchange: Exchange, body: Body | None) -> None:
-    light = isinstance(body, str) and len(body) <= limits.REQUEST_BODY_CHARACTERS
-    exchange["request_text"], exchange["request_body_ref"] = (body, None) if light else (None, body)
 
 
 class Exchanges:

@@ -1,0 +1,75 @@
+"""Playwright as a format: tells its artifacts from other files."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.format import Batch, Format, Offer
+from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Kind, Report, Results
+from trailsift.snapshot.formats.playwright.files import head_of, is_trace, unzipped
+from trailsift.snapshot.inputs.folders import File, Folder
+
+_MAY_BE_A_REPORT = re.compile(r".*\.(json|xml)|report.*\.jsonl|index\.html", re.IGNORECASE)
+_LEFT_BY_AN_ATTEMPT = re.compile(r"test-(failed|finished)-\d+\.png|error-context\.md")
+_BESIDE = {Kind.BLOB: ("resources",), Kind.HTML: ("data", "trace")}
+# A report that was redirected from standard output may come after the lines of npm or dotenv.
+_JSON = re.compile(rb'^(?:\xef\xbb\xbf)?\{\s*"config"\s*:\s*\{.*?"forbidOnly"', re.MULTILINE | re.DOTALL)
+_JUNIT = re.compile(
+    rb'<testsuites id="[^"]*" name="[^"]*" tests="\d+" failures="\d+" skipped="\d+" errors="\d+" time="[^"]*">\s*'
+    rb'<testsuite name="[^"]*\.[cm]?[jt]sx?" timestamp="[^"]*" hostname="'
+)
+
+
+class Playwright(Format):
+    looks_like = "Playwright's blob, JSON and HTML reports and its traces"
+
+    def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
+        folder, names, is_named = offer
+        if not is_named and is_trace(names):
+            batch.sources.append(Results(folder.path, None, [folder]))
+            return names
+        claimed = [] if is_named else _claim_results(folder, names, batch)
+        claimed += [name for name in names if name == ".last-run.json"]
+        for name in names if is_named else filter(_MAY_BE_A_REPORT.fullmatch, names):
+            if isinstance(file := folder.child(name), File) and (kind := _kind_of(file)):
+                batch.sources.append(Report(file.path, kind, file, None if is_named else folder))
+                claimed += [name, *_BESIDE.get(kind, ())]
+        return claimed
+
+    def join(self, batch: Batch) -> None:
+        if any(isinstance(source, Report | Results) for source in batch.sources):
+            from trailsift.snapshot.formats.playwright.joining import join
+
+            join(batch)
+
+
+def _claim_results(folder: Folder, names: Sequence[str], batch: Batch) -> list[str]:
+    zips = [folder.child(name) for name in names if TRACE_ZIP.fullmatch(name)]
+    traces: list[File | Folder] = [each for each in zips if isinstance(each, File) and _may_be_a_trace(each)]
+    if not (others := [name for name in names if _LEFT_BY_AN_ATTEMPT.fullmatch(name)]) and not traces:
+        return []
+    batch.sources.append(Results(traces[0].path if traces else folder.path, folder, traces, others))
+    return [*(trace.name for trace in traces), *others, "attachments"]
+
+
+def _may_be_a_trace(file: File) -> bool:
+    """One that is damaged must be known as such to the attempt that it belongs to."""
+    with suppress(UnreadableError, OSError):
+        return is_trace(unzipped(file).names())
+    return True
+
+
+def _kind_of(file: File) -> Kind | None:
+    try:
+        head = head_of(file)
+    except (UnreadableError, OSError):
+        return None
+    if b'"onBlobReportMetadata"' in head[:100]:
+        return Kind.BLOB
+    if _JSON.search(head):
+        return Kind.JSON
+    if _JUNIT.search(head[:4096]):
+        return Kind.JUNIT
+    is_html = b"<title>Playwright Test Report</title>" in head or b"playwrightReportBase64" in head
+    return Kind.HTML if is_html and file.name.lower().endswith((".html", ".htm")) else None
