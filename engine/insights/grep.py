@@ -1,6 +1,5 @@
 """Searching every kind of record for a text. One pass counts the matches, and a second fetches the few to be shown."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
 from trailsift.engine.insights.pages import Block, Code, Items, Table, cite
-from trailsift.engine.insights.searched import KINDS, Unsearched, matches_sql, parts_of, read_unsearched
+from trailsift.engine.insights.searched import KINDS, Needle, Unsearched, matches_sql, parts_of, read_unsearched
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.contents import Contents
 from trailsift.snapshot.errors import UsageError, unknown_name
@@ -23,7 +22,7 @@ By = Literal["test", "build", "kind"]
 # How much of a record is shown before a match, and in all.
 _LEAD_CHARACTERS, _EXCERPT_CHARACTERS = 80, 240
 # Shards are searched in batches of this weight, since a batch's kept payloads and matches are held in memory.
-_BATCH_BYTES = 256 << 20
+_BATCH_BYTES = 512 << 20
 _OLDEST_FIRST = "coalesce(started_at_ms, 9223372036854775807), session_id"
 
 
@@ -72,33 +71,18 @@ class SearchResult(Answer, kw_only=True):
 
 
 class _Search:
-    def __init__(self, database: Database, text: str, kinds: Sequence[str], regex: bool, ignore_case: bool) -> None:
-        # A connection of its own, for the temporary table.
+    def __init__(self, database: Database, needle: Needle, kinds: Sequence[str]) -> None:
+        # A connection of its own, for the temporary tables.
         self.database = database.showing(database.contents)
-        self._kinds = kinds
-        # In JSON, the text may be written with escapes.
-        forms = dict.fromkeys([text, json.dumps(text, ensure_ascii=False)[1:-1], json.dumps(text)[1:-1]])
-        self._forms = None if regex or ignore_case else list(forms)
-        escaped = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", form) for form in forms)
-        flags = "(?mi)" if ignore_case else "(?m)"
-        self._pattern = flags + (text if regex else escaped)
+        self._needle, self._kinds = needle, kinds
         try:
-            self.database.plain_rows(f"SELECT regexp_matches('', {literal(self._pattern)})")
+            self.database.plain_rows(f"SELECT {needle.found_in(literal(''))}")
         except UsageError as error:
-            reason = str(error).removeprefix("Invalid Input Error: ").replace(flags, "")
+            reason = str(error).removeprefix("Invalid Input Error: ").replace(needle.flags, "")
             raise UsageError(f"Not a regular expression in RE2's syntax: {reason}. Or leave out --regex.") from None
 
-    def _matches(self, text: str) -> str:
-        if self._forms is None:
-            return f"regexp_matches({text}, {literal(self._pattern)})"
-        return f"({' OR '.join(f'contains({text}, {literal(form)})' for form in self._forms)})"
-
     def _rows_sql(self, contents: Contents) -> str:
-        return " UNION ALL ".join(
-            f"SELECT *, {rank} AS rank FROM ({matches_sql(kind, contents, self._matches)})"
-            for rank, kind in enumerate(self._kinds)
-            if any(KINDS[kind].stored_in in shard.entry.files for shard in contents.shards) or not rank
-        )
+        return matches_sql(self._kinds, contents, self._needle)
 
     def count(self) -> None:
         """Makes the table `counted`, with the matching records of each session and kind."""
@@ -118,7 +102,7 @@ class _Search:
         wanted = {(cell["session_id"], cell["rank"]): cell for cell in cells}
         found: dict[tuple[str, int], list[Match]] = {}
         # DuckDB has no function for where a pattern matches.
-        start = f"length(regexp_split_to_array(found, {literal(self._pattern)})[1])"
+        start = f"length(regexp_split_to_array(found, {literal(self._needle.pattern)})[1])"
         for batch in _batches(self.database.contents.only({session for session, _ in wanted})):
             for row in self.database.plain_rows(f"""
                 WITH excerpts AS (
@@ -201,7 +185,7 @@ def search_records(
         raise unknown_name("thing to count by", by, list(get_args(By)))
     chosen, most = _chosen_kinds(kinds), min(limit or 2**31, 2**31)
     with opened(sessions, filter, keep=parts_of(chosen)) as database:
-        search = _Search(database, text, chosen, regex, ignore_case)
+        search = _Search(database, Needle(text, regex, ignore_case), chosen)
         search.count()
         [totals] = search.database.plain_rows(
             "SELECT count(DISTINCT session_id) AS sessions, coalesce(sum(records), 0) AS records FROM counted"

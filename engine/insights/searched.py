@@ -1,6 +1,8 @@
 """What `grep` searches: the text of each kind of record, as SQL, and what it has to say that it could not search."""
 
-from collections.abc import Callable, Collection, Iterator
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -9,7 +11,7 @@ from trailsift.engine.insights.answer import Part
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.views import select_sql, stored_rows
-from trailsift.snapshot import schema
+from trailsift.snapshot import schema, stamps
 from trailsift.snapshot.captures import CAPTURES, FLAGS, captured_in
 from trailsift.snapshot.problems import Gap
 from trailsift.snapshot.schema import Column, Table
@@ -30,7 +32,7 @@ _FAILURE_COLUMNS = ("failure_reason", "stack_trace")
 # Where a record is, and what only repeats another of its columns.
 _NOT_CONTENT = {
     *("session_id", "file", "clock", "response_file", "start_log", "capture_id", "screenshot", "source", "trace_id"),
-    *("host", "path", "query", "method", "operation", "log", "level", "tag", "message", "raw", "derived_from", "id"),
+    *("host", "path", "query", "method", "operation", "log", "level", "tag", "message", "derived_from", "id"),
 }
 _REQUEST_LINE = "concat_ws(' ', method, url, status)"
 
@@ -40,6 +42,7 @@ def columns_of(kind: str) -> list[Column]:
     if kind == FAILURES:
         return [column for column in table.columns if column.name in _FAILURE_COLUMNS]
     skipped = _NOT_CONTENT - {"message"} if table is schema.PROBLEMS else _NOT_CONTENT
+    skipped = skipped | {"name", "properties"} if table is schema.ANALYTICS else skipped
     texts = (column for column in table.columns if column.shown and column.type in ("VARCHAR", "JSON"))
     return [column for column in texts if column.name not in skipped]
 
@@ -49,24 +52,77 @@ def parts_of(kinds: Collection[str]) -> set[str]:
     return {column.part for kind in kinds for column in columns_of(kind) if column.part}
 
 
-def matches_sql(kind: str, contents: Contents, matches: Callable[[str], str]) -> str:
-    """The kind's matching records: `session_id`, `file`, `line`, the first matching `field`, and its text, `found`."""
-    if kind == FILES:
-        return _file_matches_sql(contents, matches)
-    columns = columns_of(kind)
-    rows = select_sql(KINDS[kind], contents, {column.name for column in columns}, guard=False)
-    texts = {each.name: f"{identifier(each.name)}::VARCHAR" for each in columns}
-    texts |= {"url": _REQUEST_LINE} if "url" in texts else {}
-    place = "result_file AS file, result_line AS line" if kind == FAILURES else "file, line"
-    field = " ".join(f"WHEN {matches(text)} THEN {literal(name)}" for name, text in texts.items())
-    text = " ".join(f"WHEN {literal(name)} THEN {text}" for name, text in texts.items())
-    return (
-        f"SELECT session_id, {place}, CASE {field} END AS field, CASE field {text} END AS found "
-        f"FROM ({rows}) WHERE {' OR '.join(map(matches, texts.values()))}"
+class Needle(NamedTuple):
+    """What is searched for."""
+
+    text: str
+    regex: bool
+    ignore_case: bool
+
+    @property
+    def flags(self) -> str:
+        return "(?mi)" if self.ignore_case else "(?m)"
+
+    @property
+    def _forms(self) -> list[str]:
+        """In JSON, the text may be written with escapes."""
+        escaped = (json.dumps(self.text, ensure_ascii=ascii)[1:-1] for ascii in (False, True))
+        return list(dict.fromkeys([self.text, *escaped]))
+
+    @property
+    def pattern(self) -> str:
+        plain = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", form) for form in self._forms)
+        return self.flags + (self.text if self.regex else plain)
+
+    def found_in(self, text: str) -> str:
+        if self.regex or self.ignore_case:
+            return f"regexp_matches({text}, {literal(self.pattern)})"
+        return f"({' OR '.join(f'contains({text}, {literal(form)})' for form in self._forms)})"
+
+
+def matches_sql(kinds: Sequence[str], contents: Contents, needle: Needle) -> str:
+    """The matching records: their place, their kind's `rank` in `kinds`, the first matching `field` and its text."""
+    analytics, events = schema.ANALYTICS.name, schema.EVENTS.name
+    ranks = {kind: str(rank) for rank, kind in enumerate(kinds)}
+    tables = {kind: KINDS[kind] for kind in kinds}
+    if analytics in kinds and events in kinds:
+        # These share their rows, which are then read once.
+        ranks[analytics] = f"if({schema.ANALYTICS.condition}, {ranks[analytics]}, {ranks.pop(events)})"
+        tables[analytics] = schema.ANALYTICS._replace(condition=None)
+    return " UNION ALL ".join(
+        f"SELECT *, {rank} AS rank FROM ({_file_matches_sql(contents, needle)})"
+        if kind == FILES
+        else _record_matches_sql(kind, tables[kind], rank, contents, needle)
+        for kind, rank in ranks.items()
     )
 
 
-def _file_matches_sql(contents: Contents, matches: Callable[[str], str]) -> str:
+def _record_matches_sql(kind: str, table: Table, rank: str, contents: Contents, needle: Needle) -> str:
+    columns = columns_of(kind)
+    stored = f"FROM ({stored_rows(schema.TABLES[table.stored_in], contents)}) WHERE {_may_match(table, needle)}"
+    rows = select_sql(table, contents, {column.name for column in columns}, guard=False, rows=stored)
+    texts = {each.name: f"{identifier(each.name)}::VARCHAR" for each in columns}
+    texts |= {"url": _REQUEST_LINE} if "url" in texts else {}
+    place = "result_file AS file, result_line AS line" if kind == FAILURES else "file, line"
+    field = " ".join(f"WHEN {needle.found_in(text)} THEN {literal(name)}" for name, text in texts.items())
+    text = " ".join(f"WHEN {literal(name)} THEN {text}" for name, text in texts.items())
+    return (
+        f"SELECT session_id, {place}, CASE {field} END AS field, CASE field {text} END AS found, {rank} AS rank "
+        f"FROM ({rows}) WHERE {' OR '.join(map(needle.found_in, texts.values()))}"
+    )
+
+
+def _may_match(table: Table, needle: Needle) -> str:
+    """A test of the pieces that a text is stored in, since putting them together costs more than searching them."""
+    if table is schema.DEVICE_LOG and not needle.regex:
+        return needle._replace(text=needle.text.lstrip(stamps.ALPHABET)).found_in("rest")
+    # An event's properties are cut out of its payload at a pair of braces.
+    if table.stored_in == schema.EVENTS.name and not needle.regex and not {"{", "}"} & {*needle.text}:
+        return " OR ".join(["envelope IS NULL", *map(needle.found_in, ("stream", "envelope", "properties"))])
+    return "true"
+
+
+def _file_matches_sql(contents: Contents, needle: Needle) -> str:
     """A JSON document is one record, as a log is. Any other file has one on each line."""
     # The view would refuse for the sessions whose files were not kept.
     table = schema.SESSION_FILES._replace(name="kept_files", view_of=schema.SESSION_FILES.name)
@@ -78,7 +134,7 @@ def _file_matches_sql(contents: Contents, matches: Callable[[str], str]) -> str:
     )
     return (
         "SELECT session_id, file, CASE WHEN NOT is_whole THEN at_line END AS line, 'text' AS field, found "
-        f"FROM ({numbered}) WHERE {matches('found')}"
+        f"FROM ({numbered}) WHERE {needle.found_in('found')}"
     )
 
 

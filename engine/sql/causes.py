@@ -45,7 +45,7 @@ _APPENDICES = (
     r"View Hierarchy:",
     r"If the target view is not part of the view hierarchy",
     r"Problem views are marked with",
-    r"View Details:",
+    r"View Details:|Target view:",
     r"Semantics of the node:",
     # Jest, Testing Library and the diffs of any runner
     r"Ignored nodes: ",

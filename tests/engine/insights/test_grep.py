@@ -74,6 +74,9 @@ def test_text_is_literal_unless_it_is_a_regex(history):
     assert match.record.text == f"…{'é' * 79} It's 50% (off) {'z' * 145}…"
     assert [store.grep(text).records for text in ("IT'S", "5.%", 'say "café"', "a 200")] == [0, 0, 1, 1]
     assert store.grep(r"^\d+\.\d+ .* 5.%", regex=True).records == 1
+    # A line's stamp is stored apart from the rest.
+    start = store.grep(r"^\d.* Shop: é", regex=True).matches[0].record.text[:30]
+    assert [store.grep(start[at:]).records for at in (0, 12)] == [1, 1]
     for text, options in [("(", {"regex": True}), ("", {}), ("a", {"kinds": "logz"}), ("a", {"by": "day"})]:
         with pytest.raises(UsageError):
             store.grep(text, **options)
