@@ -9,7 +9,7 @@ from trailsift.snapshot.outcomes import FAILED_OUTCOMES
 from trailsift.snapshot.privacy.redaction import Redaction
 
 
-class _Shape(msgspec.Struct, rename="camel", omit_defaults=True):
+class _Shape(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     """A field that is not known is left out, and the page shows a dash."""
 
 
@@ -42,6 +42,11 @@ class Run(_Shape):
     app_version: str | None = None
     app_build: str | None = None
     metadata: dict[str, Any] = {}
+    # The kinds of capture that ran, and what would record more.
+    captured: list[str] = []
+    capture_advice: str | None = None
+    # Nothing was recorded of it but this row, so it has no parts.
+    bare: bool = False
     findings: int = 0
     warnings: list[RunWarning] = []
     # For an index: where the run's evidence is, and how many attempts CI folded into the row.
@@ -136,5 +141,8 @@ class Batch(_Shape):
     labels: list[LabelRow] | None = None
     findings_chunk: int | None = None
     max_size: int | None = None
+    # What lies before the builds that the page covers.
+    older_builds: int = 0
+    older_runs: int = 0
     # For each part, the number of runs that have it but lost it to the size limit.
     left_out: dict[str, int] = {}

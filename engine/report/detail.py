@@ -6,7 +6,7 @@ requests of fewer, and the view trees of fewer still.
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from trailsift.engine.report.files import write_file
 from trailsift.engine.report.images import folder_name, for_embedding
 from trailsift.engine.report.page import block_size, packed
 from trailsift.engine.report.run_parts import MOST_LOG_LINES, RunParts
-from trailsift.engine.report.session_rows import Home, SessionRows, open_homes
+from trailsift.engine.report.session_rows import Home, OpenShard, SessionRows, open_home, open_in_turn
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.parallel.workers import even_runs, job_count, map_in_order, rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
@@ -30,6 +30,7 @@ WEIGHTS = {
     "screenshots": 7 + 1 / math.pi,
     "requests": 4 + 1 / math.e,
     "llm": 8 + math.sqrt(2),
+    "screenText": 10 + math.sqrt(17),
     "events": 12 + math.sqrt(3),
     "deviceLog": 20 + math.sqrt(5),
     "trees": 20 + math.sqrt(7),
@@ -40,7 +41,6 @@ _NUDGE = 1e-7
 _FIRST_CEILING = 150.0
 _MOST_IN_ONE_ROUND = 300
 _LEAST_LOG_LINES = 2000
-_DIRECTORIES_AT_ONCE = 8
 
 
 class Wanted(NamedTuple):
@@ -77,27 +77,38 @@ class _Made(NamedTuple):
 
 
 def _in_tasks(runs: Sequence[Wanted], jobs: int | None) -> tuple[list[Sequence[Wanted]], int]:
-    """A store's shard is one task, and directories are shared out evenly."""
+    """A store's shard is one task, and sources are shared out evenly, each with all its runs."""
     by_shard: dict[str, list[Wanted]] = {}
-    loose: list[Wanted] = []
+    by_source: dict[str, list[Wanted]] = {}
     for run in runs:
-        (by_shard.setdefault(run.home.entry.id, []) if isinstance(run.home, LiveShard) else loose).append(run)
-    count = job_count(jobs, len(loose) + (len(runs) - len(loose)) // 4)
-    return [*by_shard.values(), *even_runs(loose, count)], count
+        home = run.home
+        group = (
+            by_shard.setdefault(home.entry.id, [])
+            if isinstance(home, LiveShard)
+            else by_source.setdefault(home.path, [])
+        )
+        group.append(run)
+    loose = sum(map(len, by_source.values()))
+    count = job_count(jobs, loose + (len(runs) - loose) // 4)
+    shares = ([run for own in share for run in own] for share in even_runs(list(by_source.values()), count))
+    return [*by_shard.values(), *shares], count
 
 
 def _opened(task: _Task, problems: list[Problem]) -> Iterator[tuple[Wanted, RunParts]]:
-    at_once = len(task.runs) if isinstance(task.runs[0].home, LiveShard) else _DIRECTORIES_AT_ONCE
-    for start in range(0, len(task.runs), at_once):
-        runs = task.runs[start : start + at_once]
-        shard = open_homes([run.home for run in runs])
-        for run in runs:
+    waiting = {run.session_id: run for run in task.runs}
+    sources = {run.home.path: run.home for run in task.runs if not isinstance(run.home, LiveShard)}
+    shards: Iterable[tuple[list[str], OpenShard]] = (
+        open_in_turn(sources.values(), waiting) if sources else [(list(waiting), open_home(task.runs[0].home))]
+    )
+    for session_ids, shard in shards:
+        for run in filter(None, (waiting.pop(each, None) for each in session_ids)):
             try:
                 rows = SessionRows(shard, run.session_id, task.options.redaction)
             except UnreadableError as error:
                 problems.append(Problem(run.session_id, str(error)))
             else:
                 yield run, RunParts(rows, run.cited, task.most_log_lines)
+    problems += [Problem(each, f"Session {each} can no longer be read where it was.") for each in waiting]
 
 
 def _link(run: Wanted, name: str) -> str:
@@ -114,7 +125,7 @@ def _offer_run(task: _Task, run: Wanted, parts: RunParts, made: _Made) -> None:
     def block(name: str) -> str:
         return f"{run.position}-{name}"
 
-    for part in ("steps", "requests", "llm", "events", "deviceLog", "trees", "bodies"):
+    for part in ("steps", "requests", "llm", "screenText", "events", "deviceLog", "trees", "bodies"):
         if part == "steps" or parts.states[part] == "kept":
             keys[part] = [block(part)]
             if rank := due(part):

@@ -10,13 +10,13 @@ from trailsift.engine.report.ci_results import summary_json
 from trailsift.engine.report.detail import Detail, Options, Wanted
 from trailsift.engine.report.files import Written, make_folder, write_file
 from trailsift.engine.report.media.export import MediaRequest
-from trailsift.engine.report.overview import in_order_of_interest, read_batch
+from trailsift.engine.report.overview import in_order_of_interest, older_note, read_batch
 from trailsift.engine.report.page import block_size, packed, page, page_size
 from trailsift.engine.report.run_parts import RunParts
-from trailsift.engine.report.session_rows import Home, SessionRows, open_homes
+from trailsift.engine.report.session_rows import Home, SessionRows, open_home
 from trailsift.engine.report.sessions import open_sessions
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
-from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.parallel.workers import Progress
@@ -27,7 +27,7 @@ DEFAULT_MAX_SIZE = 10_000_000
 _RUNS_PER_FINDINGS_BLOCK = 32
 # For what is added to the batch once the detail is settled.
 _RESERVE = 2000
-_PART_NAMES = {"deviceLog": "device logs", "llm": "LLM transcripts", "trees": "view trees"}
+_PART_NAMES = {"deviceLog": "device logs", "llm": "LLM transcripts", "trees": "view trees", "screenText": "screen text"}
 
 
 def write_report(
@@ -65,12 +65,16 @@ def write_report(
     pictures = MediaRequest(tuple(media), storyboard_columns, storyboard_yaml, max_size)
     with open_sessions(paths, filter, redaction, ids=ids, jobs=jobs, progress=progress) as sessions:
         batch = read_batch("report", paths, sessions, redaction)
-        pictures.check_run_count(len(sessions.homes))
-        problems, notes = list(map(str, batch.problems)), list(sessions.notes)
+        pictures.check_run_count(sessions.database.session_count)
+        problems, notes = list(map(str, batch.problems)), [*sessions.notes, *older_note(batch)]
         files: dict[str, bytes] = {}
         if pictures.kinds:
             [run] = (run for run in batch.runs if not run.skipped)
-            parts = RunParts(SessionRows(open_homes([sessions.homes[run.id]]), run.id, redaction))
+            if run.bare:
+                raise TrailsiftError(
+                    f"Session {run.id} has no screenshot to draw: nothing was recorded but its result."
+                )
+            parts = RunParts(SessionRows(open_home(sessions.homes[run.id]), run.id, redaction))
             files |= pictures.draw(run, parts, problems, notes)
         make_folder(folder)
         surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
@@ -93,10 +97,14 @@ def write_report(
 def _fill(batch: Batch, surveyed: Surveyed, homes: dict[str, Home], options: Options) -> Detail:
     """The detail that fits beside the batch, which is told what did not."""
     batch.max_size, batch.findings_chunk = options.size, _RUNS_PER_FINDINGS_BLOCK
-    places = {position: place for place, position in enumerate(in_order_of_interest(batch), 1)}
+    with_detail = (
+        each for each in in_order_of_interest(batch) if not batch.runs[each].bare or each in surveyed.findings
+    )
+    places = {position: place for place, position in enumerate(with_detail, 1)}
     wanted = [
         Wanted(batch.runs[position].id, position, place, homes[batch.runs[position].id], surveyed.cited_lines(position))
         for position, place in places.items()
+        if not batch.runs[position].bare
     ]
     chunks: dict[str, dict[int, Any]] = {}
     for position, findings in surveyed.findings.items():

@@ -11,6 +11,7 @@ from trailsift.engine.report.runs import read_ci, read_runs
 from trailsift.engine.report.sessions import Sessions
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.text import plural
 
 
 def positions_of(runs: Sequence[Run]) -> dict[str, int]:
@@ -32,6 +33,8 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
 
     database = sessions.database
     runs = read_runs(database, redaction)
+    for run in runs:
+        run.bare = run.id not in sessions.homes
     positions = positions_of(runs)
     flakiness = find_flaky(database)
     return Batch(
@@ -41,6 +44,8 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
         runs=runs,
         problems=[Problem(each.path, each.message) for each in sessions.unreadable],
         ci=read_ci(database),
+        older_builds=sessions.recent.older_builds,
+        older_runs=sessions.recent.older_runs,
         failure_groups=[
             FailureGroup(hidden(group.step), hidden(group.message), among(group.sessions))
             for group in group_failures(database).groups
@@ -48,6 +53,15 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
         flaky=[History(pair.note, among(pair.sessions)) for pair in flakiness.flaky],
         broken=[History(pair.note, among(pair.sessions)) for pair in flakiness.broken],
     )
+
+
+def older_note(batch: Batch) -> list[str]:
+    if not batch.older_runs:
+        return []
+    return [
+        f"This covers the most recent builds, and leaves out {plural(batch.older_runs, 'run')} of "
+        f"{plural(batch.older_builds, 'older build')}. For those use a filter such as --build, --before or --test."
+    ]
 
 
 def in_order_of_interest(batch: Batch) -> list[int]:

@@ -8,12 +8,14 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from functools import cache
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from trailsift.engine.report.files import write_file
+from trailsift.snapshot.captures import CAPTURES
 
 Kind = Literal["report", "index", "viewer", "server"]
 
@@ -79,7 +81,8 @@ def page(kind: Kind, blocks: Iterable[tuple[str, bytes]] = ()) -> Iterator[bytes
     """The page in pieces. Blocks are base64, so nothing in a session can end the element that holds it."""
     before, after = _frame(kind)
     yield before.encode()
-    for key, content in blocks:
+    lacking = {name: capture.lacking for name, capture in CAPTURES.items()}
+    for key, content in chain([("captures", packed(lacking))], blocks):
         yield _BLOCK.format(key=key, content=b64encode(content).decode()).encode()
     yield after.encode()
 

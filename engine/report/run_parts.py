@@ -11,19 +11,26 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from trailsift.engine.report.session_rows import SessionRows
+from trailsift.engine.report.timeline import Timeline, read_timeline
 from trailsift.snapshot import jsonio, stamps
+from trailsift.snapshot.captures import captured_in
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
-from trailsift.snapshot.formats.trailblaze.screen_text import image_name
 from trailsift.snapshot.inputs.files import IMAGE
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
 from trailsift.snapshot.store.shard import StoredShard
 
 MOST_LOG_LINES = 50_000
-VIDEO = re.compile(r"video(-[^/]*)?\.(webm|mp4)", re.IGNORECASE)
+VIDEO = re.compile(r".*\.(webm|mp4)", re.IGNORECASE)
 _TREES = ("trailblazeNodeTree", "viewHierarchy", "viewHierarchyFiltered")
 _TRANSCRIPT = ("llmMessages", "llmResponse")
-# Strings of the screen, which the view tree shows.
-_UNSHOWN_KEYS = ("frameTrees", "visibleStrings")
+# The kind of capture behind each part that has one.
+_CAPTURE_OF = {
+    "requests": "network",
+    "bodies": "network",
+    "events": "events",
+    "deviceLog": "device_log",
+    "screenText": "screen_text",
+}
 _PLACE = ("file", "line", "time_ms", "clock", "clock_shift_ms")
 
 
@@ -58,27 +65,20 @@ class RunParts:
         return PARTS[name](self)
 
     @cached_property
-    def logs(self) -> list[dict[str, Any]]:
-        records = []
-        for file, time_ms, fields in self._session.rows("trailblaze_logs", "file", "time_ms", "fields"):
-            log = jsonio.loads(fields)
-            for key in _UNSHOWN_KEYS:
-                log.pop(key, None)
-            records.append({"file": file, "timeMs": time_ms, "log": log})
-        return records
+    def timeline(self) -> Timeline:
+        def read_text(name: str) -> str:
+            return self._session.hidden_text((self.file(name) or b"").decode("utf-8-sig", "replace"), "lines")
+
+        return read_timeline(self._session, read_text)
 
     @cached_property
     def states(self) -> dict[str, str]:
         """Whether each part is `kept`, was `dropped` by the store, or is `none` because the run never had it."""
         summary = self._session.summary
-        has = {
-            "requests": summary["has_network_capture"],
-            "bodies": summary["has_network_capture"],
-            "events": summary["captured_streams"] or len(self._session.array("events", "line")),
-            "deviceLog": summary["has_device_log"],
-        }
+        # A derived stream has rows, though nothing captured it.
+        captured = {*captured_in(summary), *["events"] * bool(len(self._session.array("events", "line")))}
         return {
-            **{name: "kept" if present else "none" for name, present in has.items()},
+            **{part: "kept" if kind in captured else "none" for part, kind in _CAPTURE_OF.items()},
             "screenshots": "kept" if "screenshots" in summary["kept"] else "dropped",
             "trees": self._state_of(_TREES),
             "llm": self._state_of(_TRANSCRIPT),
@@ -110,11 +110,10 @@ class RunParts:
 
     @cached_property
     def screenshots(self) -> dict[str, str]:
-        """The file behind each `screenshotFile`, in the order of the logs, for those that are here."""
+        """The file behind each screenshot that a moment names, in the order of time, for those that are here."""
         if self.states["screenshots"] != "kept":
             return {}
-        references = filter(None, (jsonio.text(record["log"].get("screenshotFile")) for record in self.logs))
-        names = {reference: image_name(reference) for reference in references}
+        names = {each.screenshot: each.image for each in self.timeline.moments if each.screenshot and each.image}
         return {reference: name for reference, name in names.items() if name in self._file_names and IMAGE.search(name)}
 
     @cached_property
@@ -128,13 +127,11 @@ class RunParts:
         return self.screenshots | {name: name for name in self.videos}
 
     def _steps(self) -> dict[str, Any]:
-        recording = (self.file("recording.trail.yaml") or b"").decode("utf-8-sig", "replace")
         problems = self._session.rows("problems", "file", "line", "message")
         return {
-            "logs": self.logs,
+            "timeline": self.timeline,
             "hasMedia": bool(self.media_files),
             "videos": self.videos,
-            "recording": self._session.hidden_text(recording, "lines"),
             "parts": self.states,
             "problems": [{"file": file, "line": line, "message": message} for file, line, message in problems],
         }
@@ -186,23 +183,31 @@ class RunParts:
         texts = self._session.hidden(stamps.join(layout, stamp, rest), "text")
         return {"total": len(log), "lines": list(zip(file.to_pylist(), line.to_pylist(), texts, strict=True))}
 
+    def _screen_text(self) -> list[dict[str, Any]]:
+        screens: dict[tuple[Any, ...], list[str]] = {}
+        for words, visible, *place in self._session.rows("screen_text", "text", "visible", *_PLACE):
+            if visible is not False:
+                screens.setdefault(tuple(place), []).append(words)
+        return [_place(*place) | {"texts": texts} for place, texts in screens.items()]
+
+    def _log_files(self) -> list[str]:
+        return list(self._session.array("trailblaze_logs", "file").to_pylist())
+
     def _trees(self) -> dict[str, Any]:
         """Each distinct tree once, and for each log the position of its own."""
         positions: dict[str, int] = {}
         by_file = {}
-        for record, *refs in zip(self.logs, *map(self._refs, _TREES), strict=True):
+        for file, *refs in zip(self._log_files(), *map(self._refs, _TREES), strict=True):
             for tree in filter(None, (self._payload("trees", ref, "json") for ref in refs)):
                 if tree in positions or _is_tree(jsonio.loads(tree)):
-                    by_file[record["file"]] = positions.setdefault(tree, len(positions))
+                    by_file[file] = positions.setdefault(tree, len(positions))
                     break
         return {"trees": list(map(_raw, positions)), "byFile": by_file}
 
     def _llm(self) -> dict[str, Any]:
         return {
-            record["file"]: {
-                key: _raw(self._payload("llm", ref, "json")) for key, ref in zip(_TRANSCRIPT, refs, strict=True)
-            }
-            for record, *refs in zip(self.logs, *map(self._refs, _TRANSCRIPT), strict=True)
+            file: {key: _raw(self._payload("llm", ref, "json")) for key, ref in zip(_TRANSCRIPT, refs, strict=True)}
+            for file, *refs in zip(self._log_files(), *map(self._refs, _TRANSCRIPT), strict=True)
             if refs != [None, None]
         }
 
@@ -212,6 +217,7 @@ PARTS: dict[str, Callable[[RunParts], Any]] = {
     "requests": RunParts._requests,
     "events": RunParts._events,
     "bodies": RunParts._bodies,
+    "screenText": RunParts._screen_text,
     "deviceLog": RunParts._device_log,
     "trees": RunParts._trees,
     "llm": RunParts._llm,

@@ -6,10 +6,13 @@ from typing import Any
 from trailsift.engine.report.batch import Ci, Run
 from trailsift.engine.report.ci_results import label
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.captures import FLAGS, captured_in
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.jsonio import members, text, whole
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.schema import SESSIONS
 
 _STATUS_KEYS = {
     "started": (
@@ -115,6 +118,14 @@ def _skip(skip: Skip) -> Run:
 def read_runs(database: Database, redaction: Redaction | None) -> list[Run]:
     """Oldest first."""
     runs = [*map(_session, database.rows(_RUNS)), *map(_skip, database.contents.skips)]
+    columns = ", ".join(["session_id", "captured", "captured_streams", "capture_advice", *FLAGS.values()])
+    stored = {
+        e["session_id"]: e
+        for e in database.plain_rows(f"SELECT {columns} FROM ({stored_rows(SESSIONS, database.contents)})")
+    }
+    for run in runs:
+        if row := stored.get(run.id):
+            run.captured, run.capture_advice = list(captured_in(row)), row["capture_advice"]
     if redaction:
         # A store may have been packed without redaction.
         runs = [run.redacted(redaction) for run in runs]

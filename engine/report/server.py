@@ -17,10 +17,10 @@ from fastapi.responses import JSONResponse
 
 from trailsift.engine.loading import Surveys
 from trailsift.engine.report.batch import Batch
-from trailsift.engine.report.overview import positions_of, read_batch
+from trailsift.engine.report.overview import older_note, positions_of, read_batch
 from trailsift.engine.report.page import page
 from trailsift.engine.report.run_parts import PARTS, RunParts
-from trailsift.engine.report.session_rows import OpenShard, SessionRows, open_homes
+from trailsift.engine.report.session_rows import OpenShard, SessionRows, open_home
 from trailsift.engine.report.sessions import Sessions, open_sessions
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.engine.sql.description import schema
@@ -58,9 +58,11 @@ class _Runs:
         return self._positions[session_id]
 
     def _open(self, session_id: str) -> RunParts:
-        cited, home = self._surveyed.cited_lines(self._position(session_id)), self._homes[session_id]
+        cited = self._surveyed.cited_lines(self._position(session_id))
+        if (home := self._homes.get(session_id)) is None:
+            raise HTTPException(404, "Nothing was recorded of this run but its result.")
         key = home.entry.id if isinstance(home, LiveShard) else home.path
-        shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_homes([home])
+        shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_home(home)
         if len(self._shards) > _SHARDS_HELD:
             del self._shards[next(iter(self._shards))]
         return RunParts(SessionRows(shard, session_id, self._redaction), cited)
@@ -194,4 +196,6 @@ def open_server(
         surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
         runs = _Runs(batch, sessions, surveyed, redaction)
         app = _app(batch, runs, Sandbox(sessions.database), listener.getsockname()[1])
-        yield Server(app, listener, [*problems, *surveyed.problems], [*sessions.notes, *surveyed.notes])
+        yield Server(
+            app, listener, [*problems, *surveyed.problems], [*sessions.notes, *older_note(batch), *surveyed.notes]
+        )

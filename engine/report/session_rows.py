@@ -1,12 +1,14 @@
 """One session's rows out of a shard, with secrets hidden if the shard still has them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.captures import FLAGS
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Source, read_source
 from trailsift.snapshot.formats.records import SessionRecords
@@ -24,6 +26,8 @@ from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 Home = Source | LiveShard
 # Arrow finds suspect values far faster than Python does, but compiles its pattern again for each call.
 _WORTH_A_SCAN = 8000
+_SESSIONS_AT_ONCE = 8
+_SUMMARY = ("redacted", "kept", "started_at_ms", "captured", "captured_streams", *FLAGS.values())
 
 
 class OpenShard:
@@ -38,7 +42,7 @@ class OpenShard:
         """Each session's rows, as a row group's number, a start and a length."""
         spans: dict[str, list[tuple[int, int, int]]] = {}
         for number, group in enumerate(self.shard.row_groups(table)):
-            ids = group.column("session_id")
+            ids = pc.dictionary_encode(group.column("session_id"))
             runs, start = pc.run_end_encode(ids.indices), 0
             owners = ids.dictionary.take(runs.values).to_pylist()
             for session_id, end in zip(owners, runs.run_ends.to_pylist(), strict=True):
@@ -57,26 +61,39 @@ class OpenShard:
         return pa.concat_arrays(pieces or [pa.array([], parquet.plain_schema(SHARD_TABLES[table]).field(name).type)])
 
 
-def open_homes(homes: Sequence[Home]) -> OpenShard:
-    """One shard of a store, or a few sessions' own files. One of those that can no longer be read is left out."""
-    if isinstance(homes[0], LiveShard):
-        return OpenShard(StoredShard(homes[0]))
+def _in_memory(sessions: Iterable[SessionRecords]) -> OpenShard:
     builder = MemoryShardBuilder()
-    sources = {home.path: home for home in homes if not isinstance(home, LiveShard)}
-    for records in (records for source in sources.values() for records in read_source(source)):
-        if isinstance(records, SessionRecords) and records.id not in builder.ids:
+    for records in sessions:
+        if records.id not in builder.ids:
             builder.add(records, {})
     return OpenShard(builder.finish())
+
+
+def _records_in(source: Source) -> Iterator[SessionRecords]:
+    return (records for records in read_source(source) if isinstance(records, SessionRecords))
+
+
+def open_home(home: Home) -> OpenShard:
+    """All the sessions of a store's shard or of a source. One that can no longer be read is left out."""
+    return OpenShard(StoredShard(home)) if isinstance(home, LiveShard) else _in_memory(_records_in(home))
+
+
+def open_in_turn(sources: Iterable[Source], wanted: Collection[str]) -> Iterator[tuple[list[str], OpenShard]]:
+    """The wanted sessions, a few at a time. Each source is read once, however many it holds."""
+    found = (records for source in sources for records in _records_in(source) if records.id in wanted)
+    while few := list(islice(found, _SESSIONS_AT_ONCE)):
+        yield [records.id for records in few], _in_memory(few)
 
 
 class SessionRows:
     def __init__(self, opened: OpenShard, session_id: str, redaction: Redaction | None) -> None:
         self.id = session_id
         self.shard = shard = opened.shard
-        summary = next((row for row in shard.sessions if row["session_id"] == session_id), None)
-        if summary is None:
+        # A shard may hold a hundred thousand sessions, too many to make a row of each.
+        cells = {name: opened.column("sessions", name, session_id).to_pylist() for name in _SUMMARY}
+        if not cells["kept"]:
             raise UnreadableError(f"Session {session_id} can no longer be read where it was.")
-        self.summary = summary
+        self.summary = summary = {name: values[0] for name, values in cells.items()}
         self._opened = opened
         self._redaction = None if summary["redacted"] else redaction
         self._passwords = None

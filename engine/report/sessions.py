@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from tempfile import TemporaryDirectory
@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from trailsift.engine.report.recent import Recent, most_recent
 from trailsift.engine.report.session_rows import Home
 from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
+from trailsift.engine.sql.views import stored_rows
+from trailsift.snapshot import schema
 from trailsift.snapshot.ci import Facts, Skip, build_of
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import discover
@@ -32,12 +35,14 @@ _SAME_BUILD_MS = 6 * 3_600_000
 
 class Sessions(NamedTuple):
     database: Database
+    # For the sessions of which anything was recorded besides their result.
     homes: dict[str, Home]
     unreadable: list[Unreadable]
     notes: list[str]
     # What to give a run of surveys so that it covers the same sessions.
     paths: list[str]
     filter: SessionFilter | None
+    recent: Recent
 
 
 @contextmanager
@@ -67,10 +72,28 @@ def open_sessions(
             database = filtered(_with_placed_skips(everything), filter)
             if ids:
                 database = database.only([find_session(each, database.session_ids) for each in ids])
-            shards = database.live_shards()
-            homes: dict[str, Home] = {each: sources.get(each, shard) for shard in shards for each in shard.session_ids}
-            chosen = SessionFilter(session_ids=homes) if filter or ids else None
-            yield Sessions(database, homes, [*packed.unreadable, *everything.unreadable], packed.notes, paths, chosen)
+            recent = most_recent(database)
+            database = recent.database
+            chosen = SessionFilter(build=recent.builds) if recent.builds else None
+            if filter or ids:
+                chosen = SessionFilter(session_ids=database.session_ids)
+            unreadable = [*packed.unreadable, *everything.unreadable]
+            yield Sessions(database, _homes(database, sources), unreadable, packed.notes, paths, chosen, recent)
+
+
+def _homes(database: Database, sources: Mapping[str, Source]) -> dict[str, Home]:
+    """Most results of a unit test suite have no record at all, and are never opened."""
+    contents = database.contents
+    holders = " UNION ALL ".join(
+        f"SELECT session_id FROM ({stored_rows(table, contents)})"
+        for table in (schema.DEVICE_LOG, schema.PROBLEMS, schema.SESSION_FILES)
+    )
+    rows = database.plain_rows(
+        f"SELECT session_id, shard FROM ({stored_rows(schema.SESSIONS, contents)}) WHERE captured IS NULL "
+        f"OR NOT list_has_all(['device_log'], captured) OR session_id IN ({holders})"
+    )
+    stored: dict[str, Home] = {row["session_id"]: contents.shards[row["shard"]] for row in rows}
+    return stored | {each: source for each, source in sources.items() if each in database.session_ids}
 
 
 def _sources_named(ids: Sequence[str], sources: Sequence[Source]) -> list[Source]:

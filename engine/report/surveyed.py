@@ -17,6 +17,7 @@ from trailsift.engine.surveying.report import SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import TrailsiftError
+from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.text import cut, plural
@@ -86,7 +87,7 @@ def survey_batch(
         surveyed.notes += chosen.notes
         chosen = _with_builtin(chosen, only_warnings=True) if warnings else chosen
         report = run_surveys(chosen, sessions.paths, filter=sessions.filter, jobs=jobs, log=surveyed.notes.append)
-    elif not (warnings and sessions.homes and (found := _run_warnings(batch, sessions, jobs, surveyed))):
+    elif not (warnings and batch.runs and (found := _run_warnings(batch, sessions, jobs, surveyed))):
         return surveyed
     else:
         report = found
@@ -109,12 +110,15 @@ def _run_warnings(batch: Batch, sessions: Sessions, jobs: int | None, surveyed: 
 
     try:
         loaded = load_surveys()
-        loaded = _with_builtin(replace(loaded, surveys=[s for s in loaded.surveys if s.warning]), only_warnings=True)
-        if loaded.surveys:
+        own = [each for each in loaded.surveys if each.warning]
+        # The built-in ones read captures, and so have nothing to say of a bare result.
+        only_recorded = not own and len(sessions.homes) < sessions.database.session_count
+        if own or sessions.homes:
+            loaded = _with_builtin(replace(loaded, surveys=own), only_warnings=True)
             return run_surveys(
                 loaded,
                 sessions.paths,
-                filter=sessions.filter,
+                filter=SessionFilter(session_ids=sessions.homes) if only_recorded else sessions.filter,
                 reuse=True,
                 jobs=jobs,
                 log=lambda line: None,

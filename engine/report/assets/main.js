@@ -21,6 +21,8 @@ const [{ runView }, { compareView }, { pickedRuns, trailView }] =
   kind === "index"
     ? [{}, {}, {}]
     : await Promise.all([import("./views/run.js"), import("./views/compare.js"), import("./views/trail.js")]);
+// For each kind of capture, what to say of a run that lacks it.
+const lacking = await embeddedJson("captures");
 let fixedSource;
 
 function currentSource() {
@@ -46,7 +48,7 @@ async function route(source) {
   if (run && runView) return [`run ${run.position}`, run.title, await runView(source, run)];
   if (view === "compare") return [view, "Compare", await compareView(source)];
   const picked = view === "trail" ? pickedRuns(batch) : [];
-  if (picked.length) return [view, "Trail view", await trailView(source, picked)];
+  if (picked.length) return [view, "Side by side", await trailView(source, picked)];
 
   const sections = sectionsOf(batch);
   const wanted = view === "trail" || param("run") ? "runs" : view;
@@ -135,6 +137,7 @@ async function draw() {
   try {
     const source = await currentSource();
     batch = source.batch.find ? source.batch : prepare(source.batch);
+    batch.lacking = lacking;
     if (batch.runs.length) [view, title, content] = await route(source);
     else if (!archives) content = [caveats(batch), empty("No runs. None could be read, or none passed the filters.")];
   } catch (error) {

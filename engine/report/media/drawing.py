@@ -2,12 +2,10 @@
 
 import math
 from functools import cache
-from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from trailsift.engine.report.media.frames import Frame
-from trailsift.snapshot.jsonio import text, whole
 from trailsift.snapshot.text import printable
 
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
@@ -20,7 +18,6 @@ _FACES = {
     "bold": ("DejaVuSans-Bold.ttf", "Arial Bold.ttf", "arialbd.ttf"),
     "mono": ("DejaVuSansMono.ttf", "Menlo.ttc", "consola.ttf"),
 }
-_SWIPES = {"UP": (0, -1), "DOWN": (0, 1), "LEFT": (-1, 0), "RIGHT": (1, 0)}
 
 
 @cache
@@ -70,32 +67,21 @@ def source_chips(draw: ImageDraw.ImageDraw, x: float, y: float, frame: Frame, si
     return chip(draw, x, y, "FAILED", RED, size) if frame.failed else x
 
 
-def _swipe(action: dict[str, Any], width: int, height: int) -> list[float] | None:
-    ends = [whole(action.get(key)) for key in ("startX", "startY", "endX", "endY")]
-    if any(end is not None for end in ends):
-        return [end or 0 for end in ends]
-    if (direction := _SWIPES.get(text(action.get("direction")) or "")) is None:
-        return None
-    dx, dy = direction[0] * 0.25, direction[1] * 0.2
-    return [width * (0.5 - dx), height * (0.5 - dy), width * (0.5 + dx), height * (0.5 + dy)]
-
-
-def _mark(image: Image.Image, frame: Frame, device_size: tuple[int, int]) -> None:
+def _mark(image: Image.Image, kind: str, points: list[float], device_size: tuple[int, int]) -> None:
     def scaled(x: float, y: float) -> tuple[float, float]:
         return min(2, max(-1, x / device_size[0])) * image.width, min(2, max(-1, y / device_size[1])) * image.height
 
-    draw, action = ImageDraw.Draw(image, "RGBA"), frame.action
+    draw = ImageDraw.Draw(image, "RGBA")
     unit = max(4, min(image.size) / 18)
     stroke = max(2, round(unit / 5))
-    if line := _swipe(action, *device_size):
-        (x1, y1), (x2, y2) = scaled(*line[:2]), scaled(*line[2:])
+    if kind == "swipe":
+        (x1, y1), (x2, y2) = scaled(*points[:2]), scaled(*points[2:])
         back = math.atan2(y1 - y2, x1 - x2)
         wings = [(x2 + math.cos(back + turn) * unit, y2 + math.sin(back + turn) * unit) for turn in (0.5, -0.5)]
         for start in ((x1, y1), *wings):
             draw.line((start, (x2, y2)), fill=PINK, width=stroke + 1)
-    elif whole(action.get("x")) or whole(action.get("y")):
-        centre = scaled(whole(action.get("x")) or 0, whole(action.get("y")) or 0)
-        colour = PINK if frame.action_name != "AssertCondition" else RED if action.get("succeeded") is False else GREEN
+    else:
+        centre, colour = scaled(*points), {"unmet": RED, "met": GREEN}.get(kind, PINK)
         draw.circle(centre, unit, fill=f"{colour}40", outline=colour, width=stroke)
         draw.circle(centre, unit / 5, fill=colour)
 
@@ -103,8 +89,8 @@ def _mark(image: Image.Image, frame: Frame, device_size: tuple[int, int]) -> Non
 def marked(frame: Frame, box: tuple[int, int]) -> Image.Image:
     """The frame's screenshot scaled to fit a box, with its tap, swipe or assertion drawn on it."""
     image = ImageOps.contain(frame.image(), box, Image.Resampling.LANCZOS)
-    if frame.device_size:
-        _mark(image, frame, frame.device_size)
+    if frame.mark and frame.device_size:
+        _mark(image, *frame.mark, frame.device_size)
     ImageDraw.Draw(image).rectangle((0, 0, image.width - 1, image.height - 1), outline=LINE)
     return image
 

@@ -49,7 +49,7 @@ class MediaRequest:
         if parts.states["screenshots"] == "dropped":
             raise dropped_error("Every screenshot", run.id, "screenshots")
         names = parts.screenshots
-        frames, missing = frames_of(parts.logs, lambda ref: parts.file(names[ref]) if ref in names else None)
+        frames, missing = frames_of(parts.timeline, lambda ref: parts.file(names[ref]) if ref in names else None)
         if not frames:
             raise TrailsiftError(f"Session {run.id} has no screenshot of an action or snapshot to draw.")
         if missing:

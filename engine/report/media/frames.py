@@ -1,17 +1,15 @@
 """The pictures of a run, each with what was being done at that moment."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
-from typing import Any
 
 import yaml
 from PIL import Image
 
-from trailsift.snapshot.jsonio import members, text, whole
+from trailsift.engine.report.timeline import Timeline
+from trailsift.snapshot.formats.narration import Moment
 
-_CAPTURES = ("MaestroDriverLog", "AgentDriverLog", "TrailblazeSnapshotLog")
-_PHASES = {"isSetup": "Setup", "isTrailhead": "Trailhead", "isTeardown": "Teardown"}
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 MOST_PIXELS = 50_000_000
 
@@ -23,7 +21,8 @@ class Frame:
     time_ms: int
     step: str
     action_name: str
-    action: dict[str, Any]
+    # As a `Moment` has them.
+    mark: tuple[str, list[float]] | None
     device_size: tuple[int, int] | None
     tool_yaml: str | None
     by_llm: bool
@@ -45,68 +44,47 @@ def open_image(content: bytes) -> Image.Image:
     return image
 
 
-def _type(log: dict[str, Any]) -> str:
-    return (text(log.get("class")) or "").rpartition(".")[2]
-
-
-def _tool_yaml(log: dict[str, Any]) -> str:
-    tool = members(log.get("trailblazeTool"))
-    arguments = tool.get("raw", {key: value for key, value in tool.items() if key not in ("class", "toolName")})
-    call = {log["toolName"]: arguments} if arguments else log["toolName"]
+def _tool_yaml(tool: Moment) -> str:
+    call = {tool.name: tool.args} if tool.args else tool.name
     return yaml.safe_dump([call], allow_unicode=True, sort_keys=False, width=10_000).rstrip()
 
 
-def _with_steps(records: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each record with the title of its step, numbered as on the run's page."""
-    title, prompt, number, healed = "", None, 0, False
-    for record in records:
-        log = record["log"]
-        if _type(log) in ("SelfHealInvokedLog", "AttemptAiFallbackLog"):
-            healed = True
-        elif _type(log) == "ObjectiveCompleteLog":
-            healed = healed and "Success" not in str(members(log.get("objectiveResult")).get("class"))
-        elif _type(log) == "ObjectiveStartLog":
-            step = members(log.get("promptStep"))
-            words = text(step.get("step"), step.get("verify"), step.get("prompt"), "")
-            if not (healed and words == prompt):
-                phase = next((name for flag, name in _PHASES.items() if step.get(flag) is True), None)
-                number += phase is None
-                title, prompt, healed = f"{phase or f'Step {number}'}: {words}", words, False
-        yield record, title
+def _step_title(timeline: Timeline, time_ms: int) -> str:
+    """That of the innermost step that was running, or else of the last to begin."""
+    begun = [step for step in timeline.steps if step.time_ms is not None and step.time_ms <= time_ms]
+    running = [step for step in begun if step.end_ms is not None and time_ms <= step.end_ms]
+    return (running or begun)[-1].title if begun else ""
 
 
-def frames_of(logs: list[dict[str, Any]], read_image: Callable[[str], bytes | None]) -> tuple[list[Frame], list[str]]:
-    """The frames of `{file, timeMs, log}` records, and the logs whose screenshot is missing or not a picture."""
-    records = sorted(logs, key=lambda record: (record["timeMs"] is None, record["timeMs"] or 0))
-    traced = [(trace, record["log"]) for record in records if (trace := text(record["log"].get("traceId")))]
-    tools = {trace: log for trace, log in traced if _type(log) == "TrailblazeToolLog" and text(log.get("toolName"))}
-    asked = {trace for trace, log in traced if _type(log) == "TrailblazeLlmRequestLog"}
-    frames: list[Frame] = []
-    missing = []
-    for record, step in _with_steps(records):
-        log = record["log"]
-        if _type(log) not in _CAPTURES or not (reference := text(log.get("screenshotFile"))):
+def frames_of(timeline: Timeline, read_image: Callable[[str], bytes | None]) -> tuple[list[Frame], list[str]]:
+    """The frames, and the files that name a screenshot which is missing or not a picture."""
+    # Of a tool and those that it called, the last to report says most about the screen.
+    tools = {each.group: each for each in timeline.moments if each.kind == "tool" and each.failed is not None}
+    asked = {each.group for each in timeline.moments if each.kind == "llm" and each.group}
+    frames, missing, last_tool = [], [], None
+    for moment in timeline.moments:
+        last_tool = moment if moment.kind == "tool" else last_tool
+        if moment.kind not in ("action", "snapshot", "frame") or not moment.screenshot:
             continue
-        content = read_image(reference) or b""
+        content = read_image(moment.screenshot) or b""
         try:
             size = open_image(content).size
         except OSError:
-            missing.append(record["file"])
+            missing.append(moment.file)
             continue
-        action, trace = members(log.get("action")), text(log.get("traceId")) or ""
-        width, height = whole(log.get("deviceWidth")) or 0, whole(log.get("deviceHeight")) or 0
+        tool = last_tool if moment.kind == "frame" else tools.get(moment.group) if moment.group else None
         frames.append(
             Frame(
                 content,
                 size,
-                time_ms=record["timeMs"] or (frames[-1].time_ms if frames else 0),
-                step=step,
-                action_name=_type(action) or text(log.get("displayName")) or "Snapshot",
-                action=action,
-                device_size=(width, height) if width > 0 and height > 0 else None,
-                tool_yaml=_tool_yaml(tools[trace]) if trace in tools else None,
-                by_llm=trace in asked,
-                failed=tools.get(trace, {}).get("successful") is False,
+                time_ms=moment.time_ms or 0,
+                step=_step_title(timeline, moment.time_ms or 0),
+                action_name=moment.name or "",
+                mark=moment.mark,
+                device_size=moment.size,
+                tool_yaml=_tool_yaml(tool) if tool else None,
+                by_llm=moment.group in asked,
+                failed=bool(tool and tool.failed),
             )
         )
     return frames, missing

@@ -116,7 +116,7 @@ def test_the_matrix_shows_a_build_with_its_retries_folded(tab, script, skip, rep
     assert tab.texts(".matrix h2") == ["Failed", "Self-healed", "Passed", "Skipped"]
     assert tab.marks(".matrix tr:has-text('Pay')") == ["passed", "failed", "healed"]
     assert "Too slow" in tab.text(".matrix tr:has-text('Refund')")
-    tab.page.get_by_label("Search trails").fill("no RECEIPT")
+    tab.page.get_by_label("Search tests").fill("no RECEIPT")
     assert (tab.texts(".matrix .lead"), tab.query) == (["Pay"], "view=runs&search=no+RECEIPT")
     assert tab.go("view=runs&device=ios-ipad").marks(".matrix tbody") == ["healed"]
     assert tab.go("view=runs&status=skipped").texts(".matrix .lead") == ["shop/gift"]

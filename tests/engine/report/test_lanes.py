@@ -25,7 +25,7 @@ def test_lanes_of_one_trail_align_by_step(tab, script, report):
     write_pair(script)
     tab.open(report(), "view=runs").click(".matrix a.lead")
     assert tab.query == "view=trail&trail=trail%3Ashop%252Fpay%3Ashop"
-    assert tab.texts(".map h2") == ["TrailheadSign in", "Step 1Open", "Step 2Pay", "Step 3Leave"]
+    assert tab.texts(".map h2") == ["Step 1 · TrailheadSign in", "Step 2Open", "Step 3Pay", "Step 4Leave"]
     assert tab.texts(".branch.skipped") == ["Not in this run ios-iphone", "Not reached ios-iphone"]
     tab.click("a:text('Grid')")
     assert tab.texts(".lanes thead th") == ["android-phone", "ios-iphone"]
@@ -36,7 +36,7 @@ def test_lanes_of_one_trail_align_by_step(tab, script, report):
 def test_replay_runs_every_lane_on_one_clock(tab, script, report):
     write_pair(script)
     tab.open(report(), "view=trail&pick=1,0,0,99&mode=replay&t=250")
-    assert tab.texts(".player b") == ["Trailhead: Sign in", "Step 1: Open"]
+    assert tab.texts(".player b") == ["Step 1 · Trailhead: Sign in", "Step 1: Open"]
     tab.page.get_by_label("Speed").select_option("8")
     tab.click("button:text('Play')").page.wait_for_selector(".player .badge.passed")
     assert tab.texts(".player .badge") == ["Passed", "Failed"]
@@ -70,7 +70,7 @@ def test_two_runs_are_diffed_by_tools_screens_and_events(tab, script, report):
         '− "Paid"',
         '+ "Declined"',
     ]
-    assert "This run has no network capture" in tab.text()
+    assert "Not captured: network traffic was never captured" in tab.text()
 
 
 def test_a_run_that_is_not_there_is_never_replaced_by_another(tab, script, report):

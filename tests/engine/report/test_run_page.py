@@ -73,15 +73,15 @@ def test_logs_fold_into_steps_and_a_failed_run_opens_at_its_failure(tab, script,
     run.finish(False).step("Clean up", "reset", ok=False, isTeardown=True).end("FailedWithSelfHeal")
 
     tab.open(report())
-    assert tab.texts(".step-label") == ["Trailhead", "Step 1", "Step 2", "Step 3", "Step 4", "Teardown"]
-    assert tab.marks(".is-step") == ["passed", "healed", "passed", "passed", "failed", "failed"]
+    assert tab.texts(".step-label") == ["Step 1 · Trailhead", *(f"Step {n}" for n in range(2, 7)), "Step 7 · Teardown"]
+    assert tab.marks(".is-step") == ["passed", "failed", "passed", "passed", "passed", "failed", "failed"]
     rows = ["login", "tapOld", "Self-heal", "tapNew", "maybe", "AssertCondition", "tapPay", "assertPaid", "reset"]
     assert tab.texts(".entry:not(.is-step) b") == rows
     assert tab.texts(".entry:not(.is-step):has(.mark.failed) b") == ["tapOld", "assertPaid", "reset"]
     assert tab.texts(".entry .chip") == ["retried", "+1", "×3"]
     assert tab.text(".entry[aria-current] b") == "assertPaid"
     assert "No receipt" in tab.text(".panel")
-    assert "Look" in tab.go("step=2").text(".entry[aria-current]")
+    assert "Look" in tab.go("step=4").text(".entry[aria-current]")
 
 
 def test_the_keyboard_moves_through_the_timeline_and_the_url_follows(tab, script, report):
@@ -123,7 +123,7 @@ def test_every_tab_shows_what_the_session_holds(tab, script, report):
     assert "Where is Pay?" in tab.text()
     assert tab.go("tab=network").count(".rows > details") == 2
     assert "declined" in tab.go("tab=network&status=failed").unfold(".rows summary:has-text('402')").inner_text()
-    tab.go("tab=device").page.get_by_label("Search the device log").fill("LINE 898")
+    tab.go("tab=device").page.get_by_label("Search the log").fill("LINE 898")
     assert tab.count(".log-lines > div") == 1
     assert "- step: Pay" in tab.go("tab=config").text()
     assert "- tapOn: Pay" in tab.go("tab=recording").text()

@@ -156,12 +156,11 @@ def assert_agreement(tab, viewer, report, zipped, folder, tmp_path):
             assert shown == from_python[session_id][name], session_id
         verdict = "failed" if failed else "other" if outcome != "PASSED" else "healed" if healed else "passed"
         assert tab.marks(".title") == [verdict]
-        # A healed step that opens again is one step on the page, and the last attempt decides it.
-        steps = {prompt: status for owner, prompt, status in objectives if owner == session_id}
+        steps = [[prompt, status] for owner, prompt, status in objectives if owner == session_id]
         shown = tab.page.locator(".step[data-status]").evaluate_all(
             "all => all.map(step => [step.querySelector('.prompt').textContent, step.dataset.status])"
         )
-        assert list(dict(shown).items()) == list(steps.items())
+        assert shown == steps
 
 
 def test_the_viewer_and_python_make_the_same_steps_and_verdicts(tab, viewer, report, script, logs, zipped, tmp_path):

@@ -62,6 +62,7 @@ export function prepare(batch) {
     run.ref = byId.get(run.id).length > 1 || /^\d*$|,/.test(run.id) ? String(position) : run.id;
     run.labels = [];
     run.warnings ??= [];
+    run.captured ??= [];
   });
   for (const label of batch.labels ?? []) for (const position of label.runs) batch.runs[position].labels.push(label);
   batch.builds = [...groupBy(batch.runs, (run) => run.build)]

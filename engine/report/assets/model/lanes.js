@@ -1,5 +1,6 @@
-// Runs side by side. Lanes of one trail align by step; any others by position.
+// Runs side by side. Lanes of one test align by the text of their steps; any others by position.
 
+import { align } from "./align.js";
 import { groupBy } from "./batch.js";
 
 /** One lane for a run, or one for each device if it drove several. `rowsOf(step)` gives the lane's share of a step. */
@@ -18,18 +19,20 @@ export function lanesOf(opened) {
   }));
 }
 
-/** Steps sort by phase, then by number, or by their turn within a phase that has no numbers. */
-function placesOf(steps) {
-  const PHASE_ORDER = ["lead", "Setup", "Trailhead", "trail", "Teardown"];
-  const phases = groupBy(steps, (step) => (step.implicit ? "lead" : (step.phase ?? "trail")));
-  return new Map(
-    [...phases].flatMap(([phase, own]) => own.map((step, turn) => [PHASE_ORDER.indexOf(phase) * 1e6 + turn, step])),
+/** Rows of steps, one for each lane; a step that a lane lacks is undefined. */
+export function alignSteps(lanes, oneTest) {
+  const same = (row, step) => {
+    const other = row.find(Boolean);
+    return Number(other.prompt === step.prompt && other.phase === step.phase);
+  };
+  const byPosition = (rows, steps) =>
+    Array.from({ length: Math.max(rows.length, steps.length) }, (_, at) => [rows[at], steps[at]]);
+  return lanes.reduce(
+    (rows, { steps }, lane) =>
+      (oneTest ? align(rows, steps, same) : byPosition(rows, steps)).map(([row, step]) => [
+        ...(row ?? Array(lane)),
+        step ?? undefined,
+      ]),
+    [],
   );
-}
-
-/** Rows of steps, one for each lane; a step that a lane never reached is undefined. */
-export function alignSteps(lanes, oneTrail) {
-  const places = lanes.map(({ steps }) => (oneTrail ? placesOf(steps) : new Map(steps.entries())));
-  const all = [...new Set(places.flatMap((own) => [...own.keys()]))].sort((a, b) => a - b);
-  return all.map((key) => places.map((own) => own.get(key)));
 }

@@ -1,13 +1,21 @@
 // One run, opened: its steps at once, and its heavier parts when a view asks for them.
 
-import { buildSteps, failureOf } from "./steps.js";
+import { entryOf, layOut } from "./timeline.js";
+
+const PARTS = ["requests", "bodies", "events", "deviceLog", "screenText", "screenshots", "trees", "llm"];
+
+/** A run that has no record besides its row takes no block of the page. */
+function nothingRecorded() {
+  const timeline = { steps: [], moments: [], facts: [], documents: [] };
+  return { timeline, videos: [], problems: [], parts: Object.fromEntries(PARTS.map((name) => [name, "none"])) };
+}
 
 /** Resolves to null when the report left the run's steps out. */
 export async function openRun(source, run) {
-  const detail = await source.part(run, "steps");
+  const detail = run.bare ? nothingRecorded() : await source.part(run, "steps");
   if (!detail) return null;
-  const model = buildSteps(detail.logs);
-  // Where its screenshots and videos are, by the names that the logs use. Null when the report left them out.
+  const model = layOut(detail.timeline, run);
+  // Where its screenshots and videos are, by the names that its moments use. Null when the report left them out.
   const media = detail.hasMedia ? await source.part(run, "media") : {};
   const loaded = new Map();
 
@@ -26,8 +34,8 @@ export async function openRun(source, run) {
     run,
     detail,
     media,
-    frames: model.rows.flatMap((row) => row.frames).filter(({ record }) => record.log.screenshotFile),
-    failure: run.status === "failed" ? failureOf(model.steps) : null,
+    frames: model.rows.flatMap((row) => row.frames).filter(({ record }) => record.screenshot),
+    failure: run.status === "failed" ? entryOf(model, run.failure) ?? model.rows.findLast((row) => row.failed && row.step.phase !== "Teardown") : null,
     part: (name) => loaded.get(name) ?? loaded.set(name, load(name)).get(name),
   };
 }
@@ -36,4 +44,4 @@ export const canOpen = (batch, run) => batch.kind !== "index" && run.status !== 
 
 /** The last frame of these rows that has a picture. */
 export const lastFrame = (rows) =>
-  rows.flatMap((row) => row.frames).findLast(({ record }) => record.log.screenshotFile);
+  rows.flatMap((row) => row.frames).findLast(({ record }) => record.screenshot);

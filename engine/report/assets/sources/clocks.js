@@ -1,7 +1,7 @@
 // Device and host clocks differ by seconds. Only a time marked as the device's is ever shifted.
 
 import { text } from "../format.js";
-import { typeOf } from "../model/steps.js";
+import { typeOf } from "./values.js";
 
 export function parseTime(value) {
   const ms = typeof value === "string" ? Date.parse(value.replace(/(\.\d{3})\d+/, "$1")) : NaN;

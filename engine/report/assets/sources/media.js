@@ -1,7 +1,7 @@
 // Names and types of a session's screenshots and videos.
 
 const IMAGE = /\.(png|webp|jpe?g|gif)$/i;
-export const VIDEO = /^video(-[^/]*)?\.(webm|mp4)$/i;
+export const VIDEO = /\.(webm|mp4)$/i;
 
 /** Always an image or a video, so that a file can never be opened as a page. */
 export function mediaType(name) {

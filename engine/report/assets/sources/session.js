@@ -2,6 +2,7 @@
 
 import { hostTimes, measuredClock } from "./clocks.js";
 import { imageName, VIDEO } from "./media.js";
+import { timelineOf } from "./moments.js";
 import { deviceLogFiles, EVENT_FILE, NETWORK_FILE, readDeviceLog, readEvents, readRequests } from "./streams.js";
 import { summarize } from "./summary.js";
 
@@ -104,15 +105,28 @@ async function stepsPart(folder, records, has) {
     events: folder.matching(EVENT_FILE).length > 0,
     deviceLog: deviceLogFiles(folder).length > 0,
     screenshots: true,
+    screenText: false,
   };
   return {
-    logs: records,
+    timeline: timelineOf(records, await folder.text("recording.trail.yaml")),
     hasMedia: true,
     videos: folder.matching(VIDEO),
-    recording: await folder.text("recording.trail.yaml"),
     parts: Object.fromEntries(Object.entries(present).map(([name, kept]) => [name, kept ? "kept" : "none"])),
     problems: folder.problems(),
   };
+}
+
+/** The viewer reads neither screen text nor traces, and so says nothing of them. */
+function capturedIn(folder) {
+  const streams = folder.matching(EVENT_FILE);
+  const ran = {
+    network: folder.matching(NETWORK_FILE).length || streams.some((name) => /network/i.test(name)),
+    events: streams.length,
+    analytics: streams.some((name) => /analytic/i.test(name)),
+    device_log: deviceLogFiles(folder).length,
+  };
+  const always = ["trailblaze_logs", "objectives", "tools", "llm_calls", "screen_text", "trace"];
+  return [...always, ...Object.keys(ran).filter((kind) => ran[kind])];
 }
 
 export async function readSession(files, name) {
@@ -131,7 +145,7 @@ export async function readSession(files, name) {
   const onHostClock = measuredClock(await folder.json("session_device_clock.json"));
   const requests = async () => (await readRequests(folder, await readEvents(folder))).map(onHostClock);
   return {
-    row: summarize(records, result ?? {}, context ?? {}, name),
+    row: { ...summarize(records, result ?? {}, context ?? {}, name), captured: capturedIn(folder) },
     file: folder.blob,
     parts: {
       steps: () => stepsPart(folder, records, has),

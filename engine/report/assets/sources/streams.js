@@ -1,7 +1,7 @@
 // The line-by-line captures of a session in a zip: events, requests and device logs.
 
 import { byName } from "../model/batch.js";
-import { number } from "../model/steps.js";
+import { number, string } from "./values.js";
 
 export const NETWORK_FILE = /^network(\.[^/]+)?\.ndjson$/;
 export const EVENT_FILE = /^events\/([^/]+?)(\.json)?\.ndjson$/;
@@ -11,7 +11,6 @@ const IOS_ENTRY = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+ /;
 const XCTEST_ENTRY = /^\S+ \S+ \S+ [^[]*\[\d+:[0-9a-f]+\] \[com\.apple\.dt\.xctest[.:]/i;
 
 const isObject = (value) => value?.constructor === Object;
-export const string = (...values) => values.find((value) => typeof value === "string");
 
 async function* rowsOf(folder, file) {
   for (const [index, content] of (await folder.text(file)).split("\n").entries()) {

@@ -1,8 +1,8 @@
 // A run's row from its logs and CI files, by the same precedence as the Python reader.
 
-import { lastSegment, llmCallsOf, number, typeOf } from "../model/steps.js";
 import { text } from "../format.js";
-import { string } from "./streams.js";
+import { llmCallsOf } from "./moments.js";
+import { lastSegment, number, string, typeOf } from "./values.js";
 
 const ENDINGS = [
   [/^Succeeded/, "PASSED"],
@@ -55,7 +55,7 @@ export function summarize(records, result, context, folderName) {
   const ciOutcome = string(result.outcome, "").toUpperCase();
   const startedAtMs = number(result.started_at_epoch_ms) ?? (statuses[0] ?? records[0])?.timeMs;
   const endedAtMs = number(result.completed_at_epoch_ms) ?? end?.timeMs;
-  const calls = llmCallsOf(records);
+  const calls = [...llmCallsOf(records).values()];
   const platform = string(
     result.platform,
     device.platform,

@@ -1,7 +1,7 @@
 // The screens of two runs, paired by tool call and compared pixel by pixel.
 
 import { h, later } from "../dom.js";
-import { percent, text } from "../format.js";
+import { percent } from "../format.js";
 import { hasPictures, locate, screenshot } from "./screenshot.js";
 import { absence, empty, paged } from "./widgets.js";
 
@@ -9,7 +9,7 @@ const PIXEL_DISTANCE = 0.1;
 const CHANGED_SHARE = 0.02;
 
 async function pixelsOf(opened, frame) {
-  const { url } = await locate(opened, text(frame.record.log.screenshotFile));
+  const { url } = await locate(opened, frame.record.screenshot);
   if (!url) return null;
   const image = h("img", { referrerpolicy: "no-referrer", src: url });
   await image.decode();
@@ -64,10 +64,10 @@ async function judge(sides, frames) {
 
 export async function compareScreens(sides, pairs) {
   for (const opened of sides.filter((side) => side.frames.length && !hasPictures(side))) {
-    const { absent } = await locate(opened, opened.frames[0].record.log.screenshotFile);
+    const { absent } = await locate(opened, opened.frames[0].record.screenshot);
     return absence(opened.source.batch, opened.run, "screenshots", absent);
   }
-  const pictured = (row) => (row?.frame?.record.log.screenshotFile ? row.frame : null);
+  const pictured = (row) => (row?.frame?.record.screenshot ? row.frame : null);
   const endings = sides.map(({ rows }) => rows.findLast(({ kind }) => kind === "snapshot"));
   const screens = [...pairs.map(({ base, current }) => [base, current]), endings]
     .map((rows) => rows.map(pictured))

@@ -48,7 +48,7 @@ function tools(sides, pairs) {
       row &&
         h(
           "a.call",
-          { href: to({ run: run.ref, at: row.file }) },
+          { href: to({ run: run.ref, at: place(row) }) },
           mark(row.failed ? "failed" : "passed"),
           h("span", h("b", row.name), " ", h("span.muted", inline(row.args))),
         ),
@@ -131,7 +131,7 @@ async function events(sides) {
   ];
 }
 
-/** The two runs that the URL names, by default the first two of the first trail that ran twice. */
+/** The two runs that the URL names, by default the first two of the first test that ran twice. */
 function chosenRuns(batch) {
   const usable = batch.runs.filter((run) => canOpen(batch, run));
   const fallback = [...groupBy(usable, (run) => run.identity).values()].find((runs) => runs.length > 1) ?? usable;

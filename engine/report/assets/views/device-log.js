@@ -35,7 +35,7 @@ export async function deviceLog(opened) {
       results,
       shown.length
         ? [earlier, paged(h("div.log-lines", { tabindex: 0 }), shown.slice(start), line, PAGE)]
-        : empty("No line matches."),
+        : empty(data.total ? "No line matches." : "Nothing was logged."),
     );
   }
 
@@ -51,7 +51,7 @@ export async function deviceLog(opened) {
       ),
     h(
       "div.toolbar",
-      searchBox("Search the device log", param("search"), search),
+      searchBox("Search the log", param("search"), search),
       choice("Show", "status", levels, param("status") ?? ""),
     ),
     draw(),

@@ -17,7 +17,7 @@ export function stepMark(step) {
   return step.healed && step.status === "complete" ? mark("healed") : mark(...STEP_STATUSES[step.status]);
 }
 
-export const stepLabel = (step) => (step.number ? `Step ${step.number}` : (step.phase ?? ""));
+export const stepLabel = (step) => [step.number && `Step ${step.number}`, step.phase].filter(Boolean).join(" · ");
 export const stepTitle = (step) => [stepLabel(step), step.prompt].filter(Boolean).join(": ");
 export const pathOf = ({ url }) => text(url).replace(/^\w+:\/\/[^/]*/, "") || text(url);
 
@@ -62,6 +62,12 @@ export async function exchange(opened, request) {
   });
 }
 
+function runnerLogs({ records }) {
+  const logged = records.filter(({ log }) => log);
+  const content = () => logged.map(({ file, log }) => [h("code", file), payload(log)]);
+  return logged.length > 0 && disclosure(plural(logged.length, "log"), content, { classes: ".quiet" });
+}
+
 function rowDetails(opened, row) {
   const call = ({ name, args }) => code(yaml(Object.keys(args ?? {}).length ? { [name]: args } : name));
   const outcome = (item) => [
@@ -74,7 +80,7 @@ function rowDetails(opened, row) {
       h("a", { href: to({ run: opened.run.ref, tab: "llm", llm: opened.llmCalls.indexOf(item) }) }, "LLM call"),
       h(
         "span.muted",
-        ` ${item.model} · ${count(item.inputTokens)} tokens in, ${count(item.outputTokens)} out · ${dollars(item.cost)}`,
+        ` ${item.model ?? ""} · ${count(item.inputTokens)} tokens in, ${count(item.outputTokens)} out · ${dollars(item.cost)}`,
       ),
     );
   const actions = row.kind === "action" ? [] : row.actions;
@@ -94,11 +100,7 @@ function rowDetails(opened, row) {
         h("div.run-line", outcome(action), action.repeats > 1 && h("span.chip", `×${action.repeats}`)),
       ),
     ],
-    disclosure(
-      plural(row.records.length, "log"),
-      () => row.records.map(({ file, log }) => [h("code", file), payload(log)]),
-      { classes: ".quiet" },
-    ),
+    runnerLogs(row),
   ];
 }
 
@@ -132,10 +134,5 @@ export function entryDetails(opened, entry) {
     ["Self-heal", entry.healed && "The recording failed and the LLM took over"],
     ["Took", entry.durationMs != null && duration(entry.durationMs)],
   ];
-  const logs = () => entry.records.map(({ file, log }) => [h("code", file), payload(log)]);
-  return [
-    head(stepTitle(entry)),
-    facts(fields),
-    disclosure(plural(entry.records.length, "log"), logs, { classes: ".quiet" }),
-  ];
+  return [head(stepTitle(entry)), facts(fields), runnerLogs(entry)];
 }

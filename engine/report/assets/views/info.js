@@ -2,34 +2,26 @@
 
 import { h } from "../dom.js";
 import { count, date, dollars, duration, place, text, yaml } from "../format.js";
-import { lastSegment } from "../model/steps.js";
-import { card, code, copyButton, external, facts, paged } from "./widgets.js";
+import { canOpen } from "../model/run.js";
+import { card, code, copyButton, external, facts, notCaptured, paged } from "./widgets.js";
 
-const statuses = (opened) => (opened?.records ?? []).map(({ log }) => log.sessionStatus).filter(Boolean);
-
-export const startOf = (opened) => statuses(opened).find((status) => lastSegment(status.class) === "Started") ?? {};
-
-export function info(opened, run = opened.run) {
-  const started = startOf(opened);
-  const device = started.trailblazeDeviceInfo ?? {};
-  const stack = statuses(opened).findLast((status) => status.exceptionStackTrace)?.exceptionStackTrace;
+export function info(batch, run, opened) {
+  const { facts: told = [], stackTrace: stack } = opened?.detail.timeline ?? {};
   const problems = opened?.detail.problems ?? [];
   const fields = [
     ["Session", run.id],
-    ["Trail", run.trail],
-    ["Trail file", started.trailFilePath],
-    ["Trail source", started.trailSourceUrl && external(started.trailSourceUrl)],
+    ["Test", run.test],
+    ["Test file", run.testFile],
     ["Target", run.target],
     ["Build", run.build],
     ["Started", date(run.startedAtMs)],
     ["Took", duration(run.durationMs)],
     ["Failure code", run.failureCode],
     ["App", [run.appId, run.appVersion, run.appBuild && `(${run.appBuild})`].filter(Boolean).join(" ")],
-    ["Device", [run.device, run.instance].filter(Boolean).join(", ")],
-    ["Driver", device.trailblazeDriverType],
-    ["Screen", device.widthPixels && `${text(device.widthPixels)} × ${text(device.heightPixels)}`],
-    ["LLM calls", count(run.llmCalls)],
-    ["LLM cost", dollars(run.llmCost)],
+    ["Device", run.device],
+    ...told.map(([name, value]) => [name, external(value)]),
+    ["LLM calls", run.llmCalls != null && count(run.llmCalls)],
+    ["LLM cost", run.llmCalls != null && dollars(run.llmCost)],
   ];
   const metadata = Object.entries(run.metadata ?? {}).map(([key, value]) => [key, external(text(value))]);
   return [
@@ -41,7 +33,8 @@ export function info(opened, run = opened.run) {
       ),
     card("Run", null, facts(fields)),
     metadata.length > 0 && card("Metadata", null, facts(metadata)),
-    stack && card("Stack trace", null, code(text(stack))),
+    stack && card("Stack trace", null, code(stack)),
+    canOpen(batch, run) && notCaptured(batch, run, Object.keys(batch.lacking)),
   ];
 }
 
@@ -52,9 +45,9 @@ const source = (title, content) =>
     code(content),
   );
 
-export function config(opened) {
-  const { trailConfig, rawYaml } = startOf(opened);
-  return [trailConfig && source("Configuration", yaml(trailConfig)), rawYaml && source("Trail", text(rawYaml))];
-}
+export const documentsOf = (opened, tab) => opened.detail.timeline.documents.filter(([own]) => own === tab);
 
-export const recording = (opened) => source("recording.trail.yaml", opened.detail.recording);
+export const documents = (tab) => (opened) =>
+  documentsOf(opened, tab).map(([, title, content]) =>
+    source(title, typeof content === "string" ? content : yaml(content)),
+  );

@@ -112,20 +112,19 @@ export async function inspect(opened) {
   const rowOf = new Map(opened.rows.flatMap((row) => row.records.map((record) => [record, row])));
   const frames = opened.records
     .filter(({ file }) => Object.hasOwn(data.byFile, file))
-    .map((record) => ({ record, row: rowOf.get(record) ?? { name: record.type } }));
+    .map((record) => ({ record, row: rowOf.get(record) ?? { name: record.name } }));
   const file = param("inspect") ?? (frames.find(({ row }) => row === opened.failure) ?? frames[0])?.record.file;
   const frame = frames.find(({ record }) => record.file === file);
   const options = frames.map(({ record, row }) => [
     record.file,
     `${offset(record.timeMs - opened.startMs)} ${row.name}`,
   ]);
-  const coverage = frame?.record.log.captureCoverage;
   return [
     h(
       "div.toolbar",
       choice("Screen", "inspect", frame ? options : [[file, "Choose one"], ...options], file, { node: null }),
     ),
-    coverage?.looksTruncated &&
+    frame?.record.treeIsPartial &&
       notice("Part of this tree is probably missing, so a selector may match more on the device."),
     frame
       ? explorer(opened, frame, flatten(data.trees[data.byFile[file]], run.platform))

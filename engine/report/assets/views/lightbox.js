@@ -1,7 +1,7 @@
 // A run as pictures: the last frame of each step, or every frame.
 
 import { download, h, later } from "../dom.js";
-import { offset } from "../format.js";
+import { offset, place } from "../format.js";
 import { lastFrame } from "../model/run.js";
 import { imageName } from "../sources/media.js";
 import { writeZip } from "../sources/zip.js";
@@ -12,7 +12,7 @@ import { absence, mark, tabs } from "./widgets.js";
 
 async function saveScreenshots(opened) {
   const files = [];
-  for (const reference of new Set(opened.frames.map(({ record }) => record.log.screenshotFile))) {
+  for (const reference of new Set(opened.frames.map(({ record }) => record.screenshot))) {
     const { blob } = await locate(opened, reference);
     if (blob)
       files.push([
@@ -26,7 +26,7 @@ async function saveScreenshots(opened) {
 export async function lightbox(opened) {
   const { source, run, media } = opened;
   if (!hasPictures(opened)) {
-    const { absent } = await locate(opened, opened.frames[0].record.log.screenshotFile);
+    const { absent } = await locate(opened, opened.frames[0].record.screenshot);
     return absence(source.batch, run, "screenshots", absent);
   }
   const all = param("frames") === "all";
@@ -36,7 +36,7 @@ export async function lightbox(opened) {
     const caption = all
       ? [row.failed && mark("failed"), h("span", row.name)]
       : [stepMark(row.step), h("span", stepTitle(row.step))];
-    const href = to({ run: run.ref, at: record.file });
+    const href = to({ run: run.ref, at: place(record) });
     return h(
       "a.tile",
       { href },

@@ -9,19 +9,18 @@ import { absence, card, code, disclosure, payload } from "./widgets.js";
 const list = (value) => (Array.isArray(value) ? value : []);
 const message = (role, content) => h("div.message", h("span.chip", role), content);
 
-function conversation({ log }, kept) {
-  const said = [
-    ["system", log.systemPrompt],
-    ["user", log.userMessage],
-    ["assistant", log.completion],
-  ];
+function conversation({ said = [] }, kept) {
+  const told = (...roles) =>
+    said
+      .filter(([role]) => roles.includes(role))
+      .map(([role, words]) => message(role, code(typeof words === "string" ? words : yaml(words))));
   return [
     list(kept?.llmMessages).map((item) =>
       message([item?.role, item?.toolName].filter(Boolean).map(text).join(" · "), code(text(item?.message))),
     ),
-    said.map(([role, words]) => words != null && message(role, code(text(words)))),
+    told("system", "user", "assistant"),
     list(kept?.llmResponse).map((item) => message("response", payload(item))),
-    list(log.actions).length > 0 && message("chose", code(yaml(log.actions))),
+    told("chose"),
   ];
 }
 
@@ -31,25 +30,25 @@ export async function llm(opened) {
   const total = (key) =>
     calls.some((call) => call[key] == null) ? null : calls.reduce((sum, call) => sum + call[key], 0);
   function draw(call, index) {
-    const { record } = call;
+    const instructions = call.said?.find(([role]) => role === "instructions")?.[1];
     const cached = call.cachedTokens ? ` (${count(call.cachedTokens)} cached)` : "";
     const figures = [
       call.model,
       `${count(call.inputTokens)} in${cached}, ${count(call.outputTokens)} out`,
-      duration(record.log.durationMs),
+      duration(call.durationMs),
       dollars(call.cost),
     ];
     const summary = [
-      h("span.time", offset(record.timeMs - opened.startMs)),
+      h("span.time", offset(call.timeMs - opened.startMs)),
       h(
         "span.grow",
-        h("span.lead", text(record.log.instructions) || stepTitle(call.row.step)),
+        h("span.lead", text(instructions) || stepTitle(call.row.step)),
         h("span.muted", figures.filter(Boolean).join(" · ")),
       ),
     ];
     const chosen = () => param("llm") === String(index);
     const ontoggle = (open) => (open || chosen()) && remember({ llm: open ? index : null });
-    const element = disclosure(summary, () => conversation(record, data?.[record.file]), { open: chosen(), ontoggle });
+    const element = disclosure(summary, () => conversation(call, data?.[call.file]), { open: chosen(), ontoggle });
     if (chosen()) element.dataset.arrive = "";
     return element;
   }

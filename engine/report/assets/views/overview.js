@@ -1,8 +1,9 @@
-// What matters in a batch: pass rate and its trend, failure groups, flaky trails and warnings.
+// What matters in a batch: pass rate and its trend, failure groups, flaky tests and warnings.
 
 import { h } from "../dom.js";
 import { bytes, count, cut, date, percent, plural } from "../format.js";
 import { groupBy, inTimeOrder, STATUSES, tally, verdict } from "../model/batch.js";
+import { canOpen } from "../model/run.js";
 import { to } from "../url.js";
 import { MOST_BUILDS, trend } from "./trend.js";
 import { buildName, card, disclosure, empty, mark, notice, paged, runLine, runLink } from "./widgets.js";
@@ -13,6 +14,7 @@ const PART_NAMES = {
   findings: "findings",
   requests: "requests",
   events: "events",
+  screenText: "screen text",
   screenshots: "screenshots",
   deviceLog: "device logs",
   trees: "view trees",
@@ -77,7 +79,7 @@ function failureGroups(batch) {
     const current = batch.builds.length > 1 && runs.filter((run) => run.build === latest).length;
     const reach = [
       step && `in “${cut(step, 120)}”`,
-      distinct("identity") === 1 ? runs[0].title : plural(distinct("identity"), "trail"),
+      distinct("identity") === 1 ? runs[0].title : plural(distinct("identity"), "test"),
       distinct("device") === 1 ? runs[0].device : plural(distinct("device"), "device"),
     ];
     const summary = [
@@ -141,7 +143,11 @@ function warnings(batch) {
   }
   const ran = batch.surveys?.some((survey) => survey.warning);
   const groups = [...groupBy(all, ({ survey }) => survey)];
-  const none = empty(ran ? "No warning survey found anything." : "No warning survey was run.");
+  const bare = batch.runs.filter((run) => run.bare && canOpen(batch, run)).length;
+  const none = empty(
+    ran ? "No warning survey found anything." : "No warning survey was run.",
+    bare > 0 && ` Nothing was captured of ${plural(bare, "run")} besides the result.`,
+  );
   return card(
     "Warnings",
     "worth a look even where the run passed",
@@ -158,6 +164,13 @@ export function caveats(batch) {
   const phrase = ([part, runs]) =>
     `the ${PART_NAMES[part]} of ${plural(runs, steps && part in rest ? "more run" : "run", steps && part in rest ? "more runs" : "runs")}`;
   return [
+    batch.olderRuns > 0 &&
+      h(
+        "p.notice.older",
+        h("b", `This covers the last ${plural(batch.builds.length, "build")} in full. `),
+        `It leaves out ${plural(batch.olderRuns, "run")} of ${plural(batch.olderBuilds, "older build")}. For those use a filter such as `,
+        [h("code", "--build"), ", ", h("code", "--before"), " or ", h("code", "--test"), "."],
+      ),
     problems.length > 0 &&
       disclosure(
         h("b", `${plural(problems.length, "problem")}: this page is missing something`),
@@ -167,7 +180,7 @@ export function caveats(batch) {
     leftOut.length > 0 &&
       notice(
         h("b", `Some detail was left out to keep this report under ${bytes(batch.maxSize)}: `),
-        `${[...whole, ...Object.entries(rest)].map(phrase).join(", ")}. Every run is counted, and recent failures keep the most. `,
+        `${[...whole, ...Object.entries(rest)].map(phrase).join(", ")}. These runs are still counted, and recent failures keep the most. `,
         [
           "For all of it, use ",
           h("code", "trailsift serve"),
@@ -182,11 +195,12 @@ export function caveats(batch) {
 
 export function overview({ batch }) {
   const { flaky, broken } = batch;
-  const [problems, leftOut] = caveats(batch);
+  const [older, problems, leftOut] = caveats(batch);
   const steady =
-    batch.builds.length > 1 ? "No trail goes back and forth." : "None seen. Flakiness shows over several builds.";
+    batch.builds.length > 1 ? "No test goes back and forth." : "None seen. Flakiness shows over several builds.";
   return [
     h("h1.unseen", "Overview"),
+    older,
     problems,
     headline(batch),
     h(
@@ -195,11 +209,11 @@ export function overview({ batch }) {
       h(
         "div.stack",
         card(
-          "Flaky trails",
+          "Flaky tests",
           flaky.length > 0 && "oldest run first",
           flaky.length ? histories(batch, flaky) : empty(steady),
         ),
-        broken.length > 0 && card("Broken trails", "failing every time", histories(batch, broken)),
+        broken.length > 0 && card("Broken tests", "failing every time", histories(batch, broken)),
       ),
     ),
     leftOut,

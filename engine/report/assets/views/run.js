@@ -7,32 +7,46 @@ import { canOpen, openRun } from "../model/run.js";
 import { param, to } from "../url.js";
 import { deviceLog } from "./device-log.js";
 import { findingList } from "./findings.js";
-import { config, info, recording, startOf } from "./info.js";
+import { documents, documentsOf, info } from "./info.js";
 import { inspect } from "./inspect.js";
 import { labelKey, labelName } from "./labels.js";
 import { lightbox, videos } from "./lightbox.js";
 import { llm } from "./llm.js";
 import { network } from "./network.js";
 import { timeline } from "./timeline.js";
-import { absence, badge, buildName, card, disclosure, code, mark, notice, runLink, tabs } from "./widgets.js";
+import { absence, badge, buildName, card, disclosure, code, mark, notCaptured, notice, runLink, tabs } from "./widgets.js";
 
 const captured = (part) => (opened) => opened.detail.parts[part] !== "none";
 const findings = async ({ source, run }) => card("Findings", null, h("div.rows", await findingList(source, run)));
+const logName = ({ run }) => ({ android: "Device log", ios: "Device log", web: "Console" })[run.platform] ?? "Output";
+const hasTimeline = ({ run }) => ["objectives", "tools", "network", "events"].some((kind) => run.captured.includes(kind));
+
+/** All that there is of a run whose runner recorded nothing of what it did. */
+async function result(opened) {
+  const { source, run } = opened;
+  return [
+    notCaptured(source.batch, run, ["objectives", "tools", "network", "screen_text", "device_log"]),
+    run.findings > 0 && (await findings(opened)),
+    captured("deviceLog")(opened) && [h("h2", logName(opened)), await deviceLog(opened)],
+  ];
+}
+
 const TABS = [
-  ["timeline", "Timeline", timeline, () => true],
+  ["timeline", "Timeline", timeline, hasTimeline],
+  ["result", "Result", result, (opened) => !hasTimeline(opened)],
   ["lightbox", "Screens", lightbox, (opened) => opened.frames.length],
   ["video", "Video", videos, (opened) => opened.detail.videos.length],
   ["inspect", "View tree", inspect, (opened) => captured("trees")(opened) || param("inspect")],
   ["findings", "Findings", findings, (opened) => opened.run.findings],
   ["llm", "LLM", llm, (opened) => opened.llmCalls.length],
   ["network", "Network", network, captured("requests")],
-  ["device", "Device log", deviceLog, captured("deviceLog")],
-  ["config", "Config", config, (opened) => startOf(opened).trailConfig || startOf(opened).rawYaml],
-  ["recording", "Recording", recording, (opened) => opened.detail.recording],
-  ["info", "Info", info, () => true],
+  ["device", logName, deviceLog, (opened) => hasTimeline(opened) && captured("deviceLog")(opened)],
+  ["config", "Config", documents("config"), (opened) => documentsOf(opened, "config").length],
+  ["recording", "Recording", documents("recording"), (opened) => documentsOf(opened, "recording").length],
+  ["info", "Info", (opened) => info(opened.source.batch, opened.run, opened), () => true],
 ];
 
-/** The run to compare this one with: the nearest earlier pass on its device, else any other run of its trail. */
+/** The run to compare this one with: the nearest earlier pass on its device, else any other run of its test. */
 export function baselineFor(batch, run) {
   const others = inTimeOrder(batch.runs.filter((other) => other.identity === run.identity && canOpen(batch, other)));
   const earlier = others.slice(0, others.indexOf(run)).filter((other) => other.device === run.device);
@@ -41,11 +55,12 @@ export function baselineFor(batch, run) {
   );
 }
 
-function reason({ status, reason: words }) {
+function reason(run) {
+  const { status, reason: words } = run;
   const [first, ...rest] = words.split("\n");
   const tone = status === "failed" ? ".notice.failed.reason" : ".notice.reason";
   return rest.length || first.length > 400
-    ? disclosure(cut(first, 400), () => code(words), { classes: tone })
+    ? disclosure(cut(first, 400), () => code(words), { classes: tone, open: !hasTimeline({ run }) })
     : h(`p${tone}`, first);
 }
 
@@ -53,7 +68,7 @@ function heading(batch, run) {
   const attempts = attemptsOf(batch.runs.filter((other) => other.identity === run.identity)).find((chain) =>
     chain.includes(run),
   );
-  const baseline = canOpen(batch, run) && baselineFor(batch, run);
+  const baseline = hasTimeline({ run }) && baselineFor(batch, run);
   const about = [run.device, run.build && buildName(run.build), date(run.startedAtMs), duration(run.durationMs)];
   const attempt = (other, index) =>
     other === run
@@ -76,7 +91,7 @@ function heading(batch, run) {
     ),
     h(
       "div.actions",
-      canOpen(batch, run) && h("a.button", { href: to({ view: "trail", pick: run.ref }) }, "Trail view"),
+      hasTimeline({ run }) && h("a.button", { href: to({ view: "trail", pick: run.ref }) }, "Side by side"),
       baseline && h("a.button", { href: to({ view: "compare", base: baseline.ref, vs: run.ref }) }, "Compare"),
     ),
   );
@@ -93,14 +108,14 @@ export async function runView(source, run) {
         run.warnings.map(({ survey, summary }) => h("p", h("b", `Warning from ${survey}: `), summary)),
       ),
   ];
-  if (!canOpen(batch, run)) return [top, info(null, run)];
+  if (!canOpen(batch, run)) return [top, info(batch, run)];
   const opened = await openRun(source, run);
   if (!opened)
     return [
       top,
       absence(batch, run, "steps", "leftOut"),
       run.findings > 0 && (await findings({ source, run })),
-      info(null, run),
+      info(batch, run),
     ];
 
   const offered = TABS.filter(([, , , has]) => has(opened));
@@ -117,7 +132,7 @@ export async function runView(source, run) {
       ),
     tabs(
       "Parts of the run",
-      offered.map(([name, label]) => [name, label, to({ run: run.ref, tab: name })]),
+      offered.map(([name, label]) => [name, label.call?.(null, opened) ?? label, to({ run: run.ref, tab: name })]),
       current,
     ),
     await draw(opened),

@@ -1,4 +1,4 @@
-// The matrix of trails by devices, a build at a time.
+// The matrix of tests by devices, a build at a time.
 
 import { fill, h } from "../dom.js";
 import { count, cut, dollars, duration, plural, text } from "../format.js";
@@ -156,7 +156,7 @@ function sections(batch, rows, devices, picker) {
       ),
     )
     .sort((SORTS.get(param("sort")) ?? SORTS.get("original"))[1]);
-  if (!kept.length) return empty("No trail matches.");
+  if (!kept.length) return empty("No test matches.");
   const byOwner = param("group") === "owner";
   const groups = groupBy(kept, (item) => (byOwner ? ownerOf(item.finals[0]) : item.status));
   const names = byOwner
@@ -168,9 +168,9 @@ function sections(batch, rows, devices, picker) {
       h(
         "header",
         h("h2", byOwner ? name || "No owner" : [mark(name, ""), STATUSES[name]]),
-        h("span.muted", plural(groups.get(name).length, "trail")),
+        h("span.muted", plural(groups.get(name).length, "test")),
       ),
-      table(["Trail", ...devices, "#LLM cost"], groups.get(name), (item) => row(batch, devices, picker, item), {
+      table(["Test", ...devices, "#LLM cost"], groups.get(name), (item) => row(batch, devices, picker, item), {
         size: 100,
       }),
     ),
@@ -209,7 +209,7 @@ export function runsView({ batch }) {
     !batch.failureGroups && caveats(batch),
     h(
       "div.toolbar",
-      searchBox("Search trails, failures and ids", param("search"), search),
+      searchBox("Search tests, failures and ids", param("search"), search),
       builds.length > 1 && choice("Build", "build", [...builds, [EVERY_BUILD, "Latest result of each"]], build.name),
       menu("Status", "status", [["", "Any"], ...SECTIONS.map((status) => [status, STATUSES[status]])]),
       allDevices.length > 1 && menu("Device", "device", [["", "Any"], ...allDevices.map((device) => [device, device])]),

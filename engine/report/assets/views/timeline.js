@@ -1,6 +1,6 @@
 // Steps, tool calls, requests, events and findings in one list, beside the screen of the moment.
 
-import { fill, h } from "../dom.js";
+import { fill, h, later } from "../dom.js";
 import { duration, offset, place, plural } from "../format.js";
 import { groupBy } from "../model/batch.js";
 import { lastFrame } from "../model/run.js";
@@ -8,7 +8,7 @@ import { go, here, param, remember, to } from "../url.js";
 import { entryDetails, entryLine, isAlarming, stepLabel, stepMark } from "./entries.js";
 import { screenshot } from "./screenshot.js";
 import { strip } from "./strip.js";
-import { absence, disclosure, notice, paged } from "./widgets.js";
+import { absence, disclosure, notCaptured, notice, paged } from "./widgets.js";
 
 const SIGNALS = ["requests", "events", "findings"];
 const FOLD_FROM = 3;
@@ -19,7 +19,8 @@ const addressOf = (entry) => (entry.kind === "finding" ? `finding:${entry.index}
 function askedFor(opened, signals) {
   const at = param("at");
   if (!at) return opened.steps.find((step) => String(step.number) === param("step") && step.number);
-  const holder = [...opened.rows, ...opened.steps].find(({ records }) => records.some(({ file }) => file === at));
+  const holds = (entry) => [entry, ...entry.records].some((record) => place(record) === at);
+  const holder = opened.rows.find(holds) ?? opened.steps.find(holds);
   return holder ?? signals.find((entry) => addressOf(entry) === at);
 }
 
@@ -41,7 +42,7 @@ function frameFor(opened, entry) {
 }
 
 function screenPanel(opened, entry) {
-  const frame = frameFor(opened, entry);
+  const frame = entry.frames?.find(({ record }) => record !== entry.records[0] && place(record) === param("at")) ?? frameFor(opened, entry);
   const panel = h("div.screen");
   function show(shown) {
     const numbered = (other, index) =>
@@ -58,6 +59,24 @@ function screenPanel(opened, entry) {
     );
   }
   return frame && show(frame);
+}
+
+/** The strings of the last screen that was read by the end of an entry. They outlast a dropped screenshot. */
+function screenText(opened, entry) {
+  async function content() {
+    const { data, absent } = await opened.part("screenText");
+    if (absent) return absence(opened.source.batch, opened.run, "screenText", absent);
+    const own = [entry, ...(entry.records ?? [])].map(place);
+    const screen =
+      data.findLast((each) => own.includes(place(each))) ??
+      data.findLast(({ timeMs }) => timeMs <= entry.timeMs + (entry.durationMs ?? 0));
+    if (!screen) return h("p.muted", "No screen had been read by then.");
+    return [h("p.muted", place(screen)), h("ul.screen-text", screen.texts.map((words) => h("li", words)))];
+  }
+  return (
+    opened.detail.parts.screenText === "kept" &&
+    disclosure("Text on the screen", () => later(h("div"), content()), { classes: ".quiet" })
+  );
 }
 
 /** The list. `locate(entry)` gives an entry's button, unfolding whatever hides it. */
@@ -102,12 +121,12 @@ function entryList(opened, signals, standsOut, select) {
     const head = [
       stepMark(step),
       h("span.grow", h("span.step-label", stepLabel(step)), h("span.prompt", step.prompt)),
-      step.retries > 0 && h("span.chip.healed", "retried"),
+      step.retried && h("span.chip.healed", "retried"),
       step.durationMs != null && h("span.muted.took", duration(step.durationMs)),
     ];
     return h(
       "section.step",
-      { "data-status": step.implicit ? null : step.status },
+      { "data-status": step.implicit ? null : step.status, style: { "--depth": Math.min(step.depth, 5) } },
       button(step, head),
       items,
       folded(quiet),
@@ -183,7 +202,7 @@ export async function timeline(opened) {
     button.setAttribute("aria-current", "true");
     button.setAttribute("tabindex", 0);
     glance.point(entry);
-    fill(panel, screenPanel(opened, entry), h("div.stack.tight.about", entryDetails(opened, entry)));
+    fill(panel, screenPanel(opened, entry), h("div.stack.tight.about", entryDetails(opened, entry), screenText(opened, entry)));
     return button;
   }
   function select(entry) {
@@ -192,7 +211,7 @@ export async function timeline(opened) {
   }
   const list = entryList(opened, signals, standsOut, select);
   const lanes = [
-    [plural(opened.steps.length - 1, "step"), opened.steps],
+    [plural(opened.detail.timeline.steps.length, "step"), opened.steps],
     [plural(opened.rows.length, "action"), opened.rows],
     ...SIGNALS.filter((name) => available[name].length).map((name) => [
       toggle(name),
@@ -225,11 +244,10 @@ export async function timeline(opened) {
     events.absent === "leftOut" && "events",
     !found && "findings",
   ].filter(Boolean);
-  const uncaptured = [requests.absent === "none" && "requests", events.absent === "none" && "events"].filter(Boolean);
   return [
     leftOut.length > 0 && absence(source.batch, run, leftOut, "leftOut"),
     param("at") && !asked && notice(h("code", param("at")), " is not on this timeline."),
-    uncaptured.length > 0 && h("p.muted", `No ${uncaptured.join(" or ")} were captured.`),
+    notCaptured(source.batch, run, ["objectives", "tools", "network", "events"]),
     glance.element,
     h("div.split", list.element, panel),
   ];

@@ -1,7 +1,7 @@
 // Runs side by side as lanes: a map of where they part, a grid of steps, or a replay.
 
 import { h } from "../dom.js";
-import { duration, plural } from "../format.js";
+import { duration, place, plural } from "../format.js";
 import { byName, groupBy, inTimeOrder, matrixRows, verdict } from "../model/batch.js";
 import { alignSteps, lanesOf } from "../model/lanes.js";
 import { canOpen, lastFrame, openRun } from "../model/run.js";
@@ -27,12 +27,12 @@ export function pickedRuns(batch) {
   return usable(row?.finals ?? []).sort((a, b) => byName(a.device, b.device));
 }
 
-function laneNames(batch, lanes, oneTrail) {
+function laneNames(batch, lanes, oneTest) {
   const runs = lanes.map(({ opened }) => opened.run);
   const severalBuilds = runs.some((run) => run.build !== runs[0].build);
   const names = lanes.map(({ name }, index) => {
     const run = runs[index];
-    return [!oneTrail && run.title, name ?? run.device, severalBuilds && buildName(run.build)]
+    return [!oneTest && run.title, name ?? run.device, severalBuilds && buildName(run.build)]
       .filter(Boolean)
       .join(" · ");
   });
@@ -57,7 +57,7 @@ function toolList(rows) {
 
 function stepTile(lane, step, ...caption) {
   const frame = lane.pictured && lastFrame(lane.rowsOf(step));
-  const href = to({ run: lane.opened.run.ref, at: step.file });
+  const href = to({ run: lane.opened.run.ref, at: place(step) });
   return h(
     "a.tile",
     { href },
@@ -66,14 +66,18 @@ function stepTile(lane, step, ...caption) {
   );
 }
 
-const notReached = (step) => (step.implicit || step.phase ? "Not in this run" : "Not reached");
+/** A lane never reached a step if it did not pass, and has none of its own but teardown further down. */
+function whyLacking(lane, index, later) {
+  const wentOn = later.some((steps) => steps[index] && !steps[index].implicit && steps[index].phase !== "Teardown");
+  return wentOn || lane.opened.run.outcome === "PASSED" ? "Not in this run" : "Not reached";
+}
 
-function grid(lanes, rows, oneTrail) {
-  function row(steps) {
+function grid(lanes, rows, oneTest) {
+  function row(steps, at) {
     const shared = steps.find(Boolean);
     function cell(step, index) {
-      if (!step) return h("td", h("span.unreached", oneTrail ? notReached(shared) : ""));
-      const words = (!oneTrail || step.prompt !== shared.prompt) && h("p", stepTitle(step));
+      if (!step) return h("td", h("span.unreached", oneTest ? whyLacking(lanes[index], index, rows.slice(at)) : ""));
+      const words = (!oneTest || step.number !== shared.number) && h("p", oneTest ? stepLabel(step) : stepTitle(step));
       return h(
         "td",
         words,
@@ -83,13 +87,13 @@ function grid(lanes, rows, oneTrail) {
     }
     return h(
       "tr",
-      oneTrail && h("th", { scope: "row" }, h("span.step-label", stepLabel(shared)), h("p", shared.prompt)),
+      oneTest && h("th", { scope: "row" }, h("span.step-label", stepLabel(shared)), h("p", shared.prompt)),
       steps.map(cell),
     );
   }
   const head = h(
     "tr",
-    oneTrail && h("td"),
+    oneTest && h("td"),
     lanes.map((lane) => h("th", { scope: "col" }, lane.head())),
   );
   return h("div.card.scroll", h("table.lanes", h("thead", head), h("tbody", rows.map(row))));
@@ -97,10 +101,12 @@ function grid(lanes, rows, oneTrail) {
 
 /** Each step once, with a branch for each way that the lanes went through it. */
 function map(lanes, rows) {
-  function node(steps) {
+  function node(steps, at) {
     const shared = steps.find(Boolean);
     const way = ({ lane, step }) =>
-      step && JSON.stringify([step.prompt, step.status, lane.rowsOf(step).map(({ name, failed }) => [name, failed])]);
+      step
+        ? JSON.stringify([step.prompt, step.status, lane.rowsOf(step).map(({ name, failed }) => [name, failed])])
+        : whyLacking(lane, lanes.indexOf(lane), rows.slice(at));
     const branches = groupBy(
       steps.map((step, index) => ({ step, lane: lanes[index] })),
       way,
@@ -110,20 +116,19 @@ function map(lanes, rows) {
       if (!step)
         return h(
           "div.branch.skipped",
-          h("b", notReached(shared)),
+          h("b", way(members[0])),
           h("span.muted", members.map((member) => member.lane.label).join(", ")),
         );
       const tiles = members.map((member) =>
         stepTile(
           member.lane,
           member.step,
-          h("span", member.lane.label, h("span.muted", ` ${duration(member.step.durationMs)}`)),
+          h("span", member.lane.label, h("span.muted", ` ${member.step.number === shared.number ? "" : `step ${member.step.number}, `}${duration(member.step.durationMs)}`)),
         ),
       );
       const tone = step.status === "failed" ? ".failed" : step.healed ? ".healed" : "";
       return h(
         `div.branch${tone}`,
-        step.prompt !== shared.prompt && h("p", step.prompt),
         h("div.members", tiles),
         toolList(lane.rowsOf(step)),
       );
@@ -148,11 +153,11 @@ export async function trailView(source, picked) {
   const runs = picked.slice(0, MOST_RUNS);
   const opened = await Promise.all(runs.map((run) => openRun(source, run)));
   const lanes = opened.filter(Boolean).flatMap(lanesOf);
-  const oneTrail = runs.every((run) => run.identity === runs[0].identity);
-  laneNames(batch, lanes, oneTrail);
-  const modes = [oneTrail && ["map", "Map"], ["grid", "Grid"], ["replay", "Replay"]].filter(Boolean);
+  const oneTest = runs.every((run) => run.identity === runs[0].identity);
+  laneNames(batch, lanes, oneTest);
+  const modes = [oneTest && ["map", "Map"], ["grid", "Grid"], ["replay", "Replay"]].filter(Boolean);
   const [mode] = modes.find(([name]) => name === param("mode")) ?? modes[0];
-  const rows = alignSteps(lanes, oneTrail);
+  const rows = alignSteps(lanes, oneTest);
   const missing = runs.filter((_, index) => !opened[index]);
   const dropped = lanes.find((lane) => !lane.pictured && lane.opened.detail.parts.screenshots === "dropped");
   return [
@@ -160,10 +165,10 @@ export async function trailView(source, picked) {
       "div.heading",
       h(
         "div.grow",
-        h("h1", oneTrail ? runs[0].title : "Runs side by side"),
+        h("h1", oneTest ? runs[0].title : "Runs side by side"),
         h(
           "p.muted",
-          `${plural(lanes.length, "lane")}, aligned by ${oneTrail ? "step" : "position, since the trails differ"}`,
+          `${plural(lanes.length, "lane")}, aligned by ${oneTest ? "step" : "position, since the tests differ"}`,
         ),
       ),
       h(
@@ -184,6 +189,6 @@ export async function trailView(source, picked) {
       absence(batch, missing[0], "steps", "leftOut"),
     ],
     dropped && absence(batch, dropped.opened.run, "screenshots", "dropped"),
-    lanes.length > 0 && { map, grid, replay }[mode](lanes, rows, oneTrail),
+    lanes.length > 0 && { map, grid, replay }[mode](lanes, rows, oneTest),
   ];
 }

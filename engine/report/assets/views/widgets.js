@@ -150,22 +150,35 @@ export function copyButton(label, content, attributes = {}) {
 const PARTS = {
   steps: ["This run's steps were"],
   findings: ["This run's findings were"],
-  requests: ["This run's requests were", "This run has no network capture."],
-  events: ["This run's events were", "This run captured no event streams."],
-  bodies: ["Bodies were", "This run has no network capture.", "bodies"],
-  deviceLog: ["The device log was", "This run has no device log."],
+  requests: ["This run's requests were"],
+  events: ["This run's events were"],
+  bodies: ["Bodies were", null, "bodies"],
+  deviceLog: ["The device log was"],
+  screenText: ["The text of the screen was"],
   trees: ["View trees were", "No view tree was captured here.", "trees"],
   llm: ["The LLM transcript was", "This run logged no LLM transcript.", "llm"],
   screenshots: ["Screenshots were", "This screenshot is not in the session.", "screenshots"],
   video: ["The video was"],
 };
 
+const CAPTURE_OF = { requests: "network", bodies: "network", events: "events", deviceLog: "device_log" };
+
+/** Says which of these kinds of capture did not run, and what would record them. */
+export function notCaptured(batch, run, kinds) {
+  const lacking = kinds.filter((kind) => !run.captured.includes(kind)).map((kind) => batch.lacking[kind]);
+  const advice = run.captureAdvice && ` ${run.captureAdvice.replace(/^./, (first) => first.toUpperCase())}`;
+  return (
+    lacking.length > 0 &&
+    h("p.muted.not-captured", h("b", "Not captured: "), `${lacking.join("; ")}.`, advice && advice.replace(/\.?$/, "."))
+  );
+}
+
 const shellWord = (word) => (/^\w[\w.-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** Says why a part of a run, or a list of parts, is not here, and how to get it. */
 export function absence(batch, run, part, why) {
   const [subject, never, keep] = Array.isArray(part) ? [`This run's ${part.join(" and ")} were`] : PARTS[part];
-  if (why === "none") return h("p.notice.absent", never);
+  if (why === "none") return never ? h("p.notice.absent", never) : notCaptured(batch, run, [CAPTURE_OF[part]]);
   if (why === "dropped") {
     const advice = ["Use the session directories, or pack with ", h("code", `--keep ${keep}`), "."];
     return h("p.notice.absent", `${subject} dropped when the store was packed. `, advice);
