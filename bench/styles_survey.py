@@ -29,7 +29,7 @@ def join_per_session(session):
 
 @cache
 def rules():
-    """`run.py` lists the store's commonest pairs of a request path and an analytics event."""
+    """`rich_sessions.py` lists the store's commonest pairs of a request path and an analytics event."""
     pairs = json.loads(Path(os.environ["BENCH_CATALOG"]).read_text("utf-8"))
     return [{"analytics": {"name": pair["name"]}, "network": {"path": pair["path"], "status": 503}} for pair in pairs]
 

@@ -1,4 +1,4 @@
-"""The sessions that `run.py` measures with, and the shapes that they arrive in."""
+"""The rich sessions that the benchmarks measure with, and the shapes that they arrive in."""
 
 import shutil
 import zipfile
