@@ -26,7 +26,7 @@ lint: install
 	$(BIN)/mypy
 
 bench: install
-	$(BIN)/python bench/run.py $(if $(SESSIONS),--sessions $(SESSIONS))
+	$(BIN)/python bench/run.py $(if $(SESSIONS),--sessions $(SESSIONS)) $(BENCH)
 
 # A strict editable install links each source file, so it is repeated when the list of files changes.
 install: $(BIN)/python

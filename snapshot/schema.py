@@ -129,14 +129,14 @@ SESSIONS = Table(
     "One row per session, which is one attempt of one test.",
     (
         _SESSION_ID._replace(encoding="prefix"),
-        _text("title", "The trail's title."),
+        _text("title", "The test's title."),
         _name("trail_id", "The trail's id."),
         _name("test_key", "The key that CI knows the test by, else the trail's id."),
         _name("target", "The target app named by the trail."),
         _name("platform", "`android`, `ios`, `web` or `desktop`."),
         _name("device", "The device classifiers joined by `-`, else CI's classifier, else the platform."),
         Column("device_classifiers", "VARCHAR[]", "The device's classifiers, broad to narrow."),
-        _name("driver", "The driver type."),
+        _name("driver", "The driver type. For JUnit XML, the runner that wrote it."),
         _name("app_id", "The app's package or bundle id."),
         _name("app_version", "The app's version name."),
         _name("outcome", "`PASSED`, `FAILED`, `CANCELLED`, `TIMEOUT`, `UNKNOWN`, or another verdict from CI."),
@@ -148,7 +148,7 @@ SESSIONS = Table(
         _number("duration_ms", "How long it took."),
         _name("build", "The `build` tag, else the CI build number, else the CI job id, else the UTC day."),
         Column("tags", "JSON", "Tags given to `pack`, and `commit`, `branch` and `ci_build_number` from CI."),
-        Column("metadata", "JSON", "The trail's metadata, overlaid with CI's. Values are strings."),
+        Column("metadata", "JSON", "The test's metadata, overlaid with CI's. Values are strings."),
         _name("ci_job_id", "The CI job."),
         _name("ci_agent_name", "The CI machine."),
         _name("ci_zip_filename", "The name of the zip that CI uploaded."),
@@ -212,7 +212,7 @@ TOOLS = Table(
 
 OBJECTIVES = Table(
     "objectives",
-    "The trail's steps: start and completion logs, paired.",
+    "The test's steps: start and completion logs, paired.",
     (
         *_RECORD,
         _number("step", "The step's position, from 1."),
@@ -392,8 +392,8 @@ SKIPPED = Table(
         _name("session_id", "The skip's id. For a trail, the one that Trailblaze gives its result row.", "prefix"),
         _name("test_key", "The key that CI knows the test by."),
         _name("trail_id", "The trail's id."),
-        _text("title", "The trail's title."),
-        _name("trail_path", "The trail's file."),
+        _text("title", "The test's title."),
+        _name("trail_path", "The test's file."),
         _name("target", "The target app."),
         _name("platform", "The platform."),
         _name("device", "The device classifier."),
@@ -401,7 +401,7 @@ SKIPPED = Table(
         _number("recorded_at_ms", "When, in epoch milliseconds."),
         _name("build", "The `build` tag, else the CI build number, else the UTC day."),
         Column("tags", "JSON", "Tags given to `pack`."),
-        Column("metadata", "JSON", "The trail's metadata."),
+        Column("metadata", "JSON", "The test's metadata."),
     ),
 )
 

@@ -107,7 +107,7 @@ class ToolCall(Record):
 
 
 class Objective(Record):
-    """A step of the trail. It cites its completion log, or its start log if it never ended."""
+    """A step of the test. It cites its completion log, or its start log if it never ended."""
 
     kind = "objective"
     step: int = column("step")

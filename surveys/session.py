@@ -124,7 +124,7 @@ class Shared:
 
 
 class Session:
-    """One run of a trail. Its collections are empty where nothing was captured."""
+    """One attempt of one test. Its collections are empty where nothing was captured."""
 
     network = collection(_Signatures.network)
     analytics = collection(_Signatures.analytics)

@@ -17,12 +17,12 @@ _SLOWEST_ROUTES = (
 _STEPS = {
     "Pack them into a store": ["pack", "sessions", "--out", "store"],
     "Survey one run: every finding cites a file and a line": [
-        *("survey", "store", "--surveys", "surveys", "--trail", "checkout/pay-with-saved-card"),
+        *("survey", "store", "--surveys", "surveys", "--test", "checkout/pay-with-saved-card"),
         *("--outcome", "failed", "--survey", "checkout_conflict", "--limit", "1"),
     ],
     "Survey them all": ["survey", "store", "--surveys", "surveys", "--format", "none", "--out", "findings.md"],
     "Ask in SQL": ["sql", "store", _SLOWEST_ROUTES],
-    "Find the flaky trails": ["flaky", "store"],
+    "Find the flaky tests": ["flaky", "store"],
     "Ask why one fails": ["why", "store", "checkout/pay-with-saved-card"],
     "Write a report": ["report", "sessions", "--surveys", "surveys", "--output-dir", "report"],
 }

@@ -28,7 +28,7 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[INPUT...] [QUERY]",
-            help="Stores, session directories or zips, then the SQL. Without it: stdin, or a shell on a terminal.",
+            help="Stores, reports, results or archives, then the SQL. Without it: stdin, or a shell on a terminal.",
         ),
     ] = None,
     file: Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read the SQL from a file.")] = None,

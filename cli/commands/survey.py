@@ -24,7 +24,7 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[INPUT...]",
-            help="Session directories, folders of them, zips, stores, or session ids. The logs directory by default.",
+            help="Reports, result files, session directories, archives, stores or ids. Default: the logs directory.",
         ),
     ] = None,
     surveys: SurveyPaths = None,

@@ -23,7 +23,7 @@ class ServerError:
 
 @survey(warning=True)
 def server_errors(session: Session) -> Iterator[Finding[ServerError]]:
-    """Endpoints that answered 500 or above, whether or not the trail noticed."""
+    """Endpoints that answered 500 or above, whether or not the test noticed."""
     answers = grouped(session.network.filter(status=ge(500)), lambda each: (endpoint_of(each), each.status or 0))
     for (endpoint, status), requests in answers.items():
         yield Finding(

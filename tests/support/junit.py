@@ -6,6 +6,17 @@ from pathlib import Path
 from support import cli
 
 TIME = "2026-03-01T10:00:00"
+FAILING_SURVEY = """
+from trailsift.surveys import Finding, survey
+
+
+@survey
+def failing(session):
+    if session.summary.failed:
+        yield Finding("failed", evidence=[session.summary.result])
+    for line in session.device_log:
+        yield Finding(line.text, evidence=[line])
+"""
 
 
 def case(name, inside="", class_name="shop.CartTest", time="0.25", more=""):

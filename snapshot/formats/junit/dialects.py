@@ -4,6 +4,7 @@ import re
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.junit.document import Suite, properties, time_ms
+from trailsift.snapshot.formats.junit.runners import runner_of
 
 # Which emulator or simulator ran a test is no part of its device.
 _INSTANCE = re.compile(r"(?<=emulator)-\d+| - [0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}", re.IGNORECASE)
@@ -22,7 +23,8 @@ class Setting:
     def __init__(self, suite: Suite, parent: "Setting | None", file_time_ms: int | None) -> None:
         self.name = suite.attributes.get("name", "").strip()
         self.properties: dict[str, str] = (parent.properties if parent else {}) | properties(suite.parts)
-        self.is_pytest = self.name == "pytest"
+        self.runner = runner_of(suite, self.properties)
+        self.is_pytest = self.runner == "pytest"
         # The class of a case that names none.
         self.default_class = "" if self.is_pytest else self.name
         self.started_ms: int | None = time_ms(suite.attributes.get("timestamp")) or (
@@ -33,8 +35,7 @@ class Setting:
         self.file = suite.attributes.get("file") or (self.name if _SOURCE_FILE.fullmatch(self.name) else None)
         device = suite.inherited("device") or self.properties.get("device") or ""
         self.device = _INSTANCE.sub("", device).strip() or None
-        # Only Android's Gradle plugin writes these three together.
-        is_android = {"device", "flavor", "project"} <= self.properties.keys()
+        is_android = self.runner == "android"
         self.target = (self.properties["flavor"] or None) if is_android else None
         named = (name for name, pattern in _PLATFORMS.items() if device and pattern.search(device))
         self.platform = "android" if is_android else next(named, None)
@@ -45,7 +46,7 @@ class Setting:
 
     def repeats_only_to_retry(self, class_name: str, name: str) -> bool:
         """Whether no two tests can share this name. In Jest or Mocha they can, and one must not hide the other."""
-        if self.is_pytest or "go.version" in self.properties or (_METHOD.fullmatch(name) and " " not in class_name):
+        if self.runner in ("pytest", "go", "android") or (_METHOD.fullmatch(name) and " " not in class_name):
             return True
         # JUnit 5 calls the cases of every parameterized method `[1] ...`, `[2] ...`.
         return class_name == self.name and " " not in class_name and not name.startswith(("[", "repetition "))

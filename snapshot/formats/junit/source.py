@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from typing import Any
 
 from trailsift.snapshot import limits
 from trailsift.snapshot.ci import build_of
@@ -14,6 +15,7 @@ from trailsift.snapshot.formats.format import Batch, Format, Identity, Note, Off
 from trailsift.snapshot.formats.junit.attempts import Attempt, attempts_of
 from trailsift.snapshot.formats.junit.document import Document, first_time_ms, may_be_junit, parse
 from trailsift.snapshot.formats.junit.mending import as_utf8
+from trailsift.snapshot.formats.junit.runners import rerun_name
 from trailsift.snapshot.formats.junit.tables import BUNDLE_OUTPUT_CHARACTERS, in_bundles, tables_of
 from trailsift.snapshot.formats.junit.totals import hiding_failures, lacking_cases
 from trailsift.snapshot.formats.records import BUNDLE_SESSIONS, Bundle
@@ -120,7 +122,11 @@ def _starts_like_junit(file: File) -> bool:
 
 
 class JUnit(Format):
+    name = "junit"
     looks_like = "JUnit XML"
+
+    def rerun_name(self, session: Mapping[str, Any]) -> str:
+        return rerun_name(session)
 
     def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
         """XML is told apart only when it is read, so that the search opens no file."""

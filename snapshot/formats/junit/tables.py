@@ -77,6 +77,7 @@ def _shared_columns(attempts: list[Attempt], said: dict[str, str]) -> Columns:
         "title": _column(attempts, "title"),
         "metadata": metadata,
         "ci_agent_name": _by_setting(settings, attrgetter("host")),
+        "driver": _by_setting(settings, attrgetter("runner")),
         **{name: _by_setting(settings, attrgetter(name)) for name in ("device", "platform", "target")},
     }
 
@@ -98,7 +99,6 @@ def _sessions(ran: list[Attempt], said: dict[str, str]) -> Columns:
         "ended_at_ms": [(each.started_ms or 0) + (each.duration_ms or 0) for each in ran],
         "duration_ms": _column(ran, "duration_ms"),
         "test_file": _column(ran, "test_file"),
-        "test_method": columns["test_key"],
         "stated_attempt": _column(ran, "number"),
         "result_line": _column(ran, "line"),
         "capture_advice": Same(_ADVICE),

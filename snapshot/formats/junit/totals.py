@@ -1,6 +1,7 @@
 """Holds the totals that a suite claims against the cases that it lists."""
 
 from trailsift.snapshot.formats.junit.document import Document, Suite
+from trailsift.snapshot.formats.junit.runners import runner_of
 
 
 def hiding_failures(document: Document) -> Suite | None:
@@ -12,7 +13,7 @@ def lacking_cases(document: Document) -> Suite | None:
     for suite in document.suites[::-1]:
         listed = suite.end - suite.first
         # pytest counts subtests, and lists only the tests that hold them.
-        if _claimed(suite, "tests") > listed and not (listed and suite.attributes.get("name") == "pytest"):
+        if _claimed(suite, "tests") > listed and not (listed and runner_of(suite, {}) == "pytest"):
             return suite
     return None
 

@@ -7,22 +7,11 @@ import shutil
 import pytest
 
 from support import cli
-from support.junit import case, packed, rows, suite, write_builds, write_xml
+from support.junit import FAILING_SURVEY, case, packed, rows, suite, write_builds, write_xml
 from support.stores import write_zip
 from trailsift.snapshot.formats.records import BUNDLE_SESSIONS
 
 FROM_PATH = ("--tags-from", "{branch}/{build}")
-SURVEY = """
-from trailsift.surveys import Finding, survey
-
-
-@survey
-def failing(session):
-    if session.summary.failed:
-        yield Finding("failed", evidence=[session.summary.result])
-    for line in session.device_log:
-        yield Finding(line.text, evidence=[line])
-"""
 
 
 @pytest.fixture
@@ -125,7 +114,7 @@ def test_stores_of_single_builds_merge_and_compact_into_the_same_store(history, 
 
 
 def test_a_survey_cites_the_xml_line_in_files_and_in_a_store(history, store, tmp_path):
-    write_xml(survey := tmp_path / "failing_survey.py", SURVEY)
+    write_xml(survey := tmp_path / "failing_survey.py", FAILING_SURVEY)
 
     def found(source, *options):
         report = json.loads(cli("survey", source, "--surveys", survey, "--format", "json", *options).stdout)

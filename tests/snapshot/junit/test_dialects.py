@@ -4,6 +4,7 @@ import pytest
 
 from support import REFERENCE_DATA, needs_reference_data
 from support.junit import case, packed, rows, suite, write_xml
+from trailsift.snapshot.formats.junit.source import JUnit
 
 ATTEMPTS = "title, outcome, failure_reason"
 STACK = "\n\tat shop.CartTest.pays(CartTest.java:9)"
@@ -159,6 +160,35 @@ def test_the_output_of_a_suite_goes_to_its_failures_and_the_rest_captured_none(r
     xml = suite(case("a"), case("b", "<failure/>"), "<system-out><![CDATA[\none\ntwo\n]]></system-out><system-err/>")
     assert read(xml, "has_device_log, metadata ->> 'output'") == [(False, None), (True, "of the whole suite")]
     assert read(xml, "right(session_id, 1), line, text", "device_log") == [("1", 5, "one"), ("1", 6, "two")]
+
+
+def listed(*names):
+    return "<properties>" + "".join(f'<property name="{name}" value="x"/>' for name in names) + "</properties>"
+
+
+GRADLE = 'tests="1" skipped="0" failures="0" errors="0" hostname="a" time="1"'
+
+
+@pytest.mark.parametrize(
+    ("xml", "runner", "name"),
+    [
+        (suite(case("test_a[x.y]", "", "t.test_c.TestC"), name="pytest"), "pytest", "t/test_c.py::TestC::test_a[x.y]"),
+        (suite(case("t.test_c", "<error/>", ""), name="pytest"), "pytest", "t/test_c.py"),
+        (suite(listed("go.version"), case("TestA/v1.2", "", "x/cart")), "go", r"^TestA$/^v1\.2$"),
+        (suite(listed("surefire.test.class.path"), case("pays(int)[1]")), "surefire", "shop.CartTest#pays"),
+        (suite(listed("device", "flavor", "project"), case("pays")), "android", "shop.CartTest#pays"),
+        (suite(case("pays()"), more=GRADLE), "gradle", "shop.CartTest.pays"),
+        (suite(case("[1] in euros"), more=GRADLE), "gradle", "shop.CartTest"),
+        (f'<testsuites name="jest tests">{suite(case("a b", "", "a b"))}</testsuites>', "jest", "a b"),
+        (suite(case("Pay", more='file="pay.yaml"'), name="Test Suite", more='device="a"'), "maestro", "pay.yaml"),
+        (suite(case("pays")), None, "shop.CartTest.pays"),
+    ],
+    ids=range(10),
+)
+def test_a_test_is_named_as_its_runner_selects_it(read, xml, runner, name):
+    columns = ("driver", "test_key", "title", "test_file")
+    [row] = read(xml, ", ".join(columns))
+    assert (row[0], JUnit().rerun_name(dict(zip(columns, row, strict=True)))) == (runner, name)
 
 
 @needs_reference_data

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from support import cli
+from support.junit import FAILING_SURVEY, write_builds
 from support.s3 import free_ports
 from support.stores import contents, write_session
 
@@ -69,6 +70,16 @@ def test_a_cluster_gives_what_one_machine_gives_also_when_a_worker_is_killed(clu
     assert report(demo.store, "--surveys", demo.surveys, *on_cluster) == report(
         demo.store, "--surveys", demo.surveys, "-j", 1
     )
+
+    history, from_path = write_builds(tmp_path / "junit"), ("--tags-from", "{branch}/{build}")
+    cli("pack", history, "--out", tmp_path / "junit-local", *from_path)
+    cli("pack", history, "--out", tmp_path / "junit-store", *from_path, *on_cluster)
+    assert contents(tmp_path / "junit-store") == contents(tmp_path / "junit-local")
+    (tmp_path / "failing_survey.py").write_text(FAILING_SURVEY)
+    for source in (history, tmp_path / "junit-store"):
+        arguments = (source, "--surveys", tmp_path / "failing_survey.py")
+        assert (found := report(*arguments, *on_cluster)) == report(*arguments, "-j", 1)
+        assert sum(len(session["findings"]) for session in found["sessions"]) == 9
 
     trigger = tmp_path / "trigger"
     (tmp_path / "fatal_survey.py").write_text(FATAL_SURVEY.format(trigger=str(trigger)))
