@@ -85,6 +85,23 @@ def test_system_ui_and_password_values_are_left_out():
     ) == [("Password", "hint"), ("PIN", "text")]
 
 
+def test_text_hidden_in_place_is_left_out_and_text_scrolled_away_is_kept():
+    entries = strings_of(
+        node(node(text="Inside"), text="Covered", box=(0, 0, 50, 20), isVisibleToUser=False),
+        node(text="Scrolled", box=(0, 300, 50, 320), isVisibleToUser=False),
+        node(driver="androidView", text="Gone", box=(0, 300, 50, 320), isShown=False),
+        node(driver="iosMaestro", text="Unseen", visible=False),
+    )
+    assert [(entry["text"], entry.get("visible", True)) for entry in entries] == [("Inside", True), ("Scrolled", False)]
+
+
+def test_axe_gives_neither_the_name_of_a_role_nor_a_secure_value():
+    assert pairs_of(
+        node(driver="iosAxe", role="AXSecureTextField", roleDescription="secure field", label="PIN", value="4821"),
+        node(roleDescription="Rating"),
+    ) == [("PIN", "text"), ("Rating", "roleDescription")]
+
+
 def test_text_is_visible_if_any_copy_of_it_is_on_screen():
     entries = strings_of(
         node(text="Below", box=(0, 200, 50, 220)),

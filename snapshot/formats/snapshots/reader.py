@@ -151,9 +151,8 @@ class SnapshotRecords(SessionRecords):
         streams: dict[str, list[_Event]] = {}
         for event in snapshot.events:
             streams.setdefault(event.file, []).append(event)
-        if not all(LOG_FILE.fullmatch(log.file) for log in snapshot.logs) or len(
-            stream_files(dict.fromkeys(streams, 1))
-        ) < len(streams):
+        stream_names = stream_files(dict.fromkeys(streams, 1))
+        if not all(LOG_FILE.fullmatch(log.file) for log in snapshot.logs) or len(stream_names) < len(streams):
             raise UnreadableError("it names files that no session has")
         named = {(each.file, each.line): each for each in snapshot.analytics}
         files = {log.file: msgspec.json.encode(log.log | dict.fromkeys(log.dropped_keys, "")) for log in snapshot.logs}
@@ -166,6 +165,11 @@ class SnapshotRecords(SessionRecords):
                 streams[name][at - 1].line for name, at in zip(events["file"], events["line"], strict=True)
             ]
         tables["network"] = _columns([_exchange_row(exchange) for exchange in snapshot.network])
+        joined = {name for exchange in snapshot.network for name in (exchange.file, exchange.response_file)}
+        for name, stream in stream_names.items():
+            if stream.startswith("network.") and name not in joined:
+                message = "a snapshot leaves out a browser's requests; pack the session's own files"
+                read.problems.lost("unreadable", name, None, message, "network")
         tables["screen_text"] = _columns([msgspec.structs.asdict(each) for each in snapshot.screen_text])
         spans = [msgspec.structs.asdict(span) | {"args": jsonio.dumps(span.args)} for span in snapshot.trace]
         tables["trace"] = _columns(spans)

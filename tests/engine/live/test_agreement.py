@@ -69,6 +69,7 @@ def contents(rng):
     makers = {
         NETWORK: network_row,
         "network.tablet.ndjson": network_row,
+        "events/network.buyer.ndjson": network_row,
         "events/app.network.ndjson": in_app_row,
         "events/web-network.ndjson": in_app_row,
         ANALYTICS: analytics_row,

@@ -74,6 +74,13 @@ def test_a_request_begun_before_the_mark_stays_out(run, live):
     assert cited(live.check(any_request, since="act")) == ["POST /new → 200"]
 
 
+def test_a_browsers_request_begun_before_the_mark_stays_out(run, live):
+    run.add(browser := "events/network.buyer.ndjson", request("old", "/old"))
+    live.mark("act")
+    run.add(browser, response("old", path="/old"), exchange("new", 500, "/new"))
+    assert cited(live.check(any_request, since="act")) == ["POST /new → 500"]
+
+
 def test_a_line_begun_before_the_mark_stays_out(run, live):
     line = lines(request("old"))
     run.add(NETWORK, line[:4])

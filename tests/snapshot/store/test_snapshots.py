@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from support import REFERENCE_DATA, cli, needs_reference_data
+from support import REFERENCE_DATA, cli, needs_reference_data, reading
 from support.stores import contents, write_session, write_zip
 from trailsift.engine import open_store, run_surveys
 from trailsift.snapshot import DroppedDataError, pack
@@ -85,6 +85,57 @@ def test_bad_and_missing_snapshots_are_listed(tmp_path):
     for message, cause in zip(messages, ("of the format", "$.network[0].file", "cut off", "missing"), strict=True):
         assert cause in message
     assert result.packed == 1
+
+
+def test_a_snapshot_gives_the_records_of_its_session(tmp_path):
+    at = reading.START
+    request = {"id": "1", "method": "POST", "url": "https://x.example/a?b", "source": "IOS", "timestampMs": at}
+    started = reading.status("Started", trailConfig={"id": "pay"})
+    screen = reading.log("MaestroDriverLog", 1, screenshotFile="a.png", visibleStrings=[{"text": "Pay"}])
+    logs = [started, screen, reading.tool("tap", 2, {"x": 1}), reading.status("Ended.Failed", 9)]
+    paid = {"name": "Paid", "properties": {"n": 1}}
+    files = {
+        "network.ndjson": reading.lines(
+            {**request, "phase": "REQUEST_START", "requestHeaders": {"A": "1"}, "requestBodyRef": {"inlineText": "hi"}},
+            {**request, "phase": "RESPONSE_END", "statusCode": 201, "durationMs": 4},
+        ),
+        "events/analytics.ndjson": reading.lines("", {"timeMs": at, "data": paid}),
+        "device.log": "1790000001.000 5 5 W Shop: low\n",
+        "trace.json": [{"name": "tap", "cat": "driver", "ts": at * 1000, "dur": 7}],
+    }
+    event = {"file": "events/analytics.ndjson", "line": 2, "timeMs": at}
+    summary = {"id": "run", "outcome": "FAILED", "trailId": "pay", "testKey": "pay", "eventStreams": ["analytics"]}
+    summary |= {
+        "startedAtMs": at,
+        "endedAtMs": at + 9,
+        "durationMs": 9,
+        "hasNetworkCapture": True,
+        "hasDeviceLog": True,
+    }
+    exchange = {**request, "file": "network.ndjson", "line": 1, "timeMs": at, "host": "x.example", "path": "/a"}
+    exchange |= {"query": "b", "status": 201, "endMs": at, "durationMs": 4, "responseLine": 2}
+    text = {"file": "002_Log.json", "timeMs": at + 1, "text": "Pay", "captureId": "a.png", "screenshot": "a.png"}
+    span = {"file": "trace.json", "line": 0, "timeMs": at, "name": "tap", "category": "driver", "ts": at * 1000}
+    snapshot = write_snapshot(
+        tmp_path / "0.json.gz",
+        summary=summary,
+        logs=[{"file": f"{number:03}_Log.json", "log": log} for number, log in enumerate(logs, 1)],
+        network=[{**exchange, "requestHeaders": {"A": "1"}, "requestBody": "hi"}],
+        events=[{**event, "data": paid}],
+        analytics=[event | paid],
+        screenText=[{**text, "stepIndex": 0}],
+        deviceLog=[{"file": "device.log", "line": 1, "text": files["device.log"].strip()}],
+        trace=[{**span, "durationUs": 7}],
+    )
+    found, expected = map(reading.seen_in, (snapshot, reading.write_session(tmp_path / "run", files, logs)))
+    assert all(getattr(expected, collection) for collection in reading.COLLECTIONS if collection != "objectives")
+    assert vars(found) | {"fingerprint": ""} == vars(expected) | {"fingerprint": ""}
+
+
+def test_a_browsers_requests_that_a_snapshot_left_out_are_a_problem(tmp_path):
+    events = [{"file": "events/network.buyer.ndjson", "line": 1, "dataDropped": True}]
+    pack(write_snapshot(tmp_path / "0.json.gz", events=events), tmp_path / "store")
+    assert open_store(tmp_path / "store").sql("SELECT file FROM problems").item() == events[0]["file"]
 
 
 @needs_reference_data

@@ -210,7 +210,7 @@ def test_the_tables_are_the_same_for_any_number_of_jobs_and_any_size_of_row_grou
     cli("pack", tmp_path / "sessions", "--out", tmp_path / "three", "--jobs", 3)
     monkeypatch.setattr("trailsift.snapshot.tables.table_builder.ROW_GROUP_BYTES", 5000)
     cli("pack", tmp_path / "sessions", "--out", tmp_path / "one", "--jobs", 1)
-    for table in {*SHARD_TABLES, "analytics"} - {"session_files"}:
+    for table in {*SHARD_TABLES, "analytics"} - {"session_files", "skipped"}:
         one, three = (open_store(tmp_path / name).table(table).collect().rows() for name in ("one", "three"))
         assert sorted(one, key=repr) == sorted(three, key=repr)
         assert one

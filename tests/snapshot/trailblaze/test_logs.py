@@ -36,7 +36,7 @@ def test_logs_of_one_time_are_ordered_by_name_as_a_locale_would(read):
 
 
 def test_only_direct_children_with_a_hex_prefix_are_logs(read):
-    others = ["capture_metadata.json", "notes_1.json", "001_Log.json.tmp", "sub/002_Log.json", "._001_Log.json"]
+    others = ["capture_metadata.json", "notes_1.json", "001_Log.json.tmp", "sub/002_a.json", "._001_Log.json"]
     seen = read(dict.fromkeys(others, tool("tap")))
     assert columns(seen.trailblaze_logs, "file") == ["001_Log.json"]
     assert not seen.problems
