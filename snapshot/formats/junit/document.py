@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from xml.parsers import expat
 
 import msgspec
@@ -113,6 +113,7 @@ def properties(parts: list[Part]) -> dict[str, str]:
     }
 
 
+@lru_cache(maxsize=256)
 def time_ms(stamp: str | None) -> int | None:
     """A `timestamp` attribute. One with no zone is taken as UTC, and the year 1970 as a stand-in for no time."""
     if not stamp:
@@ -120,6 +121,8 @@ def time_ms(stamp: str | None) -> int | None:
     if re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", stamp, re.ASCII):
         return int(float(stamp) * (1 if len(stamp) == 13 and stamp.isdigit() else 1000))
     if (time := epoch_ms(stamp.strip().removesuffix("UTC").strip())) is None:
+        from email.utils import parsedate_to_datetime
+
         try:
             time = epoch_ms(parsedate_to_datetime(stamp).isoformat())
         except (ValueError, OverflowError):

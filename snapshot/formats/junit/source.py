@@ -4,8 +4,8 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cached_property
+from time import gmtime, strftime
 from typing import Any
 
 from trailsift.snapshot import limits
@@ -21,7 +21,6 @@ from trailsift.snapshot.formats.junit.totals import hiding_failures, lacking_cas
 from trailsift.snapshot.formats.records import BUNDLE_SESSIONS, Bundle
 from trailsift.snapshot.inputs.folders import File
 from trailsift.snapshot.text import place_of
-from trailsift.snapshot.times import EPOCH
 
 # As much work as one session with all its captures, and the work of opening a file in the same terms.
 _BYTES_PER_WEIGHT = 20_000
@@ -112,7 +111,7 @@ class _Names:
         if self.time_ms is None:
             start = _NOT_IN_IDS.sub("_", build or "junit")[:24]
         else:
-            start = f"{EPOCH + timedelta(milliseconds=self.time_ms):%Y%m%dT%H%M%S}"
+            start = strftime("%Y%m%dT%H%M%S", gmtime(self.time_ms // 1000))
         content = hashlib.sha256(f"{self.fingerprint} {build or ''}".encode()).hexdigest()[:12]
         return f"{start}-{content}.{part:03}" if part else f"{start}-{content}"
 

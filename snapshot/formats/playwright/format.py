@@ -67,7 +67,8 @@ def _kind_of(file: File) -> Kind | None:
         return None
     if b'"onBlobReportMetadata"' in head[:100]:
         return Kind.BLOB
-    if _JSON.search(head):
+    # Every XML file of a long history comes by here, and the pattern is slow to fail.
+    if b'"forbidOnly"' in head and _JSON.search(head):
         return Kind.JSON
     if _JUNIT.search(head[:4096]):
         return Kind.JUNIT
