@@ -22,7 +22,7 @@ By = Literal["test", "build", "kind"]
 # How much of a record is shown before a match, and in all.
 _LEAD_CHARACTERS, _EXCERPT_CHARACTERS = 80, 240
 # Shards are searched in batches of this weight, since a batch's kept payloads and matches are held in memory.
-_BATCH_BYTES = 512 << 20
+_BATCH_BYTES = 256 << 20
 _OLDEST_FIRST = "coalesce(started_at_ms, 9223372036854775807), session_id"
 
 
