@@ -23,6 +23,8 @@ def labelled(lines: dict[str, str]) -> str:
 
 def account(result: "CompactResult", **first_lines: str) -> str:
     lines = {**first_lines, "Shards": f"{result.shards_before:,} before, {result.shards_after:,} after"}
+    if result.redacted:
+        lines["Redacted"] = f"{plural(result.redacted, 'session')}, by today's rules"
     if result.copies_cleared:
         lines["Cleared"] = plural(result.copies_cleared, "replaced or pruned session")
     if result.commits_merged > 1 or result.results_files_merged:

@@ -14,6 +14,8 @@ OUTPUT_CHARACTERS = 8 * MB
 REASON_CHARACTERS = 4096
 STACK_TRACE_CHARACTERS = 65_536
 FOLDER_DEPTH = 32
+# How much of one session's device log is searched for secrets before any of the session's rows are written.
+REDACTED_LOG_BYTES = 32 * MB
 ARCHIVE_NESTING = 4
 # Past the allowance, an archive or one of its entries may not grow by more than the ratio when it is unpacked.
 EXPANSION_ALLOWANCE_BYTES = 64 * MB

@@ -18,6 +18,13 @@ def run(
     force: Annotated[
         bool, typer.Option("--force", help="Clean up a store that looks half copied, giving up what is missing.")
     ] = False,
+    redact: Annotated[
+        bool, typer.Option("--redact", help="Apply today's redaction rules to sessions that had older ones, or none.")
+    ] = False,
+    redact_env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="With --redact, a variable whose value to hide. Repeatable."),
+    ] = None,
     format: TableOrJson = "table",
     jobs: Jobs = None,
     quiet: Quiet = False,
@@ -29,7 +36,16 @@ def run(
     from trailsift.snapshot import compact
 
     with progress_bar("Compacting", quiet=quiet) as progress:
-        result = compact(store, grace=grace, dry_run=dry_run, force=force, jobs=jobs, progress=progress)
+        result = compact(
+            store,
+            grace=grace,
+            dry_run=dry_run,
+            force=force,
+            redact=redact,
+            redact_env=redact_env or (),
+            jobs=jobs,
+            progress=progress,
+        )
     if format == "json":
         show_document(result)
     else:

@@ -54,6 +54,9 @@ def run(
     allow_key: Annotated[
         list[str] | None, typer.Option(metavar="KEY", help="A key that only looks secret, such as page_token.")
     ] = None,
+    redact_env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A variable whose value to hide everywhere. Repeatable.")
+    ] = None,
     max_unreadable: Annotated[
         int, typer.Option(metavar="N", min=0, help="Exit 0 with up to this many unreadable inputs. They are listed.")
     ] = 0,
@@ -82,6 +85,7 @@ def run(
             tags=dict(parse_tags(tag or ())),
             tags_from=tags_from,
             redact=not no_redact,
+            redact_env=redact_env or (),
             redact_keys=redact_key or (),
             allow_keys=allow_key or (),
             filter=filter,

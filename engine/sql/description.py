@@ -12,6 +12,7 @@ from trailsift.engine.sql.views import guarded_columns
 from trailsift.snapshot import text
 from trailsift.snapshot.keep import LISTS_FILES_SQL
 from trailsift.snapshot.schema import PARTS, Table
+from trailsift.snapshot.upkeep.redacting import outdated_sessions
 
 _KEPT = "SELECT part, count(*) AS sessions FROM (SELECT unnest(kept) AS part FROM sessions) GROUP BY ALL ORDER BY ALL"
 
@@ -42,6 +43,7 @@ class StoreInfo(_Published, kw_only=True):
     platforms: dict[str, int]
     kept: dict[str, int]
     redacted: int
+    redacted_by_older_rules: int
     shards: int
     bytes: int
     tables: list[TableInfo]
@@ -85,6 +87,7 @@ def describe(database: Database, location: str) -> StoreInfo:
         outcomes=_session_counts(database, "outcome"),
         platforms=_session_counts(database, "platform"),
         kept={row["part"]: row["sessions"] for row in database.rows(_KEPT)},
+        redacted_by_older_rules=outdated_sessions(contents.shards),
         shards=len(contents.shards),
         bytes=sizes.total(),
         tables=[
@@ -120,6 +123,9 @@ def facts(info: StoreInfo) -> list[tuple[str, str]]:
         return "all sessions" if count == info.sessions else f"{count:,} of {text.plural(info.sessions, 'session')}"
 
     kept = ", ".join(f"{part} ({share(count)})" for part, count in info.kept.items())
+    older = f", {info.redacted_by_older_rules:,} by older rules (see `compact --redact`)" * bool(
+        info.redacted_by_older_rules
+    )
     return [
         ("Store", info.location),
         (
@@ -131,7 +137,7 @@ def facts(info: StoreInfo) -> list[tuple[str, str]]:
         ("Platforms", counts(info.platforms)),
         ("Size", f"{text.size(info.bytes)} in {text.plural(info.shards, 'shard')}"),
         ("Kept", kept or f"none of {', '.join(PARTS)}"),
-        ("Redacted", share(info.redacted) if info.redacted else "no sessions"),
+        ("Redacted", share(info.redacted) + older if info.redacted else "no sessions"),
     ]
 
 

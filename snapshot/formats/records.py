@@ -88,6 +88,10 @@ class SessionRecords:
         """
         return ()
 
+    def can_redact(self, name: str, text: str) -> bool:
+        """False for a file with secrets that `secrets` could not find. It is not kept."""
+        return True
+
     def fingerprint(self) -> str:
         """Asked last, when every read has left its checksum."""
         return self.files.fingerprint()

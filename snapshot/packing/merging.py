@@ -40,7 +40,7 @@ def open_inputs(locations: Sequence[str], options: PackOptions, ledger: Ledger) 
 
 def _check_redaction(state: StoreState, options: PackOptions) -> None:
     """Only a session's own files tell all its secrets, such as which fields were password fields."""
-    rules = {copy.redaction for shard in state.live_shards() for copy in shard.entries}
+    rules = {copy.redaction and copy.redaction.today() for shard in state.live_shards() for copy in shard.entries}
     if options.redaction is not None and None in rules:
         raise UsageError(
             f"{state.storage.location} was packed with --no-redact, and a store is copied as it is. "
@@ -49,7 +49,7 @@ def _check_redaction(state: StoreState, options: PackOptions) -> None:
     if options.redaction not in (None, STANDARD) and rules - {options.redaction}:
         raise UsageError(
             f"{state.storage.location} was redacted by other rules, and a store is copied as it is. "
-            "Leave out --redact-key and --allow-key, or pack the session directories."
+            "Leave out --redact-key, --redact-env and --allow-key, or pack the session directories."
         )
 
 
@@ -78,7 +78,7 @@ def pack_stores(
                 offered.append(copy)
                 for home, entry in _choose(copy, whole, standings[copy.id], options, ledger):
                     pieces.setdefault((home.storage.location, home.entry.id), Piece(home, [])).entries.append(entry)
-    counting = [Piece(shard, kept) for shard, entries in pieces.values() if (kept := [e for e in entries if e.version])]
+    counting = [Piece(each.shard, kept) for each in pieces.values() if (kept := [e for e in each.entries if e.version])]
     ledger.commit.shards += rewrite_all(plan_rewrites(options.storage, counting), jobs, cluster)
     ledger.result.input_bytes += sum(round(piece.shard.entry.bytes * piece.share) for piece in counting)
     if any(state.results for state in states):
@@ -104,13 +104,17 @@ def _choose(
         return
     tags = options.tags_for(copy.id, earlier, copy)
     if earlier and earlier.fingerprint == copy.fingerprint and not copy.mask & ~standing.mask:
-        if not covers(copy.kept, earlier.kept) or (covers(earlier.kept, copy.kept) and not options.repack):
+        has_newer_rules = earlier.redaction and copy.redaction and copy.redaction.version > earlier.redaction.version
+        is_wanted = options.repack or has_newer_rules
+        if not covers(copy.kept, earlier.kept) or (covers(earlier.kept, copy.kept) and not is_wanted):
             # Where the two disagree on a tag, the store's own value stands, so that merging again changes nothing.
             best, tags = earlier, options.tags_for(copy.id, copy, earlier)
     elif earlier and not covers(copy.kept, earlier.kept):
         message = f"session {copy.id} differs from the store's copy, which keeps more; pack its directory instead"
         ledger.result.unreadable.append(Unreadable(path, message))
         return
+    if best.redaction:
+        tags = best.redaction.data(tags)
     if not copy.size and not covers(best.kept, (*copy.kept, *options.parts(failed=copy.failed))):
         ledger.note("Parts are missing from {} of another store. Only session directories can supply them.", copy)
     homes = [(shard, copy)]

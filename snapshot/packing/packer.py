@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 
 import msgspec
 
-from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -19,6 +18,7 @@ from trailsift.snapshot.packing.merging import open_inputs, pack_stores
 from trailsift.snapshot.packing.sources import SourcePacker
 from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import Progress, job_count
+from trailsift.snapshot.privacy.environment import values_of
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.schema import PARTS, SHARD_TABLES
 from trailsift.snapshot.store.cleanup import discarding_on_failure
@@ -43,6 +43,7 @@ def pack(
     redact: bool = True,
     redact_keys: Iterable[str] = (),
     allow_keys: Iterable[str] = (),
+    redact_env: Iterable[str] = (),
     filter: SessionFilter | None = None,
     repack: bool = False,
     jobs: int | None = None,
@@ -60,6 +61,7 @@ def pack(
         tags_from: Takes more from the leading folders of each path below the input, as in `{branch}/{build}`.
         redact_keys: More keys whose values are secret.
         allow_keys: Keys that look secret but are not, such as `page_token`.
+        redact_env: Environment variables whose values are secret wherever they appear. Only their names are stored.
         repack: Packs unchanged sessions too, which mends a store that has a damaged file.
         jobs: How many processes to use. All cores by default.
         cluster: The address of a Dask scheduler, whose workers see the same inputs and store.
@@ -67,9 +69,12 @@ def pack(
     """
     if filter and filter.where:
         raise UsageError("pack() cannot judge a SQL condition. Query the ids first, and pass them as session_ids.")
-    redaction = Redaction.of(redact_keys, allow_keys)
+    redaction = Redaction.of(redact_keys, allow_keys, redact_env)
     if redaction != STANDARD and not redact:
-        raise UsageError("--redact-key and --allow-key adjust redaction, which --no-redact turns off. Choose one.")
+        raise UsageError(
+            "--redact-key, --redact-env and --allow-key adjust redaction, which --no-redact turns off. Choose one."
+        )
+    values_of(redaction.redact_env)
     options = PackOptions(open_storage(os.fspath(out)), parse_parts(keep), parse_parts(keep_failed), filter=filter)
     options.redaction, options.repack = redaction if redact else None, repack
     with discover(inputs, tags=tags, tags_from=tags_from) as batch:
@@ -110,8 +115,7 @@ def _add_skips(skips: Iterable[Skip], options: PackOptions, ledger: Ledger) -> N
         if skip.fingerprint in state.pruned_skips or (options.filter and not options.filter.matches(skip.as_session())):
             continue
         if redaction := options.redaction:
-            skip.title, skip.reason = (each and redaction.text(each) for each in (skip.title, skip.reason))
-            skip.metadata = jsonio.loads(redaction.json(jsonio.dumps(skip.metadata)))
+            skip = redaction.skip(skip, values_of(redaction.redact_env))
         skip.version = earlier.version if earlier else 0
         wanted[skip.key] = None if skip == earlier else msgspec.structs.replace(skip, version=skip.version + 1)
     ledger.commit.skipped = [skip for skip in wanted.values() if skip]

@@ -9,6 +9,7 @@ from trailsift.snapshot.keep import covers
 from trailsift.snapshot.packing.ledger import Ledger
 from trailsift.snapshot.packing.task import NewShard, Packed, PackItem, PackOptions, PackTask, TaskResult, run_task
 from trailsift.snapshot.parallel.workers import Progress, even_runs, job_count, map_in_order
+from trailsift.snapshot.privacy.environment import values_of
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.store.copies import Standing
 from trailsift.snapshot.store.entries import SessionEntry, Tombstone
@@ -71,7 +72,7 @@ class SourcePacker:
         for item in items:
             by_rules.setdefault(self._redaction_for(item.source, *item.earlier.values()), []).append(item)
         tasks = [
-            PackTask(self._options, run, rules)
+            PackTask(self._options, run, rules, values_of(rules.redact_env) if rules else ())
             for rules, alike in by_rules.items()
             for run in even_runs(alike, jobs, weigh=lambda item: item.source.weight)
         ]

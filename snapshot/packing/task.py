@@ -9,6 +9,7 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.format import Note, Source
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.keep import covers
+from trailsift.snapshot.privacy.environment import values_of
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import ShardEntry
@@ -35,15 +36,21 @@ class PackOptions(msgspec.Struct):
     def redaction_after(self, earlier: SessionEntry | None) -> Redaction | None:
         """A session keeps its own rules until others are asked for."""
         if earlier and self.redaction == STANDARD:
-            return earlier.redaction or STANDARD
+            return (earlier.redaction or STANDARD).today()
         return self.redaction
 
     def wants_more_than(self, entry: SessionEntry, source: Source) -> bool:
         return (
             (source.has_parts and not entry.size and not covers(entry.kept, self.parts(failed=entry.failed)))
-            or self.tags_for(entry.id, entry) | source.tags != entry.tags
+            or self._adds_tags(entry, self.tags_for(entry.id, entry) | source.tags)
             or self.redaction not in (STANDARD, entry.redaction)
+            or (entry.redaction is not None and entry.redaction.is_outdated)
         )
+
+    def _adds_tags(self, entry: SessionEntry, tags: dict[str, str]) -> bool:
+        if tags == entry.tags or entry.redaction is None:
+            return tags != entry.tags
+        return bool(entry.redaction.data(tags, values_of(entry.redaction.redact_env)) != entry.tags)
 
 
 class PackItem(msgspec.Struct):
@@ -59,6 +66,8 @@ class PackTask(msgspec.Struct):
     options: PackOptions
     items: Sequence[PackItem]
     redaction: Redaction | None
+    # The values of its variables, which a worker on another machine could not look up.
+    given: tuple[str, ...] = ()
 
 
 class Packed(msgspec.Struct):

@@ -33,17 +33,22 @@ class _Worker:
         self._builder = self._new_builder()
 
     def _new_builder(self) -> StoredShardBuilder:
-        return StoredShardBuilder(self._options.storage, self._task.redaction, self._options.level)
+        return StoredShardBuilder(self._options.storage, self._task.redaction, self._options.level, self._task.given)
 
     def finish_shard(self) -> None:
         if self._builder.entries:
             self.result.shards.append(NewShard(self._builder.finish(), self._builder.entries))
             self.result.redacted_values += self._builder.redacted_values
 
+    def _without_secrets(self, tags: dict[str, str]) -> dict[str, str]:
+        """Tags are in a store's entries and commits too, where no sweep of its tables reaches."""
+        return self._task.redaction.data(tags, self._task.given) if self._task.redaction else tags
+
     def add(self, whole: SessionRecords | Bundle, item: PackItem, position: int) -> None:
         options, source, earlier = self._options, item.source, item.earlier.get(whole.id)
         tags = tags_of(whole, source, options.facts, earlier.tags if earlier else {})
         found, left_out = passing(whole, options.filter, tags)
+        tags = self._without_secrets(tags)
         self.result.filtered += 0 if item.is_again else len(left_out)
         if found is None:
             return

@@ -49,8 +49,9 @@ class SessionEntry(Saved):
             self.detail = 0
 
     @property
-    def rank(self) -> tuple[int, bool, int, int, int, str]:
-        return self.version, self.finished, self.detail, len(self.kept), self.records, self.token
+    def rank(self) -> tuple[int, bool, int, int, int, tuple[int, int], str]:
+        rules = (self.redaction.version, len(self.redaction.redact_env)) if self.redaction else (1, 0)
+        return self.version, self.finished, self.detail, len(self.kept), self.records, rules, self.token
 
     @property
     def mask(self) -> int:

@@ -68,8 +68,8 @@ class _Rewriter:
         self._payload_rows: dict[tuple[str, bytes], int] = {}
 
     def add(self, piece: Piece) -> None:
-        shard = StoredShard(piece.shard)
         ids = pa.array([each for entry in piece.entries for each in entry.row_ids], pa.string())
+        shard = _opened(piece, ids)
         moved = {part: self._copy_payloads(shard, part, ids) for part in PART_TABLES}
         for name, table in SHARD_TABLES.items():
             for group in shard.row_groups(name):
@@ -110,6 +110,14 @@ class _Rewriter:
                 file.add(rows.take(pa.array(fresh, pa.int32())))
             start += group.length
         return pa.array(list(moved), pa.int32()), pa.array(list(moved.values()), pa.int32())
+
+
+def _opened(piece: Piece, ids: Any) -> StoredShard:
+    if piece.redaction is None:
+        return StoredShard(piece.shard)
+    from trailsift.snapshot.store.rewrite_redacted import RedactedShard
+
+    return RedactedShard(piece.shard, ids, piece.redaction, piece.given)
 
 
 def _belongs(group: Any, ids: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from trailsift.snapshot.inputs.storage import Storage
+from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.store.checked import read_file, write_file
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.snapshot.store.results import RESULTS
@@ -73,6 +74,20 @@ class CurrentResults:
         settled = [{**dict(zip(_KEY_COLUMNS, key, strict=True)), "entry": entry} for key, entry in ties.items()]
         out.add(pa.Table.from_pylist(settled, parquet.encoded_schema(RESULTS)))
         return [*written, _write(storage, out)] if out.rows else written
+
+
+def sessions_with_secrets(files: Sequence[ResultsFile], redaction: Redaction, given: Sequence[str]) -> set[str]:
+    """Those with a result that the rules would change, as one from before the session was packed again may be."""
+    from trailsift.snapshot.privacy.values import Secrets
+
+    secrets = Secrets(given=given)
+    return {
+        key[0]
+        for file in files
+        for rows, keys in _row_groups(file)
+        for key, entry in zip(keys, rows["entry"].to_pylist(), strict=True)
+        if redaction.hide(entry, "json", secrets) != entry
+    }
 
 
 def _write(storage: Storage, out: TableFile) -> ResultsEntry:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.limits import SHARD_BYTES
 from trailsift.snapshot.parallel.workers import TASK_SESSIONS, Progress, job_count, map_in_order
+from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.store.commits import ShardEntry
 from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.state import LiveShard
@@ -17,6 +18,9 @@ class Piece(NamedTuple):
 
     shard: LiveShard
     entries: list[SessionEntry]
+    # The rules to apply to them on the way, and values to hide besides.
+    redaction: Redaction | None = None
+    given: tuple[str, ...] = ()
 
     @property
     def share(self) -> float:

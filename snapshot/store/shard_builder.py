@@ -1,6 +1,6 @@
 """Turns sessions into the Parquet files of a shard."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,8 +26,10 @@ from trailsift.snapshot.unsure import why_unsure
 class StoredShardBuilder(ShardBuilder):
     """Heavy values are dropped, or kept once each in the files of their part."""
 
-    def __init__(self, storage: Storage, redaction: Redaction | None, level: int = parquet.ZSTD_LEVEL) -> None:
-        super().__init__(redaction)
+    def __init__(
+        self, storage: Storage, redaction: Redaction | None, level: int = parquet.ZSTD_LEVEL, given: Sequence[str] = ()
+    ) -> None:
+        super().__init__(redaction, given)
         self.entries: list[SessionEntry] = []
         self._has_unsure = False
         self._spans: list[BuildSpan] = []
@@ -35,12 +37,12 @@ class StoredShardBuilder(ShardBuilder):
         self._level = level
         self._writers: dict[str, tuple[Any, Any]] = {}
         for part, table in PART_TABLES.items():
-            self._tables[part] = TableBuilder(table, redaction, partial(self._take, table), parquet.PAGE_BYTES)
-        self._payloads = Payloads(self._tables, redact=redaction is not None)
+            self._tables[part] = TableBuilder(table, partial(self._offer, table), parquet.PAGE_BYTES)
+        self._payloads = Payloads(self._tables, self._sweep)
 
     @property
     def redacted_values(self) -> int:
-        return sum(table.redacted_values for table in self._tables.values())
+        return self._sweep.redacted_values if self._sweep else 0
 
     def add(self, found: SessionRecords | Bundle, tags: Mapping[str, str], kept: Collection[str]) -> SessionEntry:
         """The entry has version 0, and so does not count, until the pack accepts it."""
@@ -86,6 +88,9 @@ class StoredShardBuilder(ShardBuilder):
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         return self._payloads.refs(column, part, values)
 
+    def _owners(self, table: Table, count: int) -> Sequence[Collection[str]] | None:
+        return self._payloads.take_owners(table.name, count) if table.name in PART_TABLES else None
+
     def _take(self, table: Table, row_group: Any) -> None:
         if table.name not in self._writers:
             sink = pa.BufferOutputStream()
@@ -94,8 +99,7 @@ class StoredShardBuilder(ShardBuilder):
 
     def finish(self) -> ShardEntry:
         """Writes the shard's files. Nothing reads them until it is sealed and a commit names it."""
-        for table in self._tables.values():
-            table.flush()
+        self._flush()
         dropped = {column: count for column, count in sorted(self._payloads.dropped.items()) if count}
         entry = ShardEntry(self._storage.new_name(), {}, self.weight, dropped, has_old_rows=False)
         entry.has_unsure = self._has_unsure

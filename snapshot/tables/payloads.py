@@ -4,32 +4,35 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from trailsift.snapshot import keep
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.records import SessionRecords
-from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.inputs.files import IMAGE
-from trailsift.snapshot.privacy.passwords import Passwords, is_readable
-from trailsift.snapshot.schema import DROPPED
+from trailsift.snapshot.schema import DROPPED, PARTS
 from trailsift.snapshot.tables.table_builder import TableBuilder
+
+if TYPE_CHECKING:
+    from trailsift.snapshot.privacy.sweep import Sweep
 
 
 class Payloads:
-    """`tables` has a builder for each part. They apply the redaction rules, and password fields are hidden here."""
+    """`tables` has a builder for each part. A `sweep` is shown what is dropped, for the secrets in it."""
 
-    def __init__(self, tables: Mapping[str, TableBuilder], *, redact: bool) -> None:
+    def __init__(self, tables: Mapping[str, TableBuilder], sweep: "Sweep | None") -> None:
         # Cells, by `<table>.<column>`.
         self.dropped: Counter[str] = Counter()
         self._tables = tables
-        self._redact = redact
+        self._sweep = sweep
+        # For each part, the sessions that use each of the rows that have not been redacted yet.
+        self._owners: dict[str, dict[int, set[str]]] = {part: {} for part in PARTS}
         self._rows: dict[tuple[str, bytes], int] = {}
 
     def start(self, records: SessionRecords, kept: Collection[str]) -> None:
         """Turns to a session, and gives it its rows of `session_files` if any files are kept."""
         self._records, self._kept = records, kept
-        self._passwords = Passwords(records.files)
         if keep.lists_files(kept):
             records.tables["session_files"] = [self._file_row(name) for name in sorted(records.files.sizes)]
 
@@ -41,8 +44,14 @@ class Payloads:
             refs = [value if value is None or value == DROPPED else self._keep(part, value) for value in values]
         else:
             refs = [None if value is None else DROPPED for value in values]
+            if self._sweep:
+                self._sweep.witness(self._records.id, [value for value in values if type(value) is str])
         self.dropped[column] += refs.count(DROPPED)
         return refs
+
+    def take_owners(self, part: str, count: int) -> list[set[str]]:
+        owners = self._owners[part]
+        return [owners.pop(row) for row in list(islice(owners, count))]
 
     def _keep(self, part: str, value: Any) -> int:
         try:
@@ -53,17 +62,16 @@ class Payloads:
             return DROPPED
         if content is None:
             return DROPPED
-        table = self._tables[part]
-        if isinstance(content, str):
-            if self._redact and (hidden := self._passwords.hide(content)) != content:
-                content = hidden
-                table.redacted_values += 1
-            content = content.encode()
+        table, owners = self._tables[part], self._owners[part]
+        content = content.encode() if isinstance(content, str) else content
         key = part, hashlib.sha256(content).digest()
-        if key not in self._rows:
-            self._rows[key] = table.rows
+        # A row that has been redacted was so without this session's secrets.
+        if (row := self._rows.get(key, -1)) not in owners:
+            row = self._rows[key] = table.rows
+            owners[row] = set()
             table.add_content(content)
-        return self._rows[key]
+        owners[row].add(self._records.id)
+        return row
 
     def _file_row(self, name: str) -> dict[str, Any]:
         row: dict[str, Any] = {"file": name, "bytes": self._records.files.sizes[name]}
@@ -89,7 +97,7 @@ class Payloads:
         text = data.decode("utf-8-sig", "replace")
         if "\ufffd" in text and "\0" in text:
             return None
-        if self._redact and LOG_FILE.fullmatch(name) and not is_readable(text):
+        if self._sweep and not self._records.can_redact(name, text):
             self._records.problems.note("unreadable", name, None, "not kept: its password field cannot be hidden")
             return None
         return text

@@ -1,9 +1,9 @@
 """Turns sessions into a shard: the steps that every shard takes, and Arrow tables in memory with nothing dropped."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pyarrow as pa
@@ -11,12 +11,15 @@ import pyarrow as pa
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.columns import Records, Runs, Same
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
-from trailsift.snapshot.limits import SESSION_BYTES, SHARD_BYTES
+from trailsift.snapshot.limits import REDACTED_LOG_BYTES, SESSION_BYTES, SHARD_BYTES
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, PARTS, SHARD_TABLES, Table
 from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
 from trailsift.snapshot.tables.table_builder import TableBuilder
+
+if TYPE_CHECKING:
+    from trailsift.snapshot.privacy.sweep import Group, Sweep
 
 # Smaller than a stored shard: each reuses the pages of the last, which saves more than its extra queries cost.
 MEMORY_SHARD_BYTES = 36 << 20
@@ -41,14 +44,23 @@ def gaps_of(records: SessionRecords) -> str:
 
 
 class ShardBuilder(ABC):
-    def __init__(self, redaction: Redaction | None) -> None:
+    """With `redaction`, row groups are held back until all the tables of their sessions have been seen.
+
+    `given` are values that are secret in every session.
+    """
+
+    def __init__(self, redaction: Redaction | None, given: Sequence[str] = ()) -> None:
         _reuse_freed_memory()
         # The sessions and bundles that it holds. It can hold each only once.
         self.ids: set[str] = set()
         self._redaction = redaction
-        self._tables = {
-            name: TableBuilder(table, redaction, partial(self._take, table)) for name, table in SHARD_TABLES.items()
-        }
+        self._sweep: Sweep | None = None
+        self._held: list[tuple[Table, Any]] = []
+        if redaction:
+            from trailsift.snapshot.privacy import sweep
+
+            self._sweep = sweep.Sweep(redaction, given)
+        self._tables = {name: TableBuilder(table, partial(self._offer, table)) for name, table in SHARD_TABLES.items()}
 
     @property
     def weight(self) -> int:
@@ -65,6 +77,28 @@ class ShardBuilder(ABC):
     @abstractmethod
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         """What to store for the cells of a heavy column."""
+
+    def _offer(self, table: Table, row_group: Any) -> None:
+        if self._sweep and table.name != "screenshots":
+            self._held.append((table, row_group))
+        else:
+            self._take(table, row_group)
+
+    def _owners(self, table: Table, count: int) -> Sequence[Collection[str]] | None:
+        """For the next rows of a table of payloads, the sessions that use each."""
+        return None
+
+    def _flush(self) -> None:
+        for table in self._tables.values():
+            table.flush()
+        if self._sweep:
+            from trailsift.snapshot.privacy import sweep
+
+            groups: list[Group] = [sweep.Group(each, rows, self._owners(each, len(rows))) for each, rows in self._held]
+            self._held = []
+            self._sweep.redact(groups)
+            while groups:
+                self._take(groups[0].table, groups.pop(0).rows)
 
     def _line_columns(self, lines: Any) -> dict[str, Any]:
         return {"rest": lines}
@@ -87,6 +121,8 @@ class ShardBuilder(ABC):
         return shared
 
     def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> dict[str, Any]:
+        if self._sweep:
+            self._sweep.learn(records.id, records.secrets())
         for name, rows in records.tables.items():
             self._add_table(records, name, rows)
         self._add_device_log(records)
@@ -99,7 +135,12 @@ class ShardBuilder(ABC):
         table.add_rows(records.id, rows) if isinstance(rows, list) else table.add_columns(records.id, rows)
 
     def _add_device_log(self, records: SessionRecords) -> None:
+        held = 0
         for file, numbers, lines in records.device_log():
+            # What the rest of so long a log tells comes too late for the rows before it.
+            if self._sweep and (held := held + lines.nbytes) > REDACTED_LOG_BYTES:
+                self._flush()
+                held = 0
             columns = {"line": numbers, "file": Runs([file], [len(lines)]), **self._line_columns(lines)}
             self._tables["device_log"].add_columns(records.id, columns)
 
@@ -132,7 +173,7 @@ class ShardBuilder(ABC):
 
 
 class MemoryShardBuilder(ShardBuilder):
-    """Heavy keys and body files stay on disk until they are asked for."""
+    """Heavy keys and body files stay on disk until they are asked for, and are redacted then. Whole files never are."""
 
     def __init__(self, redaction: Redaction | None = None) -> None:
         super().__init__(redaction)
@@ -162,7 +203,11 @@ class MemoryShardBuilder(ShardBuilder):
         if not self._has_parts:
             return [None if value is None else DROPPED for value in values]
         first = len(self.shard.payloads)
-        self.shard.payloads += values
+        if sweep := self._sweep:
+            sweep.witness(records.id, [value for value in values if type(value) is str])
+            self.shard.payloads += [partial(_hidden, sweep, records.id, value) for value in values]
+        else:
+            self.shard.payloads += values
         self._payload_bytes += sum([len(value) for value in values if type(value) is str])
         return [value if value is None or value == DROPPED else at for at, value in enumerate(values, first)]
 
@@ -179,6 +224,9 @@ class MemoryShardBuilder(ShardBuilder):
         groups.append(ParquetRowGroup(table, parquet.open_file(table, sink.getvalue().to_pybytes()), 0))
 
     def finish(self) -> MemoryShard:
-        for table in self._tables.values():
-            table.flush()
+        self._flush()
         return self.shard
+
+
+def _hidden(sweep: "Sweep", session_id: str, payload: str | Callable[[], str]) -> str:
+    return sweep.redaction.hide(payload() if callable(payload) else payload, secrets=sweep.secrets_of([session_id]))

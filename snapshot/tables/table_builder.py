@@ -1,4 +1,4 @@
-"""Gathers one table's rows, session by session, into redacted Arrow row groups."""
+"""Gathers one table's rows, session by session, into Arrow row groups."""
 
 from array import array
 from collections import Counter
@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import split_lines
 from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs, Same
-from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.tables import parquet
 
@@ -40,13 +39,9 @@ def _repeated(positions: Iterable[int], counts: Sequence[int]) -> Any:
 
 
 class TableBuilder:
-    def __init__(
-        self, table: Table, redaction: Redaction | None, sink: Callable[[Any], None], group_bytes: int | None = None
-    ) -> None:
+    def __init__(self, table: Table, sink: Callable[[Any], None], group_bytes: int | None = None) -> None:
         self.rows = 0
         self.bytes = 0
-        self.redacted_values = 0
-        self._redaction = redaction
         self._sink = sink
         self._group_bytes = group_bytes or ROW_GROUP_BYTES
         self._columns = table.stored
@@ -184,37 +179,10 @@ class TableBuilder:
             if values is not None:
                 arrays.append(values)
                 done = start + len(values)
-        if self._redaction is None and pa.types.is_string(kind):
+        if pa.types.is_string(kind):
             # Joining the pieces would copy most of the row group, and the column may never be read.
             return pa.chunked_array(arrays)
-        whole = pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
-        if column.name not in self._encoded:
-            return self._redacted(column, whole)[0]
-        distinct, changed = self._redacted(column, whole.dictionary)
-        if not changed:
-            return whole
-        self.redacted_values += pc.is_in(whole.indices, pa.array(changed, pa.int32())).true_count - len(changed)
-        # Different secrets have become equal markers.
-        distinct = distinct.dictionary_encode()
-        return pa.DictionaryArray.from_arrays(distinct.indices.take(whole.indices), distinct.dictionary)
-
-    def _redacted(self, column: Column, values: Any) -> tuple[Any, list[int]]:
-        """The values with secrets replaced, and which changed. One pass of RE2 finds the few worth a closer look."""
-        rules = "json" if column.type == "JSON" else column.redact
-        if self._redaction is None or rules is None or values.null_count == len(values):
-            return values, []
-        suspect = pc.match_substring_regex(values.view(pa.binary()), self._redaction.trigger, ignore_case=True)
-        if not suspect.true_count:
-            return values, []
-        suspect = pc.fill_null(suspect, pa.scalar(False, pa.bool_()))
-        before = values.filter(suspect).to_pylist()
-        redact = getattr(self._redaction, rules)
-        replacements = {value: redact(value) for value in set(before)}
-        after = [replacements[value] for value in before]
-        positions = pc.indices_nonzero(suspect).to_pylist()
-        changed = [position for position, old, new in zip(positions, before, after, strict=True) if old != new]
-        self.redacted_values += len(changed)
-        return (pc.replace_with_mask(values, suspect, pa.array(after, pa.string())) if changed else values), changed
+        return pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
 
 
 def _by_name(structs: Any) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import Listed
 from trailsift.snapshot.limits import SHARD_BYTES
 from trailsift.snapshot.parallel.workers import Progress, job_count
+from trailsift.snapshot.privacy.environment import values_of
+from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.store.checked import fault_in
 from trailsift.snapshot.store.cleanup import discarding_on_failure, find_leftovers, list_files, unexplained_files
 from trailsift.snapshot.store.commits import (
@@ -25,9 +27,11 @@ from trailsift.snapshot.store.commits import (
     now_ms,
     write_commit,
 )
+from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.text import plural
+from trailsift.snapshot.upkeep.redacting import Redacting
 
 _SMALL_RESULTS_BYTES = 4 << 20
 
@@ -47,6 +51,8 @@ class CompactResult(msgspec.Struct, rename="camel"):
     deleted_bytes: int = 0
     # In files that a later run will delete, once their grace has passed.
     waiting_bytes: int = 0
+    # Sessions to which today's redaction rules were applied.
+    redacted: int = 0
 
 
 def compact(
@@ -55,6 +61,8 @@ def compact(
     grace: str | timedelta = "1h",
     dry_run: bool = False,
     force: bool = False,
+    redact: bool = False,
+    redact_env: Iterable[str] = (),
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> CompactResult:
@@ -64,7 +72,13 @@ def compact(
         grace: How long the files it replaces stay, for readers that opened the store earlier. Such as `1h`, or `0`.
         force: Goes on in a store that looks half copied: what its lost commits and lists of entries held is
             given up, and its files are deleted.
+        redact: Applies today's redaction rules to sessions that had older ones, or none. That does change answers.
+        redact_env: With `redact`, environment variables whose values to hide in every session.
     """
+    variables = Redaction.of((), (), redact_env).redact_env
+    if variables and not redact:
+        raise UsageError("--redact-env needs --redact here.")
+    redacting = Redacting(variables, values_of(variables)) if redact else None
     grace_ms, state = grace_in_ms(grace), StoreState(os.fspath(store), may_lack_commits=force)
     if force and (lost := _with_unreadable_lists(state)):
         commit = Commit.new()
@@ -74,7 +88,7 @@ def compact(
         else:
             write_commit(state.storage, commit)
             state = StoreState(state.storage.location, may_lack_commits=True)
-    return compact_state(state, grace_ms, dry_run, jobs, progress, force)
+    return compact_state(state, grace_ms, dry_run, jobs, progress, force, redacting)
 
 
 def _with_unreadable_lists(state: StoreState) -> list[str]:
@@ -103,7 +117,13 @@ def refuse_if_half_copied(state: StoreState, files: list[Listed]) -> None:
 
 
 def compact_state(
-    state: StoreState, grace_ms: int, dry_run: bool, jobs: int | None, progress: Progress | None, force: bool = False
+    state: StoreState,
+    grace_ms: int,
+    dry_run: bool,
+    jobs: int | None,
+    progress: Progress | None,
+    force: bool = False,
+    redacting: Redacting | None = None,
 ) -> CompactResult:
     job_count(jobs, 0)
     storage, files = state.storage, list_files(state.storage)
@@ -111,7 +131,7 @@ def compact_state(
         refuse_if_half_copied(state, files)
     unexplained = unexplained_files(state, files) if force else []
     with discarding_on_failure(storage):
-        result = _merge(state, files, dry_run, jobs, progress)
+        result = _merge(state, files, dry_run, jobs, progress, redacting)
     leftovers = find_leftovers(state, files)
     expired, marks = [*leftovers.expired(state, grace_ms, now_ms()), *unexplained], leftovers.expired_marks(state)
     for group in () if dry_run else (expired, marks):
@@ -123,15 +143,23 @@ def compact_state(
 
 
 def _merge(
-    state: StoreState, files: list[Listed], dry_run: bool, jobs: int | None, progress: Progress | None
+    state: StoreState,
+    files: list[Listed],
+    dry_run: bool,
+    jobs: int | None,
+    progress: Progress | None,
+    redacting: Redacting | None,
 ) -> CompactResult:
     """Writes one commit in place of all, and gives it to `state`."""
     storage, live = state.storage, state.live_shards()
     old_commits = list(state.commits)
+    pieces = [piece for shard in live for piece in _pieces(shard, redacting)]
+    redacted = [entry for piece in pieces if piece.redaction for entry in piece.entries]
+    split = {piece.shard for piece in pieces if piece.redaction}
     tasks = [
         task
-        for task in plan_rewrites(storage, (Piece(shard, shard.entries) for shard in live if _is_worth_merging(shard)))
-        if len(task.pieces) > 1 or _must_be_rewritten(task.pieces[0].shard)
+        for task in plan_rewrites(storage, pieces)
+        if len(task.pieces) > 1 or task.pieces[0].shard in split or _must_be_rewritten(task.pieces[0].shard)
     ]
     rewritten = {piece.shard.entry.id for task in tasks for piece in task.pieces}
     staying = {shard.entry.id for shard in live} - rewritten
@@ -140,16 +168,20 @@ def _merge(
     result.copies_cleared = stored - sum(shard.session_count for shard in live)
     # Dated from when the store was read, so that the writer's deadline also bounds how stale its copy of the rest is.
     commit = Commit(FORMAT, state.opened_at_ms, merged=True, skipped=list(state.skips.values()))
+    result.redacted = sum(entry.session_count for entry in redacted)
+    if redacting:
+        commit.skipped = redacting.skips(commit.skipped)
     commit.shards = [shard for shard in state.shards.values() if shard.id in staying]
     if not dry_run:
         commit.shards += rewrite_all(tasks, jobs, progress=progress)
         _keep_tombstones(state, commit)
     commit.shards.sort(key=lambda shard: shard.first_ms)
-    merged_results = _merge_results(state, commit, dry_run)
+    merged_results = _merge_results(state, commit, dry_run, _unfit_results(state, redacted, redacting))
     result.results_files_merged = len(merged_results)
     retiring = [*(state.shards.keys() - staying), *merged_results]
     old_ids = set(map(commit_id, old_commits))
-    if retiring or len(old_commits) > 1 or state.lost_commits or old_ids - state.receipts:
+    has_new_skips = commit.skipped != list(state.skips.values())
+    if retiring or has_new_skips or len(old_commits) > 1 or state.lost_commits or old_ids - state.receipts:
         marks = (Retired(id, now_ms()) for id in (*retiring, *old_ids, *state.lost_commits))
         commit.retired = [*_still_retired(state, files), *marks]
         result.commits_merged = len(old_commits)
@@ -180,14 +212,31 @@ def _is_worth_merging(shard: LiveShard) -> bool:
     return _must_be_rewritten(shard) or shard.entry.weight <= SHARD_BYTES / 2
 
 
-def _merge_results(state: StoreState, commit: Commit, dry_run: bool) -> list[str]:
+def _pieces(shard: LiveShard, redacting: Redacting | None) -> list[Piece]:
+    if redacting and any(map(redacting.concerns, shard.entries)):
+        return redacting.pieces(shard)
+    return [Piece(shard, shard.entries)] if _is_worth_merging(shard) else []
+
+
+def _unfit_results(state: StoreState, redacted: list[SessionEntry], redacting: Redacting | None) -> set[str]:
+    """The sessions whose survey results go. They quote what is being hidden, and a survey can find them again."""
+    if not (redacting and state.results):
+        return set()
+    from trailsift.snapshot.store.rewrite_results import sessions_with_secrets
+
+    files = [(state.storage, entry) for entry in state.results.values()]
+    ids = {each for entry in redacted for each in entry.session_ids}
+    return ids | sessions_with_secrets(files, STANDARD, redacting.given)
+
+
+def _merge_results(state: StoreState, commit: Commit, dry_run: bool, unfit: set[str]) -> list[str]:
     """Gives the commit its files of results, and returns the ids of those that were merged into new ones."""
     if not state.results:
         return []
     from trailsift.snapshot.store.rewrite_results import CurrentResults
 
     files = [(state.storage, entry) for entry in state.results.values()]
-    current = CurrentResults(files, state.fingerprints().items())
+    current = CurrentResults(files, {each for each in state.fingerprints().items() if each[0] not in unfit})
     stale = {file[1].id for file in files if not current.all_count(file)}
     small = {entry.id for entry in state.results.values() if entry.file.bytes < _SMALL_RESULTS_BYTES}
     merged = stale | small if stale or len(small) > 1 else set()

@@ -3,19 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import unquote_plus
 
 from trailsift.snapshot.privacy.redaction import MARKER, STANDARD
 from trailsift.surveys import Batch, Finding, Label, Request, Session, survey
 from trailsift.surveys.builtin.common import CITED, endpoint_of, grouped, labels_by
 
-# A store hides the values and keeps the names, so this survey goes by names alone.
-_MAY_HOLD_A_SECRET = re.compile(
-    "token|secret|pass|key|jwt|credential|otp|pin|ssn|cvv|authorization|cookie|@", re.IGNORECASE
-)
-_HIDDEN_PARAMETER = re.compile(rf"(?<=[?&;])([^=&?;]+)={re.escape(MARKER)}")
-# Paging cursors and the parts of a signed URL are named like secrets, and are meant to be in URLs.
-_HARMLESS = re.compile("page|next|cursor|continuation|sync|^x-(amz|goog)-", re.IGNORECASE)
+_PARAMETER = re.compile("(?<=[&;/])([^=&;/]+)=([^&;]*)")
+# Paging cursors are named like secrets, and are meant to be in URLs. Of a signed URL, the signature is the secret.
+_HARMLESS = re.compile("page|next|cursor|continuation|sync|^x-(amz|goog)-credential", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class SecretInUrl:
 @survey(warning=True)
 def secrets_in_urls(session: Session) -> Iterator[Finding[SecretInUrl]]:
     """Passwords, tokens and keys that were sent as part of a URL."""
-    leaks = session.network.filter(url=_MAY_HOLD_A_SECRET, where=_secret_names)
+    leaks = session.network.filter(url=_may_hold_a_secret(), where=_secret_names)
     for endpoint, requests in grouped(leaks, endpoint_of).items():
         names = sorted({name for request in requests for name in _secret_names(request)})
         yield Finding(
@@ -39,12 +36,23 @@ def secrets_in_urls(session: Session) -> Iterator[Finding[SecretInUrl]]:
         )
 
 
+@cache
+def _may_hold_a_secret() -> re.Pattern[str]:
+    return re.compile(rf"{STANDARD.finder.trigger}|{re.escape(MARKER)}", re.IGNORECASE | re.ASCII)
+
+
 def _secret_names(request: Request) -> list[str]:
+    """A store hides the values and keeps their places, so this goes by where the markers are."""
     # A fragment never leaves the device.
     url = request.detail["url"].partition("#")[0]
-    hidden = map(unquote_plus, _HIDDEN_PARAMETER.findall(url))
-    names = [name for name in hidden if STANDARD.is_secret(name) and not _HARMLESS.search(name)]
-    return [*names, "user:password"] if f"://{MARKER}@" in url else names
+    if MARKER not in url:
+        return []
+    address, _, query = url.partition("?")
+    hidden = [name for name, value in _PARAMETER.findall(f"{address}&{query}") if MARKER in value]
+    names = [name for name in map(unquote_plus, hidden) if not _HARMLESS.search(name)]
+    if re.search(rf"/[^/=@]*{re.escape(MARKER)}(?!@)", address):
+        names.append("a token")
+    return [*names, "user:password"] if f"://{MARKER}@" in address else names
 
 
 @secrets_in_urls.label

@@ -54,7 +54,7 @@ CASES = {
     ),
     "secret_in_path": (
         repeated("/in/token=hunter2", 500, 0),
-        [f'GET {API}/in/token="[redacted]" answered 500'],
+        [f"GET {API}/in/token=[redacted] {what}" for what in ("was sent token in its URL", "answered 500")],
     ),
     "broke_off": (repeated("/a", "failed", 0), [f"GET {API}/a got no response"]),
     "hung": (repeated("/a", None, 0).tool("tap", at=31_000), [f"GET {API}/a got no response"]),
@@ -75,6 +75,10 @@ CASES = {
     "secrets": (
         repeated(f"https://ann:hunter2@{API}/in?api%5Fkey=hunter2&accessToken=hunter2&n=1", 200, 0),
         [f"GET {API}/in was sent accessToken, api_key, user:password in its URL"],
+    ),
+    "secrets_by_shape": (
+        repeated(f"/verify/eyJhbGciOiJub25lIn0.eyJhIjoxfQ.c2ln?key={'Zq7' * 8}&sig=a1", 200, 0),
+        [f"GET {API}/verify/[redacted] was sent a token, key, sig in its URL"],
     ),
     "no_secrets": (repeated("/a?pageToken=x&X-Amz-Credential=x&keyword=a@b.c&hasPin=true#token=x", 200, 0), []),
     "crash_stream": (
@@ -103,7 +107,7 @@ CASES = {
     ),
     "failed_tool": (
         SessionBuilder().tool("tap").tool("type", error="Bad secret: hunter2\n at A").tool("type", error=""),
-        ['type failed: Bad secret: "[redacted]"', "type failed"],
+        ["type failed: Bad secret: [redacted]", "type failed"],
     ),
     "self_heal": (
         SessionBuilder().log("SelfHealInvokedLog", HEAL),

@@ -13,10 +13,12 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile, without_bom
 from trailsift.snapshot.formats.trailblaze.clocks import LogOffsets
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
+from trailsift.snapshot.formats.trailblaze.passwords import passwords_in
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.times import epoch_ms
+from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
 
 TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}
 _ORDINAL = re.compile(r"([0-9]+)_")
@@ -31,6 +33,7 @@ _PUNCTUATION_FIRST = str.maketrans("_-.", "\1\2\3")
 _top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 # A smaller log is quicker to parse whole than in two steps.
 _SMALL_BYTES = 2048
+_TREES = (DRIVER_TREE, GENERIC_TREE)
 _NULL = msgspec.Raw(b"null")
 # Runs of a trail pass the same screens again and again, so the strings of recent ones are parsed only once.
 REMEMBERED_SCREENS = 512
@@ -69,12 +72,15 @@ def read_logs(files: SessionFiles, problems: Problems) -> tuple[list[Log], LogOf
     return in_order(parse_logs(files, sorted(filter(LOG_FILE.fullmatch, files.sizes)), problems))
 
 
-def parse_logs(files: SessionFiles, names: list[str], problems: Problems) -> list[Log]:
+def parse_logs(
+    files: SessionFiles, names: list[str], problems: Problems, passwords: set[str] | None = None
+) -> list[Log]:
+    """`passwords` gets the text of the password fields in the logs' trees."""
     logs = []
     for name in names:
         file = CaptureFile(name, problems, "logs")
         try:
-            logs.append(_read_log(file, without_bom(files.read(name))))
+            logs.append(_read_log(file, without_bom(files.read(name)), passwords))
         except (UnreadableError, jsonio.BadJson) as error:
             file.lost(None, str(error))
             if may_hold_status(name):
@@ -125,11 +131,13 @@ def in_order(logs: list[Log]) -> tuple[list[Log], LogOffsets]:
     return logs, offsets
 
 
-def _read_log(file: CaptureFile, data: bytes) -> Log:
+def _read_log(file: CaptureFile, data: bytes, passwords: set[str] | None) -> Log:
     try:
-        fields, heavy_keys = _skipping_heavy_keys(data)
+        fields, heavy_keys = _skipping_heavy_keys(data, passwords)
     except jsonio.REFUSED:
         fields, mended = jsonio.parse(data)
+        if passwords is not None:
+            passwords.update(passwords_in(data))
         if not isinstance(fields, dict):
             raise jsonio.BadJson("it is not a JSON object") from None
         heavy_keys = _pop_heavy_keys(fields, None)
@@ -144,14 +152,19 @@ def _read_log(file: CaptureFile, data: bytes) -> Log:
     return Log(file.name, TYPE_ALIASES.get(name, name), fields, heavy_keys, time, duration)
 
 
-def _skipping_heavy_keys(data: bytes) -> tuple[dict[str, Any], list[str]]:
+def _skipping_heavy_keys(data: bytes, passwords: set[str] | None) -> tuple[dict[str, Any], list[str]]:
     heavy_keys = strings = None
     if len(data) > _SMALL_BYTES:
         unparsed = _top_level(data)
+        # A log's trees all show one screen, so the first will do.
+        if passwords is not None and (trees := [unparsed[key] for key in _TREES if len(unparsed.get(key, b"")) > 4]):
+            passwords.update(passwords_in(bytes(trees[0])))
         heavy_keys = _pop_heavy_keys(unparsed, _NULL)
         if 0 < len(unparsed.get("visibleStrings", b"")) <= REMEMBERED_SCREEN_BYTES:
             strings, unparsed["visibleStrings"] = _compact_strings(bytes(unparsed["visibleStrings"])), _NULL
         data = jsonio.encode(unparsed)
+    elif passwords is not None:
+        passwords.update(passwords_in(data))
     fields = _shallow(data)
     if type(fields) is not dict:
         raise ValueError("left to the second try, which names the cause")

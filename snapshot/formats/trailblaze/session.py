@@ -28,6 +28,7 @@ from trailsift.snapshot.formats.trailblaze.llm_calls import llm_call_rows
 from trailsift.snapshot.formats.trailblaze.logs import Log, in_order, log_files, log_rows, note_missing_logs, parse_logs
 from trailsift.snapshot.formats.trailblaze.network import Exchanges, network_files
 from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
+from trailsift.snapshot.formats.trailblaze.passwords import hides_its_passwords
 from trailsift.snapshot.formats.trailblaze.screen_text import Screens
 from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.formats.trailblaze.tools import tool_rows
@@ -54,7 +55,9 @@ class TrailblazeRecords(SessionRecords):
         loss.note_unread_files(files, problems)
         loss.note_loss_markers(files, problems)
         summary_files, self._step_files = log_files(files)
-        self._summary_logs = parse_logs(files, summary_files, problems)
+        # Whoever skims a session seldom wants its secrets.
+        self._passwords = None if skim else set[str]()
+        self._summary_logs = parse_logs(files, summary_files, problems, self._passwords)
         note_missing_logs(files, self._summary_logs, problems)
         self._clocks = Clocks(lambda: self._ordered[1], self._side_file(CLOCK_FILE))
         streams = sorted(set(stream_files(files.sizes).values()) - derived)
@@ -98,6 +101,17 @@ class TrailblazeRecords(SessionRecords):
             self.mark_captured(table)
         return rows
 
+    def secrets(self) -> set[str]:
+        if self._passwords is None:
+            self._passwords = set()
+            parse_logs(
+                self.files, [name for names in log_files(self.files) for name in names], Problems(), self._passwords
+            )
+        return self._passwords
+
+    def can_redact(self, name: str, text: str) -> bool:
+        return not hides_its_passwords(name, text)
+
     def device_log(self) -> Iterator[tuple[str, Any, Any]]:
         with self.problems.concerning("device_log"):
             yield from device_log_blocks(self.files, self.problems)
@@ -108,7 +122,8 @@ class TrailblazeRecords(SessionRecords):
     @cached_property
     def _ordered(self) -> tuple[list[Log], LogOffsets]:
         with self.problems.concerning(*FROM_RUNNER_LOGS, "screen_text"):
-            return in_order(self._summary_logs + parse_logs(self.files, self._step_files, self.problems))
+            steps = parse_logs(self.files, self._step_files, self.problems, self._passwords)
+            return in_order(self._summary_logs + steps)
 
     @property
     def _logs(self) -> list[Log]:

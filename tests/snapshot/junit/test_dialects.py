@@ -63,7 +63,7 @@ def test_surefire_reruns_are_attempts_with_their_own_output_and_line(read):
         ('<error>Traceback (most recent call last):\n  File "a.py"\n    x\nKeyError: 1</error>', "KeyError: 1"),
         ('<failure message="#x1B[31mred#x1B[0m" type="FAILURE"/>', "red"),
         ('<skipped/><failure message="one"/><error message="two"/>', "one\ntwo"),
-        ('<failure message="login with password=hunter2"/>', 'login with password="[redacted]"'),
+        ('<failure message="login with password=hunter2"/>', "login with password=[redacted]"),
         ("<failure/>", None),
     ],
 )

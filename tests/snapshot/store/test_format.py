@@ -70,5 +70,6 @@ def test_it_gives_the_answers_it_gave_when_it_was_written(store):
 def test_packing_still_knows_its_sessions_and_its_tombstone(tmp_path):
     store = shutil.copytree(FIXTURE, tmp_path / "store")
     result = pack([write_session(tmp_path, name, rich=True) for name in ("light", "pruned", "new")], store)
-    assert (result.unchanged, result.pruned, result.packed) == (1, 1, 1)
+    # The session that it has is packed again, for its redaction rules are older.
+    assert (result.replaced, result.pruned, result.packed) == (1, 1, 2)
     assert sorted(contents(store)) == ["full", "light", "new", "replaced"]

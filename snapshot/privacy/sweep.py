@@ -1,0 +1,282 @@
+"""Redacts the row groups of many sessions together, since a secret found in one table is hidden in all the others.
+
+RE2 makes two passes over the distinct values: one for what the rules may find, and one for the values that they did
+find. Python sees only the cells that a pass picks.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.privacy.shapes import PRIVATE_KEY_START
+from trailsift.snapshot.privacy.spans import Span, replaced
+from trailsift.snapshot.privacy.values import Secrets, needle_of
+from trailsift.snapshot.schema import Column, Table
+
+# A test's name must go on telling it from other tests, so these lose only what cannot be mistaken.
+_NAMES = frozenset(("test_key", "trail_id", "test_method", "host", "capture_advice"))
+# With more, RE2's automaton outgrows its memory, and it falls back on a far slower search.
+_NEEDLES_AT_ONCE = 400
+_WITNESS_BYTES = 4 << 20
+_KEY_LINE = re.compile(r"(?:^|\s)([A-Za-z0-9+/=]{4,})\s*$")
+_KEY_LINES = 200
+
+
+def rules_of(column: Column) -> str | None:
+    return "json" if column.type == "JSON" else column.redact or ("name" if column.name in _NAMES else None)
+
+
+@dataclass
+class Group:
+    """Rows of one table. Those of kept payloads have no `session_id`, and `owners` lists the sessions that use each."""
+
+    table: Table
+    rows: Any
+    owners: Sequence[Collection[str]] | None = None
+
+    def owners_of(self, rows: list[int]) -> Sequence[Collection[str]]:
+        if self.owners is not None:
+            return [self.owners[row] for row in rows]
+        return [(each,) for each in self.rows["session_id"].take(pa.array(rows, pa.int64())).to_pylist()]
+
+    @cached_property
+    def stretches(self) -> dict[str, tuple[int, int]]:
+        """Each session's first row, and the one after its last."""
+        if self.owners is not None:
+            runs = [(each, row + 1) for row, owners in enumerate(self.owners) for each in owners]
+            starts = [end - 1 for _, end in runs]
+        else:
+            ids = pc.dictionary_encode(self.rows["session_id"].combine_chunks())
+            encoded = pc.run_end_encode(ids.indices)
+            ends = encoded.run_ends.to_pylist()
+            runs, starts = list(zip(ids.dictionary.take(encoded.values).to_pylist(), ends, strict=True)), [0, *ends]
+        stretches: dict[str, tuple[int, int]] = {}
+        for (each, end), start in zip(runs, starts, strict=False):
+            stretches[each] = stretches.get(each, (start, end))[0], end
+        return stretches
+
+
+@dataclass
+class _Cells:
+    """One column of a group. `values` are its distinct ones if it has `indices`, and otherwise its cells."""
+
+    group: Group
+    name: str
+    rules: str
+    values: Any
+    indices: Any
+    # By position in `values`, the text and what the rules found. By row, the text without the session's secrets too.
+    found: dict[int, tuple[str, list[Span]]] = field(default_factory=dict)
+    by_value: dict[int, str] = field(default_factory=dict)
+
+    def rows_with(self, positions: list[int], start: int = 0, end: int | None = None) -> tuple[list[int], list[int]]:
+        """The rows that hold the values at these positions, and the position for each."""
+        if self.indices is None:
+            return positions, positions
+        indices = self.indices[start:end]
+        rows = pc.indices_nonzero(pc.is_in(indices, pa.array(positions, pa.int32())))
+        return [start + row for row in rows.to_pylist()], indices.take(rows).to_pylist()
+
+    def texts(self, positions: list[int]) -> list[str]:
+        return [self.values[at].as_py() for at in positions]
+
+    def redacted(self) -> tuple[Any, int]:
+        """The column, and how many of its cells changed."""
+        changes = {at: replaced(text, spans) for at, (text, spans) in self.found.items()}
+        if self.indices is None:
+            return _with(self.values, changes | self.by_value), len(changes | self.by_value)
+        changed = pc.is_in(self.indices, pa.array(list(changes), pa.int32()))
+        count = changed.true_count + sum(not changed[row].as_py() for row in self.by_value)
+        values, indices = _with(self.values, changes), self.indices
+        if self.by_value:
+            indices = _with(indices, {row: at for at, row in enumerate(self.by_value, len(values))})
+            values = pa.concat_arrays([values, pa.array(list(self.by_value.values()), pa.string())])
+            # A dictionary is written whole, with the values that no row uses any more.
+            used = indices.dictionary_encode()
+            values, indices = values.take(used.dictionary), used.indices
+        # Different secrets have become equal markers.
+        distinct = values.dictionary_encode()
+        return pa.DictionaryArray.from_arrays(distinct.indices.take(indices), distinct.dictionary), count
+
+
+def _with(values: Any, changes: dict[int, Any]) -> Any:
+    """Only the chunks that change are copied."""
+    if isinstance(values, pa.ChunkedArray):
+        chunks, start, pending = [], 0, sorted(changes, reverse=True)
+        for chunk in values.chunks:
+            own = {}
+            while pending and pending[-1] < start + len(chunk):
+                own[pending[-1] - start] = changes[pending[-1]]
+                pending.pop()
+            chunks.append(_with(chunk, own))
+            start += len(chunk)
+        return pa.chunked_array(chunks, values.type)
+    if not changes:
+        return values
+    positions = sorted(changes)
+    mask = pc.is_in(pa.arange(0, len(values)), pa.array(positions, pa.int64()))
+    return pc.replace_with_mask(values, mask, pa.array([changes[at] for at in positions], values.type))
+
+
+def _cells_of(group: Group) -> Iterator[_Cells]:
+    for column in group.table.stored:
+        if (rules := rules_of(column)) and (cells := group.rows[column.name]).null_count < len(cells):
+            if pa.types.is_dictionary(cells.type):
+                whole = cells.combine_chunks()
+                yield _Cells(group, column.name, rules, whole.dictionary, whole.indices)
+            else:
+                yield _Cells(group, column.name, rules, cells, None)
+
+
+def _matching(arrays: Sequence[Any], pattern: str, *, ignore_case: bool = False) -> Iterator[list[int]]:
+    """For each array, the positions that match. All go into one call, since each call compiles the pattern again."""
+    chunks = [chunk.view(pa.binary()) for each in arrays for chunk in getattr(each, "chunks", [each])]
+    matches = pc.match_substring_regex(pa.chunked_array(chunks, pa.binary()), pattern, ignore_case=ignore_case)
+    start = 0
+    for each in arrays:
+        yield pc.indices_nonzero(matches.slice(start, len(each))).to_pylist() if len(each) else []
+        start += len(each)
+
+
+class Sweep:
+    """`given` are values that are secret in every session."""
+
+    def __init__(self, redaction: Redaction, given: Sequence[str] = ()) -> None:
+        self.redacted_values = 0
+        self.redaction = redaction
+        self._finder = redaction.finder
+        self._given = Secrets(given=given)
+        self._secrets: dict[str, Secrets] = {}
+        self._witnesses: list[tuple[str, Any]] = []
+        self._witness_bytes = 0
+
+    def secrets_of(self, session_ids: Collection[str]) -> Secrets:
+        """Complete once their rows have been read or redacted."""
+        known = [self._secrets[each] for each in session_ids if each in self._secrets]
+        if len(known) > 1:
+            return Secrets((value for each in known for value in each.values), list(self._given.values))
+        return known[0] if known else self._given
+
+    def learn(self, session_id: str, values: Iterable[str]) -> None:
+        if values := list(values):
+            if session_id not in self._secrets:
+                self._secrets[session_id] = Secrets(given=list(self._given.values))
+            self._secrets[session_id].add(values)
+
+    def witness(self, session_id: str, texts: list[str]) -> None:
+        """Texts that are not among the rows, such as bodies that are dropped, still tell which values are secret."""
+        if texts:
+            self._witnesses.append((session_id, array := pa.array(texts, pa.string())))
+            self._witness_bytes += array.get_total_buffer_size()
+            if self._witness_bytes >= _WITNESS_BYTES:
+                self.read(())
+
+    def read(self, groups: Iterable[Group]) -> list[_Cells]:
+        """Learns the secrets in the rows."""
+        columns = [cells for group in groups for cells in _cells_of(group)]
+        witnesses, self._witnesses, self._witness_bytes = self._witnesses, [], 0
+        arrays = [*(texts for _, texts in witnesses), *(cells.values for cells in columns)]
+        suspects = _matching(arrays, self._finder.trigger, ignore_case=True)
+        for (session_id, texts), positions in zip(witnesses, suspects, strict=False):
+            spans = (span for at in positions for span in self._finder.find(texts[at].as_py(), "text"))
+            self.learn(session_id, (value for span in spans for value in span.values))
+        for cells, positions in zip(columns, suspects, strict=True):
+            self._read_cells(cells, positions)
+        return columns
+
+    def _read_cells(self, cells: _Cells, positions: list[int]) -> None:
+        told: dict[int, list[str]] = {}
+        for at, text in zip(positions, cells.texts(positions), strict=True):
+            if spans := self._finder.find(text, cells.rules):
+                cells.found[at] = text, spans
+                if values := [value for span in spans for value in span.values]:
+                    told[at] = values
+            elif cells.name == "rest" and PRIVATE_KEY_START.search(text):
+                told[at] = list(_key_lines(cells.values[at + 1 : at + _KEY_LINES].to_pylist()))
+        if told:
+            rows, held = cells.rows_with(list(told))
+            owned = zip(cells.group.owners_of(rows), held, strict=True)
+            for session_id, at in {(each, at) for owners, at in owned for each in owners}:
+                self.learn(session_id, told[at])
+
+    def redact(self, groups: Sequence[Group]) -> None:
+        """Gives each group its redacted rows. A session's secrets are remembered for later groups."""
+        columns = self.read(groups)
+        if self._given.values:
+            self._hide_values(columns, None)
+        for session_ids in self._lots({each for group in groups for each in group.stretches} if self._secrets else ()):
+            self._hide_values(columns, session_ids)
+        for cells in columns:
+            if cells.found or cells.by_value:
+                column, count = cells.redacted()
+                rows = cells.group.rows
+                cells.group.rows = rows.set_column(rows.schema.get_field_index(cells.name), cells.name, column)
+                self.redacted_values += count
+
+    def _lots(self, present: Collection[str]) -> Iterator[list[str]]:
+        """The sessions that have secrets, neighbours together."""
+        lot, needles = list[str](), 0
+        for session_id in sorted(each for each in self._secrets if each in present):
+            if lot and needles + len(self._secrets[session_id].values) > _NEEDLES_AT_ONCE:
+                yield lot
+                lot, needles = [], 0
+            lot.append(session_id)
+            needles += len(self._secrets[session_id].values)
+        if lot:
+            yield lot
+
+    def _hide_values(self, columns: list[_Cells], session_ids: list[str] | None) -> None:
+        """With no sessions, hides the given values in every row."""
+        secrets = [self._given] if session_ids is None else [self._secrets[each] for each in session_ids]
+        needles = sorted({needle_of(value) for each in secrets for value in each.values})
+        searched = [found for cells in columns if (found := _stretch(cells, session_ids))]
+        hits: list[set[int]] = [set() for _ in searched]
+        for first in range(0, len(needles), 2 * _NEEDLES_AT_ONCE):
+            pattern = "|".join(needles[first : first + 2 * _NEEDLES_AT_ONCE])
+            for own, positions in zip(hits, _matching([each[-1] for each in searched], pattern), strict=True):
+                own.update(positions)
+        for (cells, start, end, places, _), own in zip(searched, hits, strict=True):
+            if own:
+                self._hide_in(cells, sorted(places[at] for at in own), start, end)
+
+    def _hide_in(self, cells: _Cells, positions: list[int], start: int, end: int) -> None:
+        texts = dict(zip(positions, cells.texts(positions), strict=True))
+        rows, held = cells.rows_with(positions, start, end)
+        hidden: dict[tuple[int, tuple[str, ...]], str | None] = {}
+        for row, at, owners in zip(rows, held, cells.group.owners_of(rows), strict=True):
+            if (key := (at, tuple(owners))) not in hidden:
+                known = cells.found[at][1] if at in cells.found else []
+                spans = self.secrets_of(owners).find(texts[at], cells.rules, known)
+                hidden[key] = replaced(texts[at], [*known, *spans]) if spans else None
+            if (text := hidden[key]) is not None:
+                cells.by_value[row] = text
+
+
+def _stretch(cells: _Cells, session_ids: list[str] | None) -> tuple[_Cells, int, int, Sequence[int], Any] | None:
+    """The rows that span the sessions, and the values in them, each with its position among the column's."""
+    start, end = 0, len(cells.group.rows)
+    if session_ids is not None:
+        if not (own := [stretch for each in session_ids if (stretch := cells.group.stretches.get(each))]):
+            return None
+        start, end = min(first for first, _ in own), max(last for _, last in own)
+    if cells.indices is None:
+        return cells, start, end, range(start, end), cells.values[start:end]
+    if 2 * (end - start) > len(cells.indices):
+        return cells, start, end, range(len(cells.values)), cells.values
+    used = cells.indices[start:end].unique().drop_null()
+    return cells, start, end, used.to_pylist(), cells.values.take(used)
+
+
+def _key_lines(lines: list[str]) -> Iterator[str]:
+    """A log has a row for each line of a private key, and only the first says what they are."""
+    for line in lines:
+        if "-----END" in line:
+            return
+        if (found := _KEY_LINE.search(line)) and (len(found[1]) >= 24 or found[1].endswith("=")):
+            yield found[1]

@@ -1,0 +1,72 @@
+"""Today's redaction rules for what a store holds already. Nothing here loads PyArrow."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from trailsift.snapshot.ci import Skip
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.storage import open_storage, random_name
+from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
+from trailsift.snapshot.store.commits import Commit, write_commit
+from trailsift.snapshot.store.entries import SessionEntry
+from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, rewrite_all
+from trailsift.snapshot.store.state import LiveShard, StoreState
+
+
+class Redacting:
+    """Each session keeps its own keys. `variables` are hidden in all of them, and `given` has their values."""
+
+    def __init__(self, variables: Sequence[str] = (), given: tuple[str, ...] = ()) -> None:
+        self.variables = variables
+        self.given = given
+
+    def concerns(self, entry: SessionEntry) -> bool:
+        return bool(self.given) or entry.redaction is None or entry.redaction.is_outdated
+
+    def pieces(self, shard: LiveShard) -> list[Piece]:
+        """The shard's sessions, by the rules that are to be applied to them."""
+        by_rules: dict[Redaction | None, list[SessionEntry]] = {}
+        for entry in shard.entries:
+            rules = (entry.redaction or STANDARD) if self.concerns(entry) else None
+            by_rules.setdefault(rules, []).append(self._entry(entry, rules) if rules else entry)
+        return [Piece(shard, entries, rules, self.given) for rules, entries in by_rules.items()]
+
+    def _entry(self, entry: SessionEntry, rules: Redaction) -> SessionEntry:
+        """Its version stays, so that it beats the copy that it was made from, and no copy that is packed meanwhile."""
+        variables = tuple(sorted({*rules.redact_env, *self.variables}))
+        today = msgspec.structs.replace(rules.today(), redact_env=variables)
+        return msgspec.structs.replace(entry, redaction=today, tags=today.data(entry.tags, self.given))
+
+    def skips(self, skips: Iterable[Skip]) -> list[Skip]:
+        pairs = ((skip, STANDARD.skip(skip, self.given)) for skip in skips)
+        return [new if new == old else msgspec.structs.replace(new, version=old.version + 1) for old, new in pairs]
+
+
+def outdated_sessions(shards: Iterable[LiveShard]) -> int:
+    """How many were redacted, but under older rules."""
+    entries = (entry for shard in shards for entry in shard.entries)
+    return sum(entry.session_count for entry in entries if entry.redaction and entry.redaction.is_outdated)
+
+
+def under_todays_rules(
+    location: str, scratch: str, filter: SessionFilter | None = None, jobs: int | None = None
+) -> str:
+    """The store if today's rules redacted it, and otherwise a redacted copy below `scratch`.
+
+    The copy has at least the sessions that pass the filter, and no survey results.
+    """
+    state, redacting = StoreState(location), Redacting()
+    shards, skips = state.live_shards(filter and replace(filter, where=None)), list(state.skips.values())
+    commit = Commit.new()
+    commit.skipped = redacting.skips(skips)
+    if commit.skipped == skips and not any(redacting.concerns(entry) for shard in shards for entry in shard.entries):
+        return location
+    storage = open_storage(os.path.join(scratch, random_name()))
+    storage.create()
+    pieces = [piece for shard in shards for piece in redacting.pieces(shard)]
+    commit.shards = rewrite_all(plan_rewrites(storage, pieces), jobs)
+    write_commit(storage, commit)
+    return storage.location
