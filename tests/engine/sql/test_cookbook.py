@@ -28,5 +28,5 @@ def test_a_recipe_finds_rows(store, title):
 
 def test_the_macro_examples_are_true(store):
     examples = re.findall(r"\| `((?:route|mask|cause)\('.*'\))` \| `(.*)` \|", PAGE)
-    assert len(examples) == 2
+    assert len(examples) == 3
     assert [store.sql(f"SELECT {call}").item() for call, _ in examples] == [result for _, result in examples]
