@@ -35,7 +35,7 @@ class StoredShard(Shard):
             storage = self._live.storage
             data = (open_file if storage.is_remote else read_file)(storage, entry.file_name(table), entry.files[table])
             declared = SHARD_TABLES.get(table) or PART_TABLES[table]
-            file = parquet.open_file(declared, data, entry.format)
+            file = parquet.open_file(declared, data)
             self._groups[table] = [ParquetRowGroup(declared, file, at) for at in range(file.num_row_groups)]
         return self._groups.get(table, ())
 

@@ -1,6 +1,5 @@
 """Arrow schemas and Parquet encodings for the tables."""
 
-import math
 from functools import cache
 from typing import Any
 
@@ -69,15 +68,16 @@ def new_writer(table: Table, sink: Any, level: int = ZSTD_LEVEL) -> Any:
     )
 
 
-def open_file(table: Table, source: Any, format: float = math.inf) -> Any:
+def open_file(table: Table, source: Any) -> Any:
     """A reader of the table's file, given as bytes or as a PyArrow file. Those were checked against a commit."""
     import pyarrow.parquet as pq
 
-    return pq.ParquetFile(
-        pa.BufferReader(source) if isinstance(source, bytes) else source,
-        read_dictionary=[column.name for column in table.stored if has_dictionary(column) and column.since <= format],
-        pre_buffer=False,
-    )
+    source = pa.BufferReader(source) if isinstance(source, bytes) else source
+    metadata = pq.read_metadata(source)
+    # A column that was added since the file was written is not in it.
+    present = set(metadata.schema.names)
+    encoded = [column.name for column in table.stored if has_dictionary(column) and column.name in present]
+    return pq.ParquetFile(source, metadata=metadata, read_dictionary=encoded, pre_buffer=False)
 
 
 def rows_of(table: Any) -> list[dict[str, Any]]:
