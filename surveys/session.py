@@ -226,8 +226,8 @@ class Session:
 
     def _note_reading(self, query: Query) -> None:
         self._asked[query.capture] = query
-        if losses := doubts.losses(self._source, query):
-            self._doubt(losses)
+        if self._source.gaps_in(query.collection) or query.capture == "events/crash":
+            self._doubt(doubts.losses(self._source, query))
 
     def _captures_asked(self) -> dict[str, Query]:
         """A derived stream stands for the captures that it was worked out from."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from trailsift.engine.scan.literals import required_literals
 from trailsift.engine.scan.pieces import FOLDED
+from trailsift.engine.scan.selectors import among, compared, holding, joined, on_column
 from trailsift.snapshot import stamps
 from trailsift.snapshot.jsonio import LARGEST, dumps, whole_characters
 from trailsift.snapshot.log_lines import SPELLINGS
@@ -22,7 +23,6 @@ _NOT_BRACES = re.compile("[^{}]+")
 _LITERALS_USED = 2
 _ALTERNATIVES_USED = 200
 _ATOMS_USED = 16
-_STATUS_WORDS = {"ok": "status BETWEEN 200 AND 399", "error": "status >= 400", "failed": "(aborted OR status IS NULL)"}
 
 
 class Atom(NamedTuple):
@@ -78,39 +78,40 @@ def condition_of(atoms: list[Atom], skipped: frozenset[str | None] = frozenset()
     condition = None
     for atom in reversed(atoms):
         if atom.test and atom.test not in skipped:
-            condition = f"{atom.test} AND {condition}" if condition else atom.test
+            both = joined(f"{atom.test} AND {condition}", [atom.test, condition], every=True) if condition else None
+            condition = both or atom.test
         if atom.unknown and condition:
-            condition = f"({atom.unknown} OR {condition})"
+            condition = _any([atom.unknown, condition])
     return condition
 
 
-def _has_function(expected: Any) -> bool:
+def has_function(expected: Any) -> bool:
     if isinstance(expected, Mapping):
-        return any(map(_has_function, expected.values()))
+        return any(map(has_function, expected.values()))
     if isinstance(expected, OneOf | list | tuple):
-        return any(map(_has_function, expected.options if isinstance(expected, OneOf) else expected))
+        return any(map(has_function, expected.options if isinstance(expected, OneOf) else expected))
     return callable(expected)
 
 
 def _field_atoms(collection: str, name: str, expected: Any) -> Iterator[Atom]:
     rule = COLLECTIONS[collection].fields[name].rule
     text = _STORED_ELSEWHERE.get((collection, name)) or _Text((name,))
-    elsewhere = [f"{ref} IS NOT NULL" for ref in text.refs]
+    elsewhere = list(map(is_set, text.refs))
     columns = text.columns + text.refs
     if rule in ("subset", "value", "headers"):
         unknown = _any([*elsewhere, _holds(text, QUOTED_MARKER)])
         yield Atom(columns, None, unknown)
         for test, needle in _header_tests(text, expected) if rule == "headers" else _json_tests(text, expected, ()):
             yield Atom(columns, test, needle=needle if len(columns) == 1 else None)
-    elif rule == "sql" or _has_function(expected):
+    elif rule == "sql" or has_function(expected):
         raise _Function
     elif collection == "device_log" and name in ("level", "tag", "pid"):
         stated = () if name == "pid" else (f"logged_{name}",)
-        yield Atom(("rest", *stated), _line_head_test(name, expected), f"{stated[0]} IS NOT NULL" if stated else None)
+        yield Atom(("rest", *stated), _line_head_test(name, expected), is_set(stated[0]) if stated else None)
     elif rule in ("number", "status"):
         yield Atom(("status", "aborted") if rule == "status" else columns, _number_test(name, expected))
     elif rule == "flag":
-        yield Atom(columns, f"{name} = {expected}")
+        yield Atom(columns, _compared(name, "=", expected))
     elif rule == "any_text":
         yield Atom(columns, f"list_contains({columns[0]}, {literal(expected)})" if _is_plain(expected) else None)
     else:
@@ -135,38 +136,60 @@ def _is_plain(expected: Any) -> bool:
 
 
 def _any(tests: list[Any]) -> str | None:
-    return None if None in tests or len(tests) > _ALTERNATIVES_USED else f"({' OR '.join(tests) or 'false'})"
+    if None in tests or len(tests) > _ALTERNATIVES_USED:
+        return None
+    return joined(f"({' OR '.join(tests) or 'false'})", tests, every=False)
 
 
 def _all(tests: list[Any]) -> str | None:
-    return f"({' AND '.join(known)})" if (known := [test for test in tests if test]) else None
+    known = [test for test in tests if test]
+    return joined(f"({' AND '.join(known)})", known, every=True) if known else None
+
+
+def is_set(column: str) -> str:
+    return on_column(f"{column} IS NOT NULL", column, "is_valid")
+
+
+def _compared(column: str, operator: str, value: str | int) -> str:
+    return compared(
+        f"{column} {operator} {literal(value) if isinstance(value, str) else value}", column, operator, value
+    )
+
+
+def _status_test(word: str) -> str | None:
+    if word == "failed":
+        return _any([_compared("aborted", "=", True), on_column("status IS NULL", "status", "is_null")])
+    if word == "error":
+        return _compared("status", ">=", 400)
+    return _all([_compared("status", ">=", 200), _compared("status", "<", 400)])
 
 
 def _number_test(column: str, expected: Any) -> str | None:
     if isinstance(expected, OneOf):
         return _any([_number_test(column, option) for option in expected.options])
     if isinstance(expected, str):
-        return _STATUS_WORDS[expected]
+        return _status_test(expected)
     number = expected.number if isinstance(expected, Comparison) else expected
     if not is_number(number) or not abs(number) <= LARGEST:
         return None
     if not isinstance(expected, Comparison):
-        return f"{column} = {int(number)}"
+        return _compared(column, "=", int(number))
     # The columns hold whole numbers, so this rounding changes no answer.
-    return f"{column} {expected.operator} {(math.floor if expected.operator in ('>', '<=') else math.ceil)(number)}"
+    return _compared(column, expected.operator, (math.floor if expected.operator in (">", "<=") else math.ceil)(number))
 
 
 def _text_test(text: _Text, expected: Any, whole: bool) -> str | None:
     if isinstance(expected, OneOf):
         if whole and expected.options and all(map(_is_plain, expected.options)):
-            return f"{text.columns[0]} IN ({', '.join(map(literal, expected.options))})"
+            sql = f"{text.columns[0]} IN ({', '.join(map(literal, expected.options))})"
+            return among(sql, text.columns[0], list(map(str, expected.options)))
         return _any([_text_test(text, option, whole) for option in expected.options])
     if isinstance(expected, re.Pattern):
         any_case = bool(expected.flags & re.IGNORECASE)
         choices = required_literals(expected)[:_LITERALS_USED]
         return _all([_any([_occurs(text, each, any_case) for each in choice]) for choice in choices])
     if whole:
-        return f"{text.columns[0]} = {literal(expected)}" if _is_plain(expected) else None
+        return _compared(text.columns[0], "=", expected) if _is_plain(expected) else None
     return _occurs(text, max(_ASCII_RUNS.findall(expected.lower()), key=len, default=""), any_case=True)
 
 
@@ -181,11 +204,11 @@ def _occurs(text: _Text, needle: str, any_case: bool) -> str | None:
         return None
     if not any_case:
         return _holds(text, needle)
-    return _any([f"contains({FOLDED}{column}, {literal(needle.lower())})" for column in text.columns])
+    return _holds(_Text(tuple(FOLDED + column for column in text.columns)), needle.lower())
 
 
 def _holds(text: _Text, needle: str) -> str | None:
-    return _any([f"contains({column}, {literal(needle)})" for column in text.columns])
+    return _any([holding(f"contains({column}, {literal(needle)})", column, needle) for column in text.columns])
 
 
 _JsonTest = tuple[str | None, str | None]
@@ -197,10 +220,10 @@ def _json_tests(text: _Text, expected: Any, path: tuple[str | None, ...]) -> Ite
         for key, member in expected.items():
             if _is_plain(key):
                 yield from _json_tests(text, member, (*path, key))
-            elif _has_function(member):
+            elif has_function(member):
                 raise _Function
         return
-    if _has_function(expected):
+    if has_function(expected):
         raise _Function
     key = f"{dumps(path[-1])}:" if path and path[-1] is not None else ""
     if isinstance(expected, OneOf):
@@ -231,7 +254,7 @@ def _header_tests(text: _Text, expected: Any) -> Iterator[_JsonTest]:
     if callable(expected):
         raise _Function
     for name, value in expected.items():
-        if _has_function(value):
+        if has_function(value):
             raise _Function
         if name.isascii():
             yield _occurs(text, f"{dumps(name)}:", any_case=True), None

@@ -1,4 +1,4 @@
-"""Decides which of a query's tests are worth a pass of DuckDB over a whole piece, and makes those passes."""
+"""Decides which of a query's tests are worth a pass over a whole piece, and makes those passes."""
 
 import threading
 from functools import cached_property
@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.engine.scan.atoms import Atom, atoms_of, condition_of
+from trailsift.engine.scan.atoms import Atom, atoms_of, condition_of, has_function, is_set
 from trailsift.engine.scan.pieces import FOLDED, Piece
+from trailsift.engine.scan.selectors import Selecting
 from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.sqltext import words_in
 from trailsift.surveys.queries import Query
@@ -32,10 +33,17 @@ class Plan:
         self.table = table.stored_in
         self.atoms = atoms_of(query)
         # Analytics are the events that have a name. Unlike the query's own tests, no matcher repeats this one.
-        self.view_atoms = [Atom(("name",), table.condition)] if table.condition else []
+        self.view_atoms = [Atom(("name",), is_set("name"))] if table.condition else []
         self.tests = [atom.test for atom in self.atoms if atom.test]
         self.has_sql = any(name == "sql" for name, _ in query.fields)
         self.is_steady = False
+        self._fields = query.fields
+
+    @property
+    def may_raise(self) -> bool:
+        """Whether testing a record may run an author's function, or meet a value that was dropped or redacted."""
+        has_functions = any(has_function(expected) for _, expected in self._fields)
+        return self.has_sql or has_functions or any(atom.unknown for atom in self.atoms)
 
     @cached_property
     def whole(self) -> Narrowing:
@@ -51,6 +59,12 @@ class Plan:
             if atom.needle and atom.test in tests and unsure <= {atom.columns}:
                 searches.append(atom)
         return Narrowing(condition, tuple(searches))
+
+
+def plan_of(query: Query) -> Plan:
+    if (plan := query.plans.get(Plan)) is None:
+        plan = query.plans[Plan] = Plan(query)
+    return plan  # type: ignore[no-any-return]
 
 
 class Narrower(threading.local):
@@ -90,6 +104,8 @@ class Narrower(threading.local):
 
     def passing_rows(self, piece: Piece, table: str, condition: str) -> Any:
         """The positions of the piece's rows that meet the condition, as an Arrow array."""
+        if isinstance(condition, Selecting):
+            return condition.select(piece.column, None)
         if condition not in piece.selections:
             wanted = set[str]() if piece.selections else self._recent.pop(table, set())
             self._select(piece, table, sorted(wanted | {condition}))

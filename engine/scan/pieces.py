@@ -14,6 +14,8 @@ from trailsift.snapshot.tables.shard import RowGroup, Shard
 
 # Row groups are merged up to this size, so that many small shards cost one query and not one each.
 PIECE_BYTES = 8 << 20
+# Merging copies the columns, which for a longer row group costs more than a query of its own.
+_MERGED_ROWS = 8192
 # Past this many distinct strings, a column's values are converted where they are used and not once for all.
 _DISTINCT_CONVERTED = 4096
 # Before a column's name, this asks for its text in lower case.
@@ -83,6 +85,8 @@ class Piece:
         array = pick(self.column(name))
         if not isinstance(array, pa.DictionaryArray):
             return array.to_pylist()  # type: ignore[no-any-return]
+        if array.null_count == len(array):
+            return [None] * len(array)
         if array.null_count or len(array.dictionary) > _DISTINCT_CONVERTED:
             return array.dictionary_decode().to_pylist()  # type: ignore[no-any-return]
         if name not in self._distinct:
@@ -115,7 +119,7 @@ def pieces_of(shards: Sequence[Shard], table: str, budget: Budget) -> Iterator[P
     weight = 0
     for shard in shards:
         for group in shard.row_groups(table):
-            if run and weight + group.weight > PIECE_BYTES:
+            if run and (weight + group.weight > PIECE_BYTES or max(run[-1][1].length, group.length) > _MERGED_ROWS):
                 yield Piece(run, budget)
                 run, weight = [], 0
             run.append((shard, group))

@@ -1,7 +1,7 @@
 """The records of one session at a time, out of shards."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import methodcaller
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trailsift.engine.scan.narrowing import NARROWER, Narrowing, Plan
+from trailsift.engine.scan.narrowing import NARROWER, Narrowing, plan_of
 from trailsift.engine.scan.pieces import Budget, PickedRows, Piece, pieces_of
 from trailsift.engine.scan.verdicts import needs_session, sql_verdicts
 from trailsift.snapshot.captures import CAPTURES, captured_in
@@ -70,19 +70,33 @@ class Scan:
         self.values.release_all()
         self._arrow.release_all()
 
-    def spans(self, table: str, shard: Shard, session_id: str) -> Sequence[_Span]:
+    def spans(self, table: str) -> Mapping[tuple[Shard, str], Sequence[_Span]]:
         if table not in self._spans:
             spans: dict[tuple[Shard, str], list[_Span]] = {}
             for piece in pieces_of(self._shards, table, self._arrow):
                 for home, each, start, end in piece.spans():
                     spans.setdefault((home, each), []).append(_Span(piece, start, end))
             self._spans[table] = spans
-        return self._spans[table].get((shard, session_id), ())
+        return self._spans[table]
+
+    def sessions_with_candidates(self, query: Query) -> set[Hashable]:
+        """Each as its shard and id. In no other session can the query match or refuse a record."""
+        plan, found = plan_of(query), set[Hashable]()
+        # Where it does run, it can share these selections.
+        plan.is_steady = True
+        if (condition := plan.whole.condition) is None:
+            return set(self.spans(plan.table))
+        for session, spans in self.spans(plan.table).items():
+            for piece, start, end in spans:
+                passed = self.selection(piece, plan.table, condition).positions
+                if (at := bisect_left(passed, start)) < len(passed) and passed[at] < end:
+                    found.add(session)
+        return found
 
     def selection(self, piece: Piece, table: str, condition: str) -> _Selection:
         if (selection := self._selections.get((piece, condition))) is None:
             passed = NARROWER.passing_rows(piece, table, condition)
-            positions = memoryview(passed.buffers()[1]).cast("Q")[: len(passed)] if len(passed) else ()
+            positions = memoryview(passed.buffers()[1])[: 8 * len(passed)].cast("Q") if len(passed) else ()
             sparse = len(passed) <= min(piece.length * _SPARSE_SHARE, 4 * _WINDOW_ROWS)
             rows = PickedRows(piece, methodcaller("take", passed), self.values, table == "device_log")
             selection = self._selections[piece, condition] = _Selection(positions, rows if sparse else None)
@@ -129,7 +143,7 @@ class ShardSource:
         # The same, for whoever last emptied it.
         self.touched: set[str] = set()
         self._row = row
-        self._gaps: Sequence[Gap] = ()
+        self._gaps = _gaps_of(row)
         self.capture_advice: str | None = row["capture_advice"]
         self._scan = scan
         self._shard = shard
@@ -146,8 +160,8 @@ class ShardSource:
     def gaps_in(self, collection: str) -> Sequence[Gap]:
         self.touched.add(table := _STORED_IN[collection])
         if table not in self.tables_read:
-            self._row = row = self._shard.after_reading(self._row, table)
-            self._gaps = _gaps_of(row)
+            if (row := self._shard.after_reading(self._row, table)) is not self._row:
+                self._row, self._gaps = row, _gaps_of(row)
             self.tables_read.add(table)
         return self._gaps
 
@@ -174,14 +188,13 @@ class ShardSource:
         self._windows.clear()
 
     def candidates(self, query: Query, backwards: bool = False) -> Iterator[tuple[Rows, Sequence[int]]]:
-        if (plan := query.plans.get(Plan)) is None:
-            plan = query.plans[Plan] = Plan(query)
+        plan = plan_of(query)
         narrowing = NARROWER.narrowing(plan)
         if self.observer:
             self.observer(query, plan)
         if plan.table not in self.touched:
             self.gaps_in(plan.table)
-        spans = self._scan.spans(plan.table, self._shard, self.id)
+        spans = self._scan.spans(plan.table).get((self._shard, self.id), ())
         for span in reversed(spans) if backwards else spans:
             used = plan.whole if span.end - span.start > _WINDOW_ROWS else narrowing
             selection = self._scan.selection(span.piece, plan.table, used.condition) if used.condition else None

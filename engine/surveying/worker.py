@@ -1,12 +1,14 @@
 """The part of a run that a worker does: a lot of sessions in, their results out, one session at a time."""
 
 import time
+from collections.abc import Hashable, Set
 from functools import partial
 from typing import Any
 
 import msgspec
 
 from trailsift.engine.inputs import open_lot
+from trailsift.engine.scan.ruling_out import possible_sessions
 from trailsift.engine.scan.source import Scan, ShardSource
 from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.entries import Current
@@ -50,6 +52,17 @@ class _Worker:
         self._job = task.job
         self._out = LotResult()
         self._results = Piler()
+        self._scan = Scan([])
+        # By rule, the sessions of the scan that it may match.
+        self._possible: dict[str, Set[Hashable] | None] = {}
+        # What a rule reads before it fails must be known of a gate and of a stored result, and is timed by a profile.
+        job = task.job
+        may_skip = task.lot.shards and not (job.write or job.profile or job.code.streams)
+        self._rules = {
+            name: survey._rule
+            for name, survey, _ in job.code.surveys
+            if may_skip and survey._rule and name not in job.watched
+        }
         self._stored = LotResults(task, task.job.key, self._out) if task.job.key else None
 
     def run(self) -> LotResult:
@@ -60,6 +73,7 @@ class _Worker:
             scan = Scan(
                 [shard for shard, rows in wanted.items() if any(self._is_asked(summary) for _, summary in rows)]
             )
+            self._scan, self._possible = scan, {}
             for shard, rows in wanted.items():
                 for row, summary in rows[: None if job.limit is None else job.limit - self._results.count]:
                     with scan.session(shard, row, summary) as source:
@@ -99,6 +113,7 @@ class _Worker:
         result = SessionResult(summary if source.redacted else _redacted(summary), [], [], [], [], "", [], [])
         reusable = self._stored.turn_to(row, shard.fingerprint(row), source.directory) if self._stored else {}
         surveyed, shared = Surveyed(result, detail=1 if row["detail"] is None else row["detail"]), None
+        is_sound = row["gaps"] == "[]" and bool(self._rules) and source.id not in shard.problems
         for selected in job.code.surveys:
             name, survey, _ = selected
             if not applies(survey, summary, job.targets):
@@ -107,7 +122,9 @@ class _Worker:
                     result.inconclusive.append(Inconclusive(name, redact(f"it may apply, but {reason}")))
             elif name in reusable and survey._finds:
                 _reuse(name, reusable[name], source, surveyed)
-            elif survey._finds:
+            elif survey._finds and not (
+                is_sound and name in self._rules and self._is_ruled_out(name, shard, source.id)
+            ):
                 shared = shared or self._with_streams(source, result)
                 (self._profiled if job.profile else self._find)(selected, shared, surveyed)
         problems = shard.problems_in(source.id, source.tables_read)
@@ -121,6 +138,12 @@ class _Worker:
             surveyed.telling = {name: tables for name, tables in by_survey if tables}
             self._stored.write(surveyed)
         return surveyed
+
+    def _is_ruled_out(self, name: str, shard: Shard, session_id: str) -> bool:
+        if name not in self._possible:
+            self._possible[name] = possible_sessions(self._rules[name], self._scan)
+        possible = self._possible[name]
+        return possible is not None and (shard, session_id) not in possible
 
     def _with_streams(self, source: ShardSource, result: SessionResult) -> Shared:
         shared = Shared(source)

@@ -190,13 +190,13 @@ def test_only_the_known_letters_pass_for_ascii_ones():
     assert by_regex | by_lowering == set(pieces._LOOK_ALIKES)
 
 
-def test_a_join_on_an_id_costs_no_pass_of_duckdb_per_session(tmp_path, monkeypatch):
+def test_a_join_on_an_id_costs_no_pass_over_the_table_per_session(tmp_path, monkeypatch):
     from trailsift.engine.scan.narrowing import Narrower
 
     for number in range(40):
         SessionBuilder(f"s{number}").analytics("Paid", {"id": f"order-{number}"}).analytics("Paid").write(tmp_path)
-    passes, relation = [], Narrower.relation
-    monkeypatch.setattr(Narrower, "relation", lambda self, rows: passes.append(rows) or relation(self, rows))
+    passes, passing = [], Narrower.passing_rows
+    monkeypatch.setattr(Narrower, "passing_rows", lambda *given: passes.append(given) or passing(*given))
     counts = []
 
     @survey
