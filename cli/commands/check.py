@@ -1,8 +1,5 @@
 """`trailsift check`: finds mistakes in surveys without running them."""
 
-import sys
-from contextlib import redirect_stdout
-
 from trailsift.cli.arguments import SurveyPaths, TrailmapPaths
 from trailsift.cli.output import say, show
 from trailsift.snapshot.text import plural
@@ -16,8 +13,9 @@ def run(surveys: SurveyPaths = None, trailmaps: TrailmapPaths = None) -> int:
     For example: `trailsift check --surveys surveys`
     """
     from trailsift.engine.loading.checking import check_surveys
+    from trailsift.engine.surveying.containment import contained
 
-    with redirect_stdout(sys.stderr):
+    with contained():
         loaded, mistakes = check_surveys(surveys or (), trailmaps or ())
     for note in loaded.notes:
         say(note)

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from trailsift.engine.loading.files import NOT_LOADED
 from trailsift.engine.loading.sources import Sources
 from trailsift.engine.loading.survey_set import SurveySet, find_surveys
 from trailsift.snapshot.errors import UsageError
@@ -21,6 +22,8 @@ def check_surveys(paths: Iterable[Input], trailmaps: Iterable[Input]) -> tuple[S
     loaded, mistakes = find_surveys(as_paths(paths), as_paths(trailmaps), builtin=False)
     own = [survey for survey in loaded.surveys if not survey._home.get("__name__", "").startswith("trailsift.")]
     if not (own or loaded.streams or mistakes):
+        if passed_over := [note for note in loaded.notes if note.startswith(NOT_LOADED)]:
+            raise UsageError(" ".join(["This workspace has only TypeScript surveys.", *passed_over]))
         raise UsageError("There are no surveys to check here. Run it inside a workspace, or pass --surveys PATH.")
     homes = list(dict.fromkeys(str(each._home.get("__file__")) for each in (*own, *loaded.streams)))
     sources = Sources([])

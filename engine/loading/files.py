@@ -15,6 +15,7 @@ from trailsift.surveys import EventStream, Survey
 Defined = Survey[Any] | EventStream
 SURVEY_ENDING = "_survey.py"
 _TYPESCRIPT_ENDINGS = (".survey.ts", ".survey.js", ".survey.mjs", ".survey.mts")
+NOT_LOADED = "Not loaded, since trailsift runs Python surveys"
 _FOLDER_DEPTH = 8
 # A built copy of a survey would run a second time.
 _IGNORED = IGNORED_FOLDERS | {"build", "dist"}
@@ -49,7 +50,10 @@ def load_files(paths: Sequence[str]) -> Loaded:
         found = list(walk(path, _FOLDER_DEPTH)) if os.path.isdir(path) else [path]
         if others := [file for file in found if file.lower().endswith(_TYPESCRIPT_ENDINGS)]:
             names = ", ".join(os.path.basename(file) for file in others)
-            loaded.notes.append(f"Not loaded, since trailsift runs Python surveys (*{SURVEY_ENDING}): {names}.")
+            loaded.notes.append(
+                f"{NOT_LOADED} (*{SURVEY_ENDING}): {names}. To run TypeScript surveys on a store, give Trailblaze what "
+                "`trailsift export --format snapshots` writes."
+            )
         files += [
             os.path.realpath(file) for file in found if file not in others and (file == path or _is_survey_file(file))
         ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.engine.scan.atoms import Atom, atoms_of, condition_of, has_function, is_set
+from trailsift.engine.scan.atoms import Atom, atoms_of, condition_of, is_set
 from trailsift.engine.scan.pieces import FOLDED, Piece
 from trailsift.engine.scan.selectors import Selecting
 from trailsift.snapshot.schema import TABLES
@@ -37,13 +37,6 @@ class Plan:
         self.tests = [atom.test for atom in self.atoms if atom.test]
         self.has_sql = any(name == "sql" for name, _ in query.fields)
         self.is_steady = False
-        self._fields = query.fields
-
-    @property
-    def may_raise(self) -> bool:
-        """Whether testing a record may run an author's function, or meet a value that was dropped or redacted."""
-        has_functions = any(has_function(expected) for _, expected in self._fields)
-        return self.has_sql or has_functions or any(atom.unknown for atom in self.atoms)
 
     @cached_property
     def whole(self) -> Narrowing:

@@ -2,8 +2,10 @@
 
 from collections.abc import Hashable, Set
 
+from trailsift.engine.scan.atoms import has_function
 from trailsift.engine.scan.narrowing import plan_of
 from trailsift.engine.scan.source import Scan
+from trailsift.surveys.queries import Query
 from trailsift.surveys.rules import Rule
 
 
@@ -21,7 +23,7 @@ def possible_sessions(rule: Rule, scan: Scan) -> Set[Hashable] | None:
 
     for query in (*rule.required, *rule.in_order):
         narrow(scan.sessions_with_candidates(query))
-        if plan_of(query).may_raise or (possible is not None and not possible):
+        if _may_raise(query) or (possible is not None and not possible):
             return possible
     if rule.in_order:
         return possible
@@ -32,3 +34,9 @@ def possible_sessions(rule: Rule, scan: Scan) -> Set[Hashable] | None:
     elif rule.all_of:
         narrow(possible_sessions(rule.all_of[0], scan))
     return possible
+
+
+def _may_raise(query: Query) -> bool:
+    """Whether testing a record may run an author's function, or meet a value that was dropped or redacted."""
+    plan, has_functions = plan_of(query), any(has_function(expected) for _, expected in query.fields)
+    return has_functions or plan.has_sql or any(atom.unknown for atom in plan.atoms)

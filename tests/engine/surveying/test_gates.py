@@ -114,3 +114,33 @@ def test_a_subprocess_cannot_corrupt_the_json(tmp_path):
     done = trailsift(*unruly(tmp_path, "os.system('echo noise')"), "--format", "json")
     assert len(json.loads(done.stdout)["sessions"]) == 1
     assert "noise" in done.stderr
+
+
+def test_check_says_that_a_workspace_has_only_typescript_surveys(tmp_path):
+    (surveys := tmp_path / "trailblaze-config" / "surveys").mkdir(parents=True)
+    (surveys.parent / "trailblaze.yaml").write_text("")
+    (surveys / "paid.survey.ts").write_text("")
+    said = cli("check", cwd=tmp_path, code=3).stderr
+    assert "only TypeScript surveys" in said
+    assert "paid.survey.ts" in said
+    assert "`trailsift export --format snapshots`" in said
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("narrowed", ["platforms", "--platform", "--outcome", "--where"])
+def test_a_session_that_may_belong_is_not_dropped_in_silence(tmp_path, narrowed, packed):
+    scope = "platforms=['android']" * (narrowed == "platforms")
+    (tmp_path / "a_survey.py").write_text(
+        f"from trailsift.surveys import rule\nbroke = rule('Broke', network={{'status': 500}}, {scope})"
+    )
+    given = tmp_path / "batch"
+    asking().write(given, "whole")
+    for log in asking().write(given, "damaged").glob("*StatusChangeLog.json"):
+        log.write_bytes(log.read_bytes()[:40])
+    if packed:
+        pack(given, given := tmp_path / "store", jobs=1)
+    values = {"--platform": "android", "--outcome": "passed", "--where": "platform = 'android'"}
+    options = [narrowed, values[narrowed]] if narrowed in values else []
+    arguments = "survey", given, "--surveys", tmp_path / "a_survey.py", "--format", "none", *options
+    assert "damaged" in cli(*arguments, "--fail-on", "broke", code=2).stderr
+    cli(*arguments)

@@ -18,7 +18,7 @@ COLLECTIONS = ("network", "events", "tools", "screen_text", "device_log", "trace
 
 
 def reading(collection):
-    return survey(lambda session: len(getattr(session, collection)) and None, name=collection)
+    return survey(lambda session: len(getattr(session, collection)) < 0, name=collection)
 
 
 def told(report):
