@@ -57,7 +57,7 @@ class Plan:
 def plan_of(query: Query) -> Plan:
     if (plan := query.plans.get(Plan)) is None:
         plan = query.plans[Plan] = Plan(query)
-    return plan  # type: ignore[no-any-return]
+    return plan
 
 
 class Narrower(threading.local):

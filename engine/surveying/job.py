@@ -51,6 +51,8 @@ class Job(msgspec.Struct):
     # The gates and the surveys that they depend on.
     watched: frozenset[str] = frozenset()
     fingerprints: bool = True
+    # By SQL survey, the collections that its query reads.
+    read_by_sql: dict[str, list[str]] = {}
 
 
 class Task(NamedTuple):

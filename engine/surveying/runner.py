@@ -160,6 +160,7 @@ def _ask_sql(
         return filter, {}
     from trailsift.engine.sql import open_database
 
+    job.read_by_sql = {each.name: sql_surveys.captures_read(str(each.survey._sql)) for each in by_sql}
     with open_database(paths, filter, keep=sql_surveys.parts_read(by_sql), jobs=jobs) as database:
         if filter and filter.where:
             filter, job.passing_sql = replace(filter, where=None), frozenset(database.session_ids)

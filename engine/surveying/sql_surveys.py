@@ -12,7 +12,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import DroppedDataError, UsageError
 from trailsift.snapshot.schema import PARTS
 from trailsift.snapshot.sqltext import words_in
-from trailsift.surveys import Finding, Record, Session, Summary
+from trailsift.surveys import Finding, Record, Session, Summary, doubts
 from trailsift.surveys.plain_data import plain
 from trailsift.surveys.queries import COLLECTIONS, query_for
 
@@ -45,6 +45,21 @@ def parts_read(selected: Sequence[Selected]) -> set[str]:
         with suppress(UsageError):
             parts |= opening.parts_read(str(each.survey._sql))
     return parts
+
+
+def captures_read(sql: str) -> list[str]:
+    """The collections whose tables the query selects from. A column or a string that is named like one is not."""
+    import duckdb
+
+    from trailsift.engine import duck
+    from trailsift.engine.sql.statements import split
+
+    tables: set[str] = set()
+    with suppress(UsageError, duckdb.Error), duck.connect(threads=1) as connection:
+        for statement in split(connection, sql):
+            tables.update(node["table_name"].lower() for node in statement.nodes if node.get("type") == "BASE_TABLE")
+            tables.update(table for macro in statement.macros for table in macro.tables)
+    return [collection for table, collection in _COLLECTION_OF.items() if table in tables]
 
 
 def check_query(sql: str) -> None:
@@ -139,12 +154,17 @@ def _order(row: dict[str, Any]) -> tuple[str, int, str]:
     return str(row["file"]), jsonio.whole(row.get("line")) or 0, jsonio.dumps(row)
 
 
-def findings_from(session: Session, sql: str, rows: Sequence[dict[str, Any]]) -> Iterator[Finding[Any]]:
+def findings_from(
+    session: Session, sql: str, read: Sequence[str], rows: Sequence[dict[str, Any]]
+) -> Iterator[Finding[Any]]:
     """Cites the record at each row's place, so that evidence, run phases and lost data count as for a handler."""
     words = words_in(sql)
     collections = list(dict.fromkeys(collection for table, collection in _COLLECTION_OF.items() if table in words))
-    for collection in collections:
+    for collection in read:
         session._note_reading(query_for(collection, {}))
+    # It may also reach a table in a way that only running it would show, as through `query_table`.
+    for collection in (each for each in collections if each not in read):
+        session._doubt(doubts.losses(session._source, query_for(collection, {})))
     records = _records_at(session, collections, {(str(row["file"]), jsonio.whole(row.get("line"))) for row in rows})
     for row in rows:
         if not isinstance(row["file"], str):

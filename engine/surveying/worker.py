@@ -186,7 +186,7 @@ class _Worker:
         name, survey, _ = selected
         rows, error = self._task.answers.get(session.id, {}).get(name) or sql_surveys.Answer()
         try:
-            found = sql_surveys.findings_from(session, str(survey._sql), rows)
+            found = sql_surveys.findings_from(session, str(survey._sql), self._job.read_by_sql[name], rows)
             result.findings += [reported(finding, survey, name, session.id) for finding in found]
         except FATAL_ERRORS:
             raise

@@ -17,7 +17,7 @@ def handler(session):
     return [Finding("Broke", [each]) for each in session.network.filter(status=500)]
 
 by_rule = rule("Broke", network={"status": 500})
-by_sql = sql_survey("SELECT session_id, file, line, 'Broke' AS summary FROM network WHERE status = 500")
+by_sql = sql_survey("SELECT session_id, file, line, 'events' AS summary, 1 AS trace FROM network WHERE status = 500")
 
 @event_stream("broken")
 def broken(session):
@@ -68,6 +68,7 @@ def test_a_gate_exits_2_if_no_session_has_a_capture_that_it_reads(gate):
 
 def test_sessions_that_lack_it_are_counted_and_fail_only_when_captures_are_required(gate):
     sessions = [asking().screen("Hello"), SessionBuilder(), SessionBuilder()]
+    assert "by_sql could not check 2 of 3" in gate(sessions, gates=["by_sql"], code=0)
     gates = ["handler", "by_rule", "on_screen"]
     for options in (["--write"], ["--reuse"]):
         said = gate(sessions, *options, gates=gates, code=0)
