@@ -93,6 +93,15 @@ def may_hold_status(name: str) -> bool:
     return named is None or named[1] == "TrailblazeSessionStatusChange"
 
 
+def note_mixed_runs(summary_logs: list[Log], problems: Problems) -> None:
+    """Runs whose logs were put in one folder under names that do not tell them apart would pass for one."""
+    statuses = [log for log in summary_logs if "sessionStatus" in log.fields and jsonio.text(log.fields.get("session"))]
+    if other := next((log for log in statuses if log.fields["session"] != statuses[0].fields["session"]), None):
+        message = f"it is of another session than {statuses[0].file}; give each a folder of its own"
+        problems.lost("unreadable", other.file, None, message, "summary")
+        problems.doubt("unreadable", other.file, None, message, "logs")
+
+
 def note_missing_logs(files: SessionFiles, summary_logs: list[Log], problems: Problems) -> None:
     """The runner numbers its logs from 1, so a number that no file has is a log that was lost."""
     names = [*filter(LOG_FILE.fullmatch, files.sizes), *filter(LOG_FILE.fullmatch, files.refused)]

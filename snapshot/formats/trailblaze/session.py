@@ -25,7 +25,15 @@ from trailsift.snapshot.formats.trailblaze.events import (
 )
 from trailsift.snapshot.formats.trailblaze.in_app import add_streams
 from trailsift.snapshot.formats.trailblaze.llm_calls import llm_call_rows
-from trailsift.snapshot.formats.trailblaze.logs import Log, in_order, log_files, log_rows, note_missing_logs, parse_logs
+from trailsift.snapshot.formats.trailblaze.logs import (
+    Log,
+    in_order,
+    log_files,
+    log_rows,
+    note_missing_logs,
+    note_mixed_runs,
+    parse_logs,
+)
 from trailsift.snapshot.formats.trailblaze.network import Exchanges, network_files
 from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
 from trailsift.snapshot.formats.trailblaze.passwords import hides_its_passwords
@@ -58,6 +66,7 @@ class TrailblazeRecords(SessionRecords):
         # Whoever skims a session seldom wants its secrets.
         self._passwords = None if skim else set[str]()
         self._summary_logs = parse_logs(files, summary_files, problems, self._passwords)
+        note_mixed_runs(self._summary_logs, problems)
         note_missing_logs(files, self._summary_logs, problems)
         self._clocks = Clocks(lambda: self._ordered[1], self._side_file(CLOCK_FILE))
         streams = sorted(set(stream_files(files.sizes).values()) - derived)

@@ -91,6 +91,7 @@ def test_damage_stops_a_gate_on_that_capture_from_passing(tmp_path, case):
         ({f"003_{STATUS_LOG}": None, "004_TrailblazeToolLog.json": tool("late")}, {"logs", "summary"}),
         ({"002_TrailblazeToolLog.json": None, "9c41e7b0_TrailblazeToolLog.json": tool("tap")}, set()),
         ({"session_result.json": '{"outcome": "FAI'}, {"summary"}),
+        ({f"004_{STATUS_LOG}": {**status("Ended.Succeeded"), "session": "another"}}, {"logs", "summary"}),
         ({"host_ci_context.json": ""}, {"summary"}),
         ({"session_result.json.gz": gzip.compress(b"{}")}, {"summary"}),
     ],
