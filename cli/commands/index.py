@@ -29,7 +29,7 @@ def run(
     jobs: Jobs = None,
     quiet: Quiet = False,
 ) -> int:
-    """Write a small page with the matrix of trails by devices, each cell linked to its run in the viewer.
+    """Write a small page with the matrix of tests by devices, each cell linked to its run in the viewer.
 
     For example: `trailsift index */test_report.json --viewer-base-url https://ci.example.com/viewer.html`
     """

@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.outcomes import FAILED_OUTCOMES
 from trailsift.snapshot.privacy.redaction import Redaction
 
 
@@ -18,28 +17,51 @@ class RunWarning(_Shape):
     summary: str
 
 
+class Failure(_Shape):
+    """A row of the view `failures`."""
+
+    group: str
+    cause: str | None
+    step: int | None = None
+    file: str | None = None
+    line: int | None = None
+    crashed: bool = False
+    masked_step: str | None = None
+    masked_cause: str | None = None
+
+
 class Run(_Shape):
-    """A session, or a trail that was skipped."""
+    """A session, or a test that was skipped."""
 
     id: str
     title: str
     outcome: str
-    # Runs with the same trail and target share a row of the matrix. One with no trail has a row to itself.
-    trail: str | None = None
+    # Runs with the same test and target share a row of the matrix. One with no name has a row to itself.
+    test: str | None = None
+    test_file: str | None = None
     target: str | None = None
     platform: str | None = None
     device: str | None = None
-    instance: str | None = None
     build: str | None = None
+    branch: str | None = None
     self_healed: bool = False
     reason: str | None = None
-    failure_code: str | None = None
     started_at_ms: int | None = None
     duration_ms: int | None = None
-    llm_calls: int | None = None
-    llm_cost: float | None = None
     app_id: str | None = None
     app_version: str | None = None
+    stack_trace: str | None = None
+    result_file: str | None = None
+    result_line: int | None = None
+    # As the history model has them.
+    result: str = "passed"
+    attempt: int = 1
+    failure: Failure | None = None
+    # The filters leave it out, but it has a part in the verdict of a run that they select.
+    unselected: bool = False
+    failure_code: str | None = None
+    llm_calls: int | None = None
+    llm_cost: float | None = None
     app_build: str | None = None
     metadata: dict[str, Any] = {}
     # The kinds of capture that ran, and what would record more.
@@ -62,15 +84,18 @@ class Run(_Shape):
 
     @property
     def failed(self) -> bool:
-        return self.outcome in FAILED_OUTCOMES
+        return self.result == "failed"
 
-    def redacted(self, redaction: Redaction) -> "Run":
-        return msgspec.structs.replace(
-            self,
-            title=redaction.text(self.title),
-            reason=self.reason and redaction.text(self.reason),
-            metadata=redacted_data(self.metadata, redaction),
-        )
+    @property
+    def order(self) -> tuple[int, int, str]:
+        return self.started_at_ms or 0, self.attempt, self.id
+
+    def redact(self, redaction: Redaction) -> None:
+        self.title, self.metadata = redaction.text(self.title), redacted_data(self.metadata, redaction)
+        self.reason = self.reason and redaction.text(self.reason)
+        self.stack_trace = self.stack_trace and redaction.text(self.stack_trace)
+        if failure := self.failure:
+            failure.cause = failure.cause and redaction.text(failure.cause)
 
 
 def redacted_data(value: Any, redaction: Redaction) -> Any:
@@ -93,14 +118,30 @@ class Ci(_Shape):
     branch: str | None = None
 
 
+class Build(_Shape):
+    name: str | None
+    branch: str | None
+
+
+class Verdict(_Shape, array_like=True):
+    """A row of the view `verdicts`. Each chain is a run and its retries, and the first has the `run` that decides."""
+
+    verdict: str
+    # Its position in `Batch.builds`.
+    build: int
+    run: int
+    chains: list[list[int]]
+
+
 class FailureGroup(_Shape):
+    id: str
     step: str | None
     message: str | None
     runs: list[int]
 
 
 class History(_Shape):
-    """One trail on one device, oldest run first."""
+    """One test on one device, oldest run first."""
 
     note: str
     runs: list[int]
@@ -131,7 +172,9 @@ class Batch(_Shape):
     kind: str
     title: str
     generated_at_ms: int
-    runs: list[Run]
+    runs: list[Run] = []
+    builds: list[Build] = []
+    verdicts: list[Verdict] = []
     problems: list[Problem] = []
     ci: Ci | None = None
     failure_groups: list[FailureGroup] | None = None

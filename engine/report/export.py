@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trailsift.engine.loading import Surveys
-from trailsift.engine.report.batch import Batch, Ci
-from trailsift.engine.report.ci_results import summary_json
+from trailsift.engine.report.batch import Batch
 from trailsift.engine.report.detail import Detail, Options, Wanted
 from trailsift.engine.report.files import Written, make_folder, write_file
 from trailsift.engine.report.media.export import MediaRequest
@@ -15,6 +14,7 @@ from trailsift.engine.report.page import block_size, packed, page, page_size
 from trailsift.engine.report.run_parts import RunParts
 from trailsift.engine.report.session_rows import Home, SessionRows, open_home
 from trailsift.engine.report.sessions import open_sessions
+from trailsift.engine.report.summary import summary_json
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -69,7 +69,7 @@ def write_report(
         problems, notes = list(map(str, batch.problems)), [*sessions.notes, *older_note(batch)]
         files: dict[str, bytes] = {}
         if pictures.kinds:
-            [run] = (run for run in batch.runs if not run.skipped)
+            [run] = (run for run in batch.runs if not (run.skipped or run.unselected))
             if run.bare:
                 raise TrailsiftError(
                     f"Session {run.id} has no screenshot to draw: nothing was recorded but its result."
@@ -84,11 +84,11 @@ def write_report(
             detail.copy_linked_files(folder)
     batch.problems += detail.problems
     written = write_file(folder / "report.html", page("report", [("batch", packed(batch)), *detail.blocks.items()]))
-    files = {"summary.json": summary_json(batch.runs, batch.ci or Ci()), **surveyed.files(), **files}
+    summary, files = write_file(folder / "summary.json", summary_json(batch)), surveyed.files() | files
     return Written(
         page=written,
-        files=[written, *(write_file(folder / name, [content]) for name, content in files.items())],
-        runs=len(batch.runs),
+        files=[written, summary, *(write_file(folder / name, [content]) for name, content in files.items())],
+        runs=sum(not run.unselected for run in batch.runs),
         problems=[*problems, *surveyed.problems, *map(str, detail.problems)],
         notes=[*notes, *surveyed.notes, *_size_notes(batch, written.stat().st_size)],
     )

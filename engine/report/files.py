@@ -15,7 +15,7 @@ class Written:
     Attributes:
         page: The HTML file to open.
         files: Every file, the page first. Linked screenshots are not listed.
-        runs: How many runs and skipped trails the page has.
+        runs: How many runs and skipped tests the page has.
         problems: What failed: inputs that could not be read, surveys that raised, pictures that could not be made.
         notes: What was left out on purpose.
     """

@@ -4,15 +4,20 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from trailsift.engine.report.batch import Batch, Ci, Problem, Run
-from trailsift.engine.report.ci_results import read_results
+from trailsift.engine.report.batch import Batch, Ci, Failure, Problem, Run
+from trailsift.engine.report.ci_results import Results, read_results
 from trailsift.engine.report.files import Written, write_file
+from trailsift.engine.report.overview import older_note
 from trailsift.engine.report.page import packed, page
+from trailsift.engine.report.runs import read_ci, read_judged
+from trailsift.engine.report.sessions import open_sessions
+from trailsift.engine.report.verdicts import Judged, fill_batch, judge
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -44,32 +49,62 @@ def write_index(
         raise UsageError("--where needs sessions or a store, not test_report.json files. Use the other filters.")
     if files == paths and not any(map(os.path.exists, files)):
         raise UsageError(f"{', '.join(files) or 'The inputs'}: no such file or directory.")
-    runs: list[Run] = []
+    results: list[Results] = []
     problems: list[Problem] = []
-    builds: list[Ci] = []
     for path in dict.fromkeys(files):
         try:
-            rows, ci, bad_rows = read_results(Path(path))
+            results.append(read_results(Path(path)))
         except UnreadableError as error:
             problems.append(Problem(jsonio.whole_characters(path), str(error)))
-        else:
-            runs += [run for run in rows if not filter or _matches(filter, run, ci)]
-            problems += bad_rows
-            builds.append(ci)
+    problems += [problem for each in results for problem in each.problems]
+    builds = [each.ci for each in results]
+    judged: list[Judged] = []
+    older = 0, 0
     if others := [path for path in paths if path not in files]:
-        from trailsift.engine.report.runs import read_ci, read_runs
-        from trailsift.engine.report.sessions import open_sessions
-
         # Redaction would break a signed link. What is shown is redacted below.
         with open_sessions(others, filter, None, jobs=jobs) as sessions:
-            runs += read_runs(sessions.database, None)
+            judged = read_judged(sessions.database)
             builds.append(read_ci(sessions.database))
+            older = sessions.recent.older_builds, sessions.recent.older_runs
             problems += [Problem(each.path, each.message) for each in sessions.unreadable]
-    shown = [_for_index(run, viewer_base_url) for run in runs]
-    batch = Batch("index", "Run index", time.time_ns() // 1_000_000, shown, problems, _shared(builds))
-    notes = [] if any(run.link for run in shown) or not viewer_base_url else ["No run has a logs_zip_url to link to."]
+    batch = Batch("index", "Run index", time.time_ns() // 1_000_000, problems=problems, ci=_shared(builds))
+    batch.older_builds, batch.older_runs = older
+    fill_batch(batch, _with_results(judged, results, filter))
+    for run in batch.runs:
+        _for_index(run, viewer_base_url)
+    notes = (
+        [] if any(run.link for run in batch.runs) or not viewer_base_url else ["No run has a logs_zip_url to link to."]
+    )
     written = write_file(Path(output), page("index", [("batch", packed(batch))]))
-    return Written(written, [written], len(runs), list(map(str, problems)), notes)
+    return Written(written, [written], len(batch.runs), list(map(str, problems)), [*notes, *older_note(batch)])
+
+
+def _with_results(judged: list[Judged], results: list[Results], filter: SessionFilter | None) -> list[Judged]:
+    """Adds the rows that are no session already. A verdict that gains one is given again, from all its runs."""
+
+    def cell(run: Run) -> tuple[str | None, ...]:
+        return run.test or run.id, run.target, run.device, run.build, run.branch
+
+    def identity(run: Run) -> tuple[str, str | None]:
+        # A skip has the same id in every build.
+        return run.id, run.build if run.skipped else None
+
+    known = {identity(run): run for each in judged for run in each.runs}
+    added, wanted = [], set()
+    for run, ci in ((run, each.ci) for each in results for run in each.runs):
+        if (first := known.setdefault(identity(run), run)) is run:
+            added.append(run)
+            if not filter or _matches(filter, run, ci):
+                wanted.add(cell(run))
+        first.link = run.link or first.link
+    touched = set(map(cell, added))
+    again = [each for each in judged if cell(each.deciding) in touched]
+    wanted.update(cell(each.deciding) for each in again)
+    replaced = {run_id: ids for each in results for run_id, ids in each.replaced.items()}
+    for chain in (chain for each in again for chain in each.chains):
+        replaced |= {later.id: [earlier.id] for earlier, later in pairwise(chain)}
+    runs = [run for run in (*added, *(run for each in again for run in each.runs)) if cell(run) in wanted]
+    return [*(each for each in judged if cell(each.deciding) not in touched), *judge(runs, replaced)]
 
 
 def _is_web_address(address: str) -> bool:
@@ -84,8 +119,8 @@ def _matches(filter: SessionFilter, run: Run, ci: Ci) -> bool:
         **msgspec.structs.asdict(run),
         "session_id": run.id,
         "device_classifiers": (run.device or "").split("-"),
-        "trail_id": run.trail,
-        "test_key": run.trail,
+        "trail_id": run.test,
+        "test_key": run.test,
         "tags": jsonio.dumps(tags),
     }
     return filter.matches(session)
@@ -97,10 +132,14 @@ def _shared(builds: list[Ci]) -> Ci:
     return Ci(*(values.pop() if len(values) == 1 else None for values in stated))
 
 
-def _for_index(run: Run, viewer: str | None) -> Run:
-    run = run.redacted(STANDARD)
+def _for_index(run: Run, viewer: str | None) -> None:
+    run.redact(STANDARD)
     link = None
     if viewer and run.link:
         address, mark, fragment = viewer.partition("#")
         link = f"{address}{'&' if '?' in address else '?'}zip={quote(run.link, safe='')}{mark}{fragment}"
-    return msgspec.structs.replace(run, link=link, reason=run.reason and cut(run.reason, _LONGEST_REASON))
+    run.link, run.reason = link, run.reason and cut(run.reason, _LONGEST_REASON)
+    run.stack_trace, run.captured, run.capture_advice = None, [], None
+    run.failure = run.failure and Failure(
+        run.failure.group, run.failure.cause and cut(run.failure.cause, _LONGEST_REASON)
+    )

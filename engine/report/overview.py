@@ -1,21 +1,22 @@
-"""What a report says of its whole batch: runs, failure groups, flaky trails, and what the surveys found."""
+"""What a report says of its whole batch: runs, failure groups, flaky tests, and what the surveys found."""
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from trailsift.engine.insights import find_flaky, group_failures
+from trailsift.engine.insights import find_flaky
 from trailsift.engine.report.batch import Batch, FailureGroup, History, Problem, Run
 from trailsift.engine.report.page import Kind
-from trailsift.engine.report.runs import read_ci, read_runs
+from trailsift.engine.report.runs import read_ci, read_judged
 from trailsift.engine.report.sessions import Sessions
+from trailsift.engine.report.verdicts import fill_batch
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.text import plural
 
 
 def positions_of(runs: Sequence[Run]) -> dict[str, int]:
-    return {run.id: position for position, run in enumerate(runs) if not run.skipped}
+    return {run.id: position for position, run in enumerate(runs) if not (run.skipped or run.unselected)}
 
 
 def _title(inputs: Sequence[str]) -> str:
@@ -28,31 +29,37 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
         # Some rules know a secret by its digits, which masking has taken.
         return masked and redaction.text(masked.replace("<n>", "0000")).replace("0000", "<n>") if redaction else masked
 
-    def among(session_ids: Iterable[str]) -> list[int]:
-        return [positions[each] for each in session_ids]
-
     database = sessions.database
-    runs = read_runs(database, redaction)
-    for run in runs:
+    batch = Batch(kind, _title(inputs), time.time_ns() // 1_000_000, ci=read_ci(database))
+    batch.problems = [Problem(each.path, each.message) for each in sessions.unreadable]
+    batch.older_builds, batch.older_runs = sessions.recent.older_builds, sessions.recent.older_runs
+    fill_batch(batch, read_judged(database))
+    # A store may have been packed without redaction.
+    is_plain = redaction and database.rows("SELECT 1 FROM sessions WHERE NOT redacted LIMIT 1")
+    groups: dict[str, FailureGroup] = {}
+    for position, run in enumerate(batch.runs):
         run.bare = run.id not in sessions.homes
-    positions = positions_of(runs)
-    flakiness = find_flaky(database)
-    return Batch(
-        kind=kind,
-        title=_title(inputs),
-        generated_at_ms=time.time_ns() // 1_000_000,
-        runs=runs,
-        problems=[Problem(each.path, each.message) for each in sessions.unreadable],
-        ci=read_ci(database),
-        older_builds=sessions.recent.older_builds,
-        older_runs=sessions.recent.older_runs,
-        failure_groups=[
-            FailureGroup(hidden(group.step), hidden(group.message), among(group.sessions))
-            for group in group_failures(database).groups
-        ],
-        flaky=[History(pair.note, among(pair.sessions)) for pair in flakiness.flaky],
-        broken=[History(pair.note, among(pair.sessions)) for pair in flakiness.broken],
+        if redaction and (is_plain or run.skipped or run.unselected):
+            run.redact(redaction)
+            run.link = run.link and redaction.url(run.link)
+        if failure := run.failure:
+            if not run.unselected:
+                if failure.group not in groups:
+                    step, cause = hidden(failure.masked_step), hidden(failure.masked_cause)
+                    groups[failure.group] = FailureGroup(failure.group, step, cause, [])
+                groups[failure.group].runs.append(position)
+            failure.masked_step = failure.masked_cause = None
+    batch.failure_groups = sorted(groups.values(), key=lambda group: (-len(group.runs), -group.runs[-1]))
+    positions, flakiness = positions_of(batch.runs), find_flaky(database)
+    batch.flaky, batch.broken = (
+        [
+            History(pair.note, runs)
+            for pair in pairs
+            if (runs := [positions[e] for e in pair.sessions if e in positions])
+        ]
+        for pairs in (flakiness.flaky, flakiness.broken)
     )
+    return batch
 
 
 def older_note(batch: Batch) -> list[str]:
@@ -67,25 +74,25 @@ def older_note(batch: Batch) -> list[str]:
 def in_order_of_interest(batch: Batch) -> list[int]:
     """The positions of the sessions, those that a reader is likeliest to open first."""
     runs = batch.runs
-    newest_first = [position for position in reversed(range(len(runs))) if not runs[position].skipped]
-    last_build = [*dict.fromkeys(run.build for run in runs if not run.skipped)][-1:]
-    latest = [position for position in newest_first if runs[position].build in last_build]
+    newest_first = list(reversed(positions_of(runs).values()))
+    last_build = [(build.name, build.branch) for build in batch.builds[-1:]]
+    latest = [position for position in newest_first if (runs[position].build, runs[position].branch) in last_build]
     # Compare opens a failed run beside the last pass before it.
     last_pass: dict[object, int] = {}
     baselines: dict[int, int] = {}
     for position, run in enumerate(runs):
-        pair = run.trail or position, run.target, run.device
+        pair = run.test or position, run.target, run.device
         if run.outcome == "PASSED":
             last_pass[pair] = position
         elif run.failed and pair in last_pass:
             baselines[position] = last_pass[pair]
     tiers = (
-        [position for position in latest if runs[position].failed],
+        [position for position in latest if runs[position].result in ("failed", "unfinished")],
         [max(group.runs) for group in batch.failure_groups or ()],
         [position for position in latest if runs[position].warnings or runs[position].self_healed],
         [baselines[position] for position in latest if position in baselines],
         latest,
-        [position for position in newest_first if runs[position].failed],
+        [position for position in newest_first if runs[position].result in ("failed", "unfinished")],
         [position for position in newest_first if runs[position].warnings],
         newest_first,
     )

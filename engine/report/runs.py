@@ -1,143 +1,112 @@
-"""A row for each session and skipped trail. `assets/sources/summary.js` makes the same in the viewer."""
+"""A row for each session and skipped test, under its verdict. `assets/sources/summary.js` is the viewer's."""
 
-import re
+from collections.abc import Iterator
 from typing import Any
 
-from trailsift.engine.report.batch import Ci, Run
+from trailsift.engine.report.batch import Ci, Failure, Run
 from trailsift.engine.report.ci_results import label
+from trailsift.engine.report.verdicts import ATTEMPT_COLUMNS, Judged, gathered
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import FLAGS, captured_in
-from trailsift.snapshot.ci import Skip
+from trailsift.snapshot.formats.runner_logs import TOLD_SQL
 from trailsift.snapshot.jsonio import members, text, whole
-from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import SESSIONS
+from trailsift.snapshot.text import cut
 
-_STATUS_KEYS = {
-    "started": (
-        *("trailFilePath", "testClassName", "testMethodName", "targetAppInfo"),
-        "trailblazeDeviceInfo.trailblazeDeviceId.instanceId",
-    ),
-    "ended": ("cancellationMessage", "message", "maxCalls", "objectivePrompt"),
-}
-_STATUS = {
-    name: "json_object({})".format(", ".join(f"'{key.split('.')[-1]}', status -> '$.{key}'" for key in keys))
-    for name, keys in _STATUS_KEYS.items()
-}
-_RUNS = f"""
-WITH statuses AS (
-    SELECT session_id,
-        arg_min({_STATUS["started"]}, index) FILTER ((status ->> 'class') LIKE '%Started') AS started,
-        arg_max({_STATUS["ended"]}, index) FILTER ((status ->> 'class') LIKE '%.Ended.%') AS ended
-    FROM (
-        SELECT session_id, index, fields -> 'sessionStatus' AS status
-        FROM trailblaze_logs WHERE type = 'TrailblazeSessionStatusChangeLog'
-    )
-    GROUP BY session_id
-), llm AS (
-    SELECT session_id, count(*) AS calls, if(count(cost_usd) = count(*), sum(cost_usd), NULL) AS cost
-    FROM llm_calls GROUP BY session_id
-)
-SELECT session_id, title, trail_id, test_key, target, platform, device, build, outcome, self_healed, failure_reason,
-    started_at_ms, duration_ms, app_id, app_version, metadata, ci_result, ci_context, started, ended,
-    coalesce(calls, 0) AS calls, if(calls IS NULL, 0, round(cost, 8)) AS cost
-FROM sessions LEFT JOIN statuses USING (session_id) LEFT JOIN llm USING (session_id)
+_LONGEST_STACK_TRACE = 20_000
+# Each is a field of `Run`, in its order.
+_PLAIN = """session_id, coalesce(nullif(title, ''), test, session_id), outcome, test, test_file, target, platform,
+    device, build, branch, self_healed, failure_reason, started_at_ms, duration_ms, app_id, app_version, stack_trace,
+    result_file, result_line"""
+_LLM = """SELECT session_id, count(*), if(count(cost_usd) = count(*), round(sum(cost_usd), 8), NULL)
+    FROM llm_calls GROUP BY session_id"""
+_SKIPS = """
+SELECT session_id, coalesce(nullif(title, ''), verdicts.test, session_id) AS title, verdicts.test, verdicts.target,
+    platform, verdicts.device, verdicts.build, verdicts.branch, reason, recorded_at_ms, metadata
+FROM verdicts JOIN skipped USING (session_id)
+WHERE verdict = 'skipped' AND verdicts.build IS NOT DISTINCT FROM skipped.build
+    AND started_at_ms IS NOT DISTINCT FROM recorded_at_ms
+QUALIFY row_number() OVER (PARTITION BY session_id, verdicts.build, verdicts.branch ORDER BY reason) = 1
 """
 
 
-def _fallback_title(started: dict[str, Any]) -> str:
-    path = re.split("(?:^|/)trails/", text(started.get("trailFilePath")) or "")[-1]
-    test_class, method = text(started.get("testClassName")), text(started.get("testMethodName"))
-    names = filter(None, [test_class if test_class != "MCP" else None, method])
-    return re.sub(r"[/.]trail\.yaml\Z", "", path) or ":".join(names)
+def _tuples(database: Database, sql: str) -> list[tuple[Any, ...]]:
+    return database.read(sql, lambda rows: [] if rows is None else rows.fetchall())
 
 
-def _ending_reason(ended: dict[str, Any]) -> str | None:
-    limit = None
-    if ended.get("maxCalls") is not None:
-        limit = f"Reached the limit of {ended['maxCalls']} LLM calls in: {ended.get('objectivePrompt') or ''}"
-    return text(ended.get("cancellationMessage"), ended.get("message"), limit)
+def _object(document: str | None) -> dict[str, Any]:
+    return members(document and jsonio.loads(document))
 
 
-def _session(row: dict[str, Any]) -> Run:
-    started, ended, result, context, metadata = (
-        members(row[name] and jsonio.loads(row[name]))
-        for name in ("started", "ended", "ci_result", "ci_context", "metadata")
-    )
-    app = members(started.get("targetAppInfo"))
-    return Run(
-        id=row["session_id"],
-        title=row["title"] or row["trail_id"] or _fallback_title(started) or row["session_id"],
-        outcome=row["outcome"],
-        trail=row["trail_id"] or row["test_key"],
-        target=row["target"],
-        platform=row["platform"],
-        device=row["device"],
-        instance=text(started.get("instanceId")),
-        build=row["build"],
-        self_healed=row["self_healed"],
-        reason=text(row["failure_reason"], _ending_reason(ended)),
-        failure_code=label(result.get("failure_code")),
-        started_at_ms=row["started_at_ms"],
-        duration_ms=row["duration_ms"],
-        llm_calls=row["calls"],
-        llm_cost=row["cost"],
-        app_id=row["app_id"],
-        app_version=row["app_version"],
-        app_build=label(
-            result.get("app_build_number"),
-            result.get("app_version_code"),
-            app.get("buildNumber"),
-            app.get("versionCode"),
-        ),
-        metadata=metadata,
-        link=text(context.get("logs_zip_url"), result.get("logs_zip_url")),
-        attempts=whole(result.get("total_attempts")),
-        execution_mode=text(result.get("execution_mode")),
-        trail_source=text(result.get("trail_source")),
-    )
+def _add_ci_fields(run: Run, result: dict[str, Any], context: dict[str, Any]) -> None:
+    run.failure_code = label(result.get("failure_code"))
+    run.app_build = label(result.get("app_build_number"), result.get("app_version_code"))
+    run.link = text(context.get("logs_zip_url"), result.get("logs_zip_url"))
+    run.attempts = whole(result.get("total_attempts"))
+    run.execution_mode, run.trail_source = text(result.get("execution_mode")), text(result.get("trail_source"))
 
 
-def _skip(skip: Skip) -> Run:
-    return Run(
-        id=skip.session_id,
-        title=skip.title or skip.test_key,
-        outcome="SKIPPED",
-        trail=skip.trail_id or skip.test_key,
-        target=skip.target,
-        platform=skip.platform,
-        device=skip.device,
-        build=skip.build,
-        reason=skip.reason,
-        started_at_ms=skip.recorded_at_ms,
-        metadata=skip.metadata,
-    )
+def _add_captures(database: Database, runs: dict[str, Run]) -> None:
+    columns = ", ".join(["captured", "captured_streams", "capture_advice", *FLAGS.values()])
+    sessions = stored_rows(SESSIONS, database.contents)
+    for row in database.plain_rows(f"SELECT {columns}, list(session_id) AS ids FROM ({sessions}) GROUP BY ALL"):
+        captured = list(captured_in(row))
+        for run in map(runs.__getitem__, row["ids"]):
+            run.captured, run.capture_advice = captured, row["capture_advice"]
+            if "llm_calls" in captured:
+                run.llm_calls, run.llm_cost = 0, 0
 
 
-def read_runs(database: Database, redaction: Redaction | None) -> list[Run]:
-    """Oldest first."""
-    runs = [*map(_session, database.rows(_RUNS)), *map(_skip, database.contents.skips)]
-    columns = ", ".join(["session_id", "captured", "captured_streams", "capture_advice", *FLAGS.values()])
-    stored = {
-        e["session_id"]: e
-        for e in database.plain_rows(f"SELECT {columns} FROM ({stored_rows(SESSIONS, database.contents)})")
-    }
-    for run in runs:
-        if row := stored.get(run.id):
-            run.captured, run.capture_advice = list(captured_in(row)), row["capture_advice"]
-    if redaction:
-        # A store may have been packed without redaction.
-        runs = [run.redacted(redaction) for run in runs]
-        for run in runs:
-            run.link = run.link and redaction.url(run.link)
-    return sorted(runs, key=lambda run: (run.started_at_ms or 0, run.id))
+def _sessions(database: Database) -> dict[str, Run]:
+    runs = {}
+    for *plain, metadata, result, context in _tuples(
+        database, f"SELECT {_PLAIN}, nullif(metadata::VARCHAR, '{{}}'), ci_result, ci_context FROM sessions"
+    ):
+        run = runs[plain[0]] = Run(*plain)
+        if run.stack_trace:
+            run.stack_trace = cut(run.stack_trace, _LONGEST_STACK_TRACE)
+        if metadata:
+            run.metadata = _object(metadata)
+        if result or context:
+            _add_ci_fields(run, _object(result), _object(context))
+    _add_captures(database, runs)
+    for session_id, calls, cost in _tuples(database, _LLM):
+        runs[session_id].llm_calls, runs[session_id].llm_cost = calls, cost
+    for session_id, reason, app_build in _tuples(database, TOLD_SQL):
+        run = runs[session_id]
+        run.reason, run.app_build = run.reason or reason, run.app_build or app_build
+    columns = "failure_group, cause, step, file, line, crashed, masked_step, masked_cause"
+    for session_id, *failure in _tuples(database, f"SELECT session_id, {columns} FROM failures"):
+        runs[session_id].failure = Failure(*failure)
+    return runs
+
+
+def _skips(database: Database) -> Iterator[Judged]:
+    if not (database.contents.skips or any(shard.entry.skips for shard in database.contents.shards)):
+        return
+    for row in database.rows(_SKIPS):
+        facts = {name: row[name] for name in ("test", "target", "platform", "device", "build", "branch", "reason")}
+        run = Run(row["session_id"], row["title"], "SKIPPED", **facts, result="skipped")
+        run.started_at_ms, run.metadata = row["recorded_at_ms"], _object(row["metadata"])
+        yield Judged("skipped", run, [[run]])
+
+
+def read_judged(database: Database) -> list[Judged]:
+    """Every verdict that a selected session or skip has a part in, with all the runs behind it."""
+    attempts = _tuples(database, f"SELECT {ATTEMPT_COLUMNS} FROM _attempts")
+    runs = _sessions(database)
+    if others := [session_id for session_id, *_ in attempts if session_id not in runs]:
+        for run in _sessions(database.showing(database.contents.whole_builds()).only(others)).values():
+            run.unselected, runs[run.id] = True, run
+    return [*gathered(attempts, runs), *_skips(database)]
 
 
 def read_ci(database: Database) -> Ci:
     """What all the sessions have in common."""
     columns = ("target", "tags ->> 'ci_build_number'", "tags ->> 'commit'", "tags ->> 'branch'")
     shared = (f"if(count(DISTINCT coalesce({each}, '')) = 1, any_value({each}), NULL)" for each in columns)
-    [row] = database.rows(f"SELECT [{', '.join(shared)}] AS shared FROM sessions")
+    [row] = database.rows(f"SELECT [{', '.join(shared)}] AS shared FROM (SELECT DISTINCT target, tags FROM sessions)")
     target, build_number, commit, branch = row["shared"]
     return Ci(target=target, build_number=build_number, commit=commit, branch=branch)

@@ -1,15 +1,14 @@
 """The inputs of a report: their tables, for what is said of the batch, and where each session can be opened whole."""
 
 import os
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import msgspec
 
+from trailsift.engine.history.builds import needs_placing
 from trailsift.engine.report.recent import Recent, most_recent
 from trailsift.engine.report.session_rows import Home
 from trailsift.engine.session_ids import find_session
@@ -17,7 +16,7 @@ from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
 from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot import schema
-from trailsift.snapshot.ci import Facts, Skip, build_of
+from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import discover
 from trailsift.snapshot.formats.format import Source, read_source
@@ -29,8 +28,6 @@ from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.problems import Unreadable
-
-_SAME_BUILD_MS = 6 * 3_600_000
 
 
 class Sessions(NamedTuple):
@@ -58,8 +55,8 @@ def open_sessions(
     """`ids` are session ids or parts of them. Directories are packed into a temporary store."""
     paths = as_paths(inputs)
     with discover(paths) as batch, TemporaryDirectory(prefix="trailsift-") as scratch:
-        # A skip's build is known only beside the runs of every build.
-        early = filter and replace(filter, where=None, build=())
+        # A verdict rests on its whole build, and a skip is placed among all the builds.
+        early = SessionFilter(build=filter.build) if filter and not any(map(needs_placing, batch.skips)) else None
         options = PackOptions(open_storage(scratch), redaction=redaction, filter=early or None, level=1)
         sources: dict[str, Source] = {}
         loose = msgspec.structs.replace(batch, stores=[])
@@ -69,14 +66,12 @@ def open_sessions(
                 paths = [source.path for source in named]
         packed = pack_batch(loose, options, jobs, progress, on_packed=sources.__setitem__)
         with open_database([scratch, *batch.stores]) as everything:
-            database = filtered(_with_placed_skips(everything), filter)
+            database = filtered(everything, filter)
             if ids:
                 database = database.only([find_session(each, database.session_ids) for each in ids])
             recent = most_recent(database)
             database = recent.database
-            chosen = SessionFilter(build=recent.builds) if recent.builds else None
-            if filter or ids:
-                chosen = SessionFilter(session_ids=database.session_ids)
+            chosen = SessionFilter(session_ids=database.session_ids) if filter or ids or recent.older_runs else None
             unreadable = [*packed.unreadable, *everything.unreadable]
             yield Sessions(database, _homes(database, sources), unreadable, packed.notes, paths, chosen, recent)
 
@@ -106,21 +101,3 @@ def _sources_named(ids: Sequence[str], sources: Sequence[Source]) -> list[Source
             return []
         named[found[0].path] = found[0]
     return list(named.values())
-
-
-def _with_placed_skips(database: Database) -> Database:
-    """A skip's record names no CI job, so one that has only a day for its build takes that of the nearest run."""
-    if not database.contents.skips:
-        return database
-    runs = database.rows("SELECT started_at_ms AS began, build FROM sessions WHERE began IS NOT NULL ORDER BY ALL")
-    starts = [run["began"] for run in runs]
-
-    def placed(skip: Skip) -> Skip:
-        if (at := skip.recorded_at_ms) is None or build_of(skip.tags, None, None):
-            return skip
-        after = bisect_left(starts, at)
-        near = [run for run in runs[max(0, after - 1) : after + 1] if abs(run["began"] - at) <= _SAME_BUILD_MS]
-        nearest = min(near, key=lambda run: abs(run["began"] - at), default=None)
-        return msgspec.structs.replace(skip, build=nearest["build"]) if nearest else skip
-
-    return database.showing(replace(database.contents, skips=list(map(placed, database.contents.skips))))

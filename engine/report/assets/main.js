@@ -43,7 +43,8 @@ function sectionsOf(batch) {
 async function route(source) {
   const { batch } = source;
   const view = kind === "index" ? "runs" : param("view");
-  const only = batch.runs.length === 1 && !view && canOpen(batch, batch.runs[0]) ? batch.runs[0] : null;
+  const selected = batch.runs.filter((run) => !run.unselected);
+  const only = selected.length === 1 && !view && canOpen(batch, selected[0]) ? selected[0] : null;
   const run = param("run") ? batch.find(param("run")) : only;
   if (run && runView) return [`run ${run.position}`, run.title, await runView(source, run)];
   if (view === "compare") return [view, "Compare", await compareView(source)];
@@ -97,15 +98,13 @@ function masthead(batch, view) {
 }
 
 function footer(batch) {
-  const counts = tally(batch.runs);
-  const verdicts = ["passed", "healed", "failed", "skipped", "other"].filter(
-    (status, index) => index < 3 || counts[status],
-  );
+  const counts = tally(batch.verdicts);
+  const verdicts = Object.keys(STATUSES).filter((status) => counts[status] || ["passed", "failed"].includes(status));
   const { buildUrl, buildNumber, commit, branch, target } = batch.ci ?? {};
-  const ran = batch.runs.filter((run) => run.status !== "skipped").length;
+  const ran = batch.runs.filter((run) => run.status !== "skipped" && !run.unselected).length;
   const items = [
     `${plural(ran, "run")}${batch.builds.length > 1 ? ` in ${plural(batch.builds.length, "build")}` : ""}`,
-    `${verdicts.map((status) => `${count(counts[status])} ${STATUSES[status].toLowerCase()}`).join(", ")}, after retries`,
+    verdicts.map((status) => `${count(counts[status])} ${STATUSES[status].toLowerCase()}`).join(", "),
     target,
     (buildUrl || buildNumber) && external(buildUrl, buildNumber ? `Build ${buildNumber}` : "CI build"),
     (branch || commit) && [branch, commit?.slice(0, 10)].filter(Boolean).join(" @ "),

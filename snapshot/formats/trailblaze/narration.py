@@ -12,6 +12,18 @@ _SNAPSHOTS = {"final_screenshot": "Final screen", "failure_screenshot": "Screen 
 _SWIPES = {"UP": (0, -1), "DOWN": (0, 1), "LEFT": (-1, 0), "RIGHT": (1, 0)}
 _MESSAGES = {"instructions": "instructions", "systemPrompt": "system", "userMessage": "user"}
 _MESSAGES |= {"completion": "assistant", "actions": "chose"}
+# For each session: why it ended, if that was no failure with a message, and the build of its app.
+TOLD_SQL = """
+SELECT session_id,
+    arg_max_null(coalesce(
+        status ->> 'cancellationMessage', status ->> 'message',
+        'Reached the limit of ' || (status ->> 'maxCalls') || concat(' LLM calls in: ', status ->> 'objectivePrompt')
+    ), index) FILTER ((status ->> 'class') LIKE '%.Ended.%'),
+    arg_min(coalesce(status ->> '$.targetAppInfo.buildNumber', status ->> '$.targetAppInfo.versionCode'), index)
+FROM (
+    SELECT session_id, index, fields -> 'sessionStatus' AS status
+    FROM trailblaze_logs WHERE type = 'TrailblazeSessionStatusChangeLog'
+) GROUP BY session_id"""
 
 
 def _short_class(value: Any) -> str:

@@ -113,7 +113,7 @@ def test_the_matrix_shows_a_build_with_its_retries_folded(tab, script, skip, rep
     skip("shop/gift", "Not on phones", at=5)
 
     tab.open(report(), "view=runs")
-    assert tab.texts(".matrix h2") == ["Failed", "Self-healed", "Passed", "Skipped"]
+    assert tab.texts(".matrix h2") == ["Failed", "Passed on retry", "Passed", "Skipped"]
     assert tab.marks(".matrix tr:has-text('Pay')") == ["passed", "failed", "healed"]
     assert "Too slow" in tab.text(".matrix tr:has-text('Refund')")
     tab.page.get_by_label("Search tests").fill("no RECEIPT")

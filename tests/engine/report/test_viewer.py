@@ -154,7 +154,11 @@ def assert_agreement(tab, viewer, report, zipped, folder, tmp_path):
     for session_id, outcome, failed, healed in sessions:
         for name, shown in what_is_shown(tab, session_id).items():
             assert shown == from_python[session_id][name], session_id
-        verdict = "failed" if failed else "other" if outcome != "PASSED" else "healed" if healed else "passed"
+        verdict = (
+            "failed"
+            if failed
+            else {"PASSED": "healed" if healed else "passed", "CANCELLED": "cancelled"}.get(outcome, "unfinished")
+        )
         assert tab.marks(".title") == [verdict]
         steps = [[prompt, status] for owner, prompt, status in objectives if owner == session_id]
         shown = tab.page.locator(".step[data-status]").evaluate_all(

@@ -1,32 +1,22 @@
-// A batch of runs as the pages see it: statuses, builds, retries, and the matrix of trails by devices.
+// A batch of runs as the pages see it. Its verdicts, retries and builds come decided, and are only laid out here.
 
-/** Worst first. */
+/** Worst first. These are the verdicts, and a pass that needed self-heal. */
 export const STATUSES = {
   failed: "Failed",
-  other: "Other",
+  unfinished: "Unfinished",
+  retried: "Passed on retry",
   healed: "Self-healed",
   passed: "Passed",
+  cancelled: "Cancelled",
   skipped: "Skipped",
 };
 const SEVERITY = Object.keys(STATUSES);
-const FAILURES = ["FAILED", "TIMEOUT", "MAX_CALLS_REACHED", "ERROR"];
-const OUTCOMES = {
-  TIMEOUT: "Timed out",
-  MAX_CALLS_REACHED: "Out of LLM calls",
-  ERROR: "Error",
-  CANCELLED: "Cancelled",
-  UNKNOWN: "Unfinished",
-};
+const OUTCOMES = { TIMEOUT: "Timed out", MAX_CALLS_REACHED: "Out of LLM calls", ERROR: "Error", UNKNOWN: "Unfinished" };
 
-function statusOf({ outcome, selfHealed }) {
-  if (FAILURES.includes(outcome)) return "failed";
-  if (outcome === "PASSED") return selfHealed ? "healed" : "passed";
-  return outcome === "SKIPPED" ? "skipped" : "other";
-}
-
+/** How one run ended, in a word. */
 export function verdict({ outcome, status }) {
   if (Object.hasOwn(OUTCOMES, outcome)) return OUTCOMES[outcome];
-  return status === "other" ? outcome : STATUSES[status];
+  return status === "unfinished" ? outcome : STATUSES[status];
 }
 
 export const worst = (statuses) => SEVERITY.find((status) => statuses.includes(status));
@@ -52,57 +42,59 @@ const escaped = (part) => encodeURIComponent((part ?? "").toWellFormed());
 
 /** Adds what the views derive from the rows. `run.ref` names a run in a URL: its id where that is unambiguous. */
 export function prepare(batch) {
-  const byId = groupBy(batch.runs, (run) => run.id);
-  batch.runs.forEach((run, position) => {
+  const runs = (batch.runs ??= []);
+  const byId = groupBy(runs, (run) => run.id);
+  runs.forEach((run, position) => {
     run.position = position;
-    run.status = statusOf(run);
-    run.device ||= run.platform || "unknown";
+    run.result ??= "passed";
+    run.attempt ??= 1;
+    run.status = run.result === "passed" && run.selfHealed ? "healed" : run.result;
+    run.device ||= run.platform || "any device";
     run.build ??= "";
-    run.identity = run.trail ? `trail:${escaped(run.trail)}:${escaped(run.target)}` : `run:${position}`;
+    run.identity = run.test ? `trail:${escaped(run.test)}:${escaped(run.target)}` : `run:${position}`;
     run.ref = byId.get(run.id).length > 1 || /^\d*$|,/.test(run.id) ? String(position) : run.id;
     run.labels = [];
     run.warnings ??= [];
     run.captured ??= [];
   });
-  for (const label of batch.labels ?? []) for (const position of label.runs) batch.runs[position].labels.push(label);
-  batch.builds = [...groupBy(batch.runs, (run) => run.build)]
-    .map(([name, runs]) => ({ name, runs, startedAtMs: inTimeOrder(runs)[0].startedAtMs, tally: tally(runs) }))
-    .sort((a, b) => (a.startedAtMs ?? 0) - (b.startedAtMs ?? 0));
-  batch.find = (ref) => (/^\d+$/.test(ref ?? "") ? batch.runs[Number(ref)] : byId.get(ref)?.[0]);
+  for (const label of batch.labels ?? []) for (const position of label.runs) runs[position].labels.push(label);
+  const namesakes = groupBy(batch.builds ?? [], ({ name }) => name);
+  batch.builds = (batch.builds ?? []).map(({ name, branch }) => ({
+    name: (name ?? "") + (namesakes.get(name).length > 1 && branch ? ` on ${branch}` : ""),
+    branch,
+    verdicts: [],
+  }));
+  batch.verdicts = (batch.verdicts ?? []).map(([name, order, deciding, positions]) => {
+    const [run, chains] = [runs[deciding], positions.map((chain) => chain.map((position) => runs[position]))];
+    const status = name === "passed_on_retry" ? "retried" : name === "passed" ? run.status : name;
+    const judged = { status, order, run, chains, runs: chains.flat() };
+    for (const each of judged.runs) Object.assign(each, { judged, build: batch.builds[order].name });
+    batch.builds[order].verdicts.push(judged);
+    return judged;
+  });
+  for (const build of batch.builds) build.tally = tally(build.verdicts);
+  batch.hasCosts = runs.some((run) => run.llmCalls != null);
+  batch.find = (ref) => (/^\d+$/.test(ref ?? "") ? runs[Number(ref)] : byId.get(ref)?.[0]);
   batch.findById = (id) => byId.get(id)?.[0];
   return batch;
 }
 
-/** Folds retries: each list is the attempts at one trail on one device in one build, and its last one decides. */
-export function attemptsOf(runs) {
-  const cells = groupBy(runs, (run) => JSON.stringify([run.build, run.identity, run.platform, run.device]));
-  return [...cells.values()].flatMap((cell) => {
-    // A skip names no device instance, so it joins the attempts of the last one that ran.
-    const lastRan = inTimeOrder(cell).findLast((run) => run.status !== "skipped");
-    const chains = groupBy(cell, (run) => (run.status === "skipped" ? lastRan : run)?.instance);
-    return [...chains.values()].map(inTimeOrder);
-  });
-}
-
-/** Verdicts after retries. Only runs that passed or failed count toward the pass rate. */
-export function tally(runs) {
+/** A test that never finished did not pass. Cancelled and skipped ones stay out of the pass rate. */
+export function tally(verdicts) {
   const counts = Object.fromEntries(SEVERITY.map((status) => [status, 0]));
-  for (const attempts of attemptsOf(runs)) counts[attempts.at(-1).status] += 1;
-  const judged = counts.passed + counts.healed + counts.failed;
-  return { ...counts, judged, passRate: judged ? (judged - counts.failed) / judged : null };
+  for (const { status } of verdicts) counts[status] += 1;
+  const passes = counts.passed + counts.healed + counts.retried;
+  const judged = passes + counts.failed + counts.unfinished;
+  return { ...counts, passes, judged, passRate: judged ? passes / judged : null };
 }
 
-/** One row a trail, with a cell for each device. Given several builds, a cell shows the last that has it. */
-export function matrixRows(runs) {
-  return [...groupBy(runs, (run) => run.identity)].map(([identity, trailRuns]) => {
-    const cells = new Map();
-    for (const [device, deviceRuns] of groupBy(trailRuns, (run) => run.device)) {
-      const { build } = inTimeOrder(deviceRuns).at(-1);
-      cells.set(device, attemptsOf(deviceRuns.filter((run) => run.build === build)));
-    }
-    const attempts = [...cells.values()].flat();
-    const finals = attempts.map((chain) => chain.at(-1));
-    const status = worst(finals.map((run) => run.status));
-    return { identity, title: finals[0].title, cells, finals, runs: attempts.flat(), status };
+/** One row a test, with a verdict for each device. Given several builds, a cell shows the last that has one. */
+export function matrixRows(verdicts) {
+  return [...groupBy(verdicts, ({ run }) => run.identity)].map(([identity, own]) => {
+    const cells = new Map(own.toSorted((a, b) => a.order - b.order).map((judged) => [judged.run.device, judged]));
+    const shown = [...cells.values()];
+    const [finals, statuses] = [shown.map(({ run }) => run), shown.map(({ status }) => status)];
+    const runs = shown.flatMap((judged) => judged.runs);
+    return { identity, title: finals[0].title, cells, finals, runs, statuses, status: worst(statuses) };
   });
 }

@@ -35,13 +35,12 @@ export async function openRun(source, run) {
     detail,
     media,
     frames: model.rows.flatMap((row) => row.frames).filter(({ record }) => record.screenshot),
-    failure: run.status === "failed" ? entryOf(model, run.failure) ?? model.rows.findLast((row) => row.failed && row.step.phase !== "Teardown") : null,
+    failure: run.status === "failed" ? entryOf(model, run.failure) : null,
     part: (name) => loaded.get(name) ?? loaded.set(name, load(name)).get(name),
   };
 }
 
-export const canOpen = (batch, run) => batch.kind !== "index" && run.status !== "skipped";
+export const canOpen = (batch, run) => batch.kind !== "index" && run.status !== "skipped" && !run.unselected;
 
 /** The last frame of these rows that has a picture. */
-export const lastFrame = (rows) =>
-  rows.flatMap((row) => row.frames).findLast(({ record }) => record.screenshot);
+export const lastFrame = (rows) => rows.flatMap((row) => row.frames).findLast(({ record }) => record.screenshot);

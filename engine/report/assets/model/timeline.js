@@ -26,7 +26,8 @@ function addToStep(step, record, toolGroups) {
   if (kind === "log") return step.records.push(record);
   const isNote = kind === "heal" || kind === "snapshot";
   let row = !isNote && rowToJoin(step, record, toolGroups);
-  if (!row) step.rows.push((row = { step, group, timeMs, file, line, records: [], tools: [], actions: [], llmCalls: [] }));
+  if (!row)
+    step.rows.push((row = { step, group, timeMs, file, line, records: [], tools: [], actions: [], llmCalls: [] }));
   row.records.push(record);
   if (kind === "llm") row.llmCalls.push(Object.assign(record, { row }));
   else if (kind === "action") addAction(row, record);
@@ -135,5 +136,8 @@ export function layOut({ steps, moments: records }, run) {
 /** The row or step of a run's `failure`, which names a step's number and the record that decided it. */
 export function entryOf({ steps, rows }, failure) {
   const row = failure?.file && rows.find(({ records }) => records.some((each) => placeOf(each) === placeOf(failure)));
-  return row || steps.find(({ number }) => number && number === failure?.step);
+  const step = steps.find(({ number }) => number && number === failure?.step);
+  // A crash is no row, and a row of an earlier try at the step would show another number.
+  const isOwn = (each) => !step || each.step === step || each.step.implicit || each.step.depth !== step.depth;
+  return row && isOwn(row) ? row : (step?.rows.findLast(({ failed }) => failed) ?? step);
 }

@@ -2,6 +2,7 @@
 
 import { groupBy } from "../model/batch.js";
 import { webUrl } from "../url.js";
+import { judge } from "./history.js";
 import { mediaType } from "./media.js";
 import { folderOf, LOG_FILE, readSession } from "./session.js";
 import { skipRow } from "./summary.js";
@@ -47,7 +48,7 @@ async function collect(blob, name, found, onProgress, depth = 0) {
       try {
         if (SKIP_FILE.test(path)) {
           const row = skipRow(await folderOf(files).json(path), path);
-          if (!row) throw new Error("It is not a record of a skipped trail.");
+          if (!row) throw new Error("It is not a record of a skipped test.");
           found.sessions.push({ row });
         } else if (/\.zip$/i.test(path)) {
           if (depth === DEEPEST_ZIP) throw new Error(`It is nested more than ${DEEPEST_ZIP} zips deep.`);
@@ -72,24 +73,26 @@ async function readArchive(archive, onProgress) {
   Object.assign(archive, found);
 }
 
-/** A skip names no build, so it takes that of the run nearest to it in time. */
-function placeSkips(runs) {
-  const ran = runs.filter((run) => run.outcome !== "SKIPPED");
-  for (const skip of runs.filter((run) => run.outcome === "SKIPPED")) {
-    const gap = (run) => Math.abs(run.startedAtMs - skip.startedAtMs);
-    skip.build ??= ran.reduce((best, run) => (gap(run) < gap(best) ? run : best), ran[0])?.build;
-  }
-}
-
 export async function archiveSource(archives, onProgress) {
   for (const archive of archives) {
     await (archive.reading ??= readArchive(archive, (count) => onProgress(archive, count)));
   }
-  const sessions = archives.flatMap((archive) => archive.sessions);
+  // A zip that is given twice is no retry of itself.
+  const identity = ({ row }) => JSON.stringify([row.id, row.startedAtMs]);
+  const copies = groupBy(
+    archives.flatMap((archive) => archive.sessions),
+    identity,
+  );
+  const sessions = [...copies.values()].map(([first]) => first);
   const runs = sessions.map(({ row }) => ({ ...row }));
-  placeSkips(runs);
   return {
-    batch: { kind: "viewer", title: "Session viewer", runs, problems: archives.flatMap((archive) => archive.problems) },
+    batch: {
+      kind: "viewer",
+      title: "Session viewer",
+      runs,
+      ...judge(runs),
+      problems: archives.flatMap((archive) => archive.problems),
+    },
     part: (run, name) => sessions[run.position].parts[name](),
     findings: async () => [],
     async media(run, { name }) {

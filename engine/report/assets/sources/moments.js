@@ -123,7 +123,8 @@ function momentsOf(records) {
   let known = records.find(({ timeMs }) => timeMs != null)?.timeMs ?? 0;
   function moment(record) {
     const { file, log } = record;
-    const size = number(log.deviceWidth) > 0 && number(log.deviceHeight) > 0 ? [log.deviceWidth, log.deviceHeight] : null;
+    const size =
+      number(log.deviceWidth) > 0 && number(log.deviceHeight) > 0 ? [log.deviceWidth, log.deviceHeight] : null;
     return {
       file,
       timeMs: (known = record.timeMs ?? known),
@@ -133,7 +134,9 @@ function momentsOf(records) {
       screenshot: string(log.screenshotFile),
       size,
       treeIsPartial: log.captureCoverage?.looksTruncated === true,
-      said: Object.entries(MESSAGES).flatMap(([key, role]) => (log[key] && log[key].length !== 0 ? [[role, log[key]]] : [])),
+      said: Object.entries(MESSAGES).flatMap(([key, role]) =>
+        log[key] && log[key].length !== 0 ? [[role, log[key]]] : [],
+      ),
       log,
       ...particulars(log, size),
       ...calls.get(record),

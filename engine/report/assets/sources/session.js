@@ -1,6 +1,7 @@
 // One session in a zip, read into the same row and parts that Python hands the page.
 
 import { hostTimes, measuredClock } from "./clocks.js";
+import { failureOf } from "./history.js";
 import { imageName, VIDEO } from "./media.js";
 import { timelineOf } from "./moments.js";
 import { deviceLogFiles, EVENT_FILE, NETWORK_FILE, readDeviceLog, readEvents, readRequests } from "./streams.js";
@@ -145,7 +146,11 @@ export async function readSession(files, name) {
   const onHostClock = measuredClock(await folder.json("session_device_clock.json"));
   const requests = async () => (await readRequests(folder, await readEvents(folder))).map(onHostClock);
   return {
-    row: { ...summarize(records, result ?? {}, context ?? {}, name), captured: capturedIn(folder) },
+    row: {
+      ...summarize(records, result ?? {}, context ?? {}, name),
+      captured: capturedIn(folder),
+      failure: failureOf(timelineOf(records)),
+    },
     file: folder.blob,
     parts: {
       steps: () => stepsPart(folder, records, has),

@@ -1,6 +1,7 @@
 // A run's row from its logs and CI files, by the same precedence as the Python reader.
 
 import { text } from "../format.js";
+import { testName } from "./history.js";
 import { llmCallsOf } from "./moments.js";
 import { lastSegment, number, string, typeOf } from "./values.js";
 
@@ -18,17 +19,6 @@ const CI_OUTCOMES = [
 ];
 const lookUp = (table, name) => table.find(([pattern]) => pattern.test(name))?.[1];
 const total = (values) => (values.includes(null) ? null : values.reduce((sum, value) => sum + value, 0));
-
-function fallbackTitle({ trailFilePath, testClassName, testMethodName }) {
-  const shortPath = string(trailFilePath)
-    ?.split(/(?:^|\/)trails\//)
-    .at(-1)
-    .replace(/[/.]trail\.yaml$/, "");
-  return (
-    shortPath ||
-    [testClassName === "MCP" ? null : string(testClassName), string(testMethodName)].filter(Boolean).join(":")
-  );
-}
 
 function endingReason(ending) {
   const limit =
@@ -63,14 +53,27 @@ export function summarize(records, result, context, folderName) {
     config.platform,
     classifiers.find((name) => /^(android|ios|web|desktop)$/i.test(name)),
   );
+  const said = (...values) => values.find((value) => string(value));
+  const title = string(result.title, config.title);
+  const testFile = said(started.trailFilePath, result.trail_file_path)?.replaceAll("\\", "/");
+  const method = [said(started.testClassName, result.test_class), said(started.testMethodName, result.test_name)];
+  const names = { key: string(result.test_key), trail: string(config.id), file: testFile, title };
+  const test = testName({ ...names, method: method.filter(Boolean).join(":") });
+  const replaces = Array.isArray(result.replaced_session_ids) ? result.replaced_session_ids : [];
+  const durationMs =
+    number(result.duration_ms) ?? number(statusOf(end).durationMs) ?? number(endedAtMs - (startedAtMs ?? NaN));
   return {
     id,
-    title: string(result.title, config.title) || string(config.id) || fallbackTitle(started) || id,
-    trail: string(config.id, result.test_key),
+    title: title || test || id,
+    test,
+    testFile,
+    replaces,
+    stated: Math.max(number(result.attempt) ?? number(result.total_attempts) ?? 1, replaces.length + 1),
+    // A run that never ended was alive until its last log.
+    endedAtMs: endedAtMs ?? (durationMs == null ? records.at(-1)?.timeMs : startedAtMs + durationMs),
     target: string(config.target),
     platform: platform?.toLowerCase(),
-    device: classifiers.join("-") || string(result.device_classifier),
-    instance: string(device.trailblazeDeviceId?.instanceId),
+    device: classifiers.join("-") || string(result.device_classifier) || platform?.toLowerCase(),
     build: string(context.ci_job_id, result.ci_job_id) ?? new Date(startedAtMs ?? NaN).toJSON()?.slice(0, 10),
     outcome: lookUp(CI_OUTCOMES, ciOutcome) ?? (ciOutcome || lookUp(ENDINGS, ending) || "UNKNOWN"),
     selfHealed:
@@ -80,8 +83,7 @@ export function summarize(records, result, context, folderName) {
     reason: string(result.failure_reason) ?? endingReason(statusOf(end)),
     failureCode: string(result.failure_code),
     startedAtMs,
-    durationMs:
-      number(result.duration_ms) ?? number(statusOf(end).durationMs) ?? number(endedAtMs - (startedAtMs ?? NaN)),
+    durationMs,
     llmCalls: calls.length,
     llmCost: total(calls.map((call) => call.cost)),
     appId: string(result.app_id, app.appId, app.packageName, app.bundleId),
@@ -96,10 +98,16 @@ export function skipRow(skip, path) {
   return {
     id: path,
     title: skip.title,
-    trail: string(skip.trail_id, skip.test_key),
+    isSkip: true,
+    test: testName({
+      key: skip.test_key,
+      trail: string(skip.trail_id),
+      file: string(skip.trail_path),
+      title: skip.title,
+    }),
     target: string(skip.target),
     platform: string(skip.platform)?.toLowerCase(),
-    device: string(skip.device_classifier),
+    device: string(skip.device_classifier) ?? string(skip.platform)?.toLowerCase(),
     outcome: "SKIPPED",
     reason: skip.reason,
     startedAtMs: number(skip.recorded_at_epoch_ms),

@@ -6,12 +6,16 @@ import { canOpen } from "../model/run.js";
 import { card, code, copyButton, external, facts, notCaptured, paged } from "./widgets.js";
 
 export function info(batch, run, opened) {
-  const { facts: told = [], stackTrace: stack } = opened?.detail.timeline ?? {};
+  const { facts: told = [], stackTrace } = opened?.detail.timeline ?? {};
+  const stack = run.stackTrace ?? stackTrace;
   const problems = opened?.detail.problems ?? [];
   const fields = [
     ["Session", run.id],
     ["Test", run.test],
     ["Test file", run.testFile],
+    ["Result in", run.resultFile && place({ file: run.resultFile, line: run.resultLine })],
+    ["Failure group", run.failure?.group],
+    ["Branch", run.branch],
     ["Target", run.target],
     ["Build", run.build],
     ["Started", date(run.startedAtMs)],

@@ -25,7 +25,7 @@ const PART_NAMES = {
 
 function change(latest, previous) {
   if (latest.tally.passRate == null) return "No run passed or failed";
-  if (!previous) return `${count(latest.tally.judged - latest.tally.failed)} of ${count(latest.tally.judged)} passed`;
+  if (!previous) return `${count(latest.tally.passes)} of ${count(latest.tally.judged)} passed`;
   const points = +((latest.tally.passRate - previous.tally.passRate) * 100).toFixed(1);
   if (!points) return `No change from ${buildName(previous.name)}`;
   const words = `${points > 0 ? "▲ Up" : "▼ Down"} ${Math.abs(points)} points`;
@@ -37,7 +37,7 @@ function headline(batch) {
   const latest = batch.builds.at(-1);
   const previous = judged.findLast((build) => build !== latest);
   const statuses = Object.keys(STATUSES).filter(
-    (status) => latest.tally[status] || !["other", "skipped"].includes(status),
+    (status) => latest.tally[status] || ["passed", "failed"].includes(status),
   );
   const countLink = (status) =>
     h(
@@ -67,7 +67,7 @@ function headline(batch) {
       ),
       h("div.counts", statuses.map(countLink)),
     ),
-    shown.length > 1 && card("Trend", `${span} · ${percent(tally(batch.runs).passRate)} over all`, trend(shown)),
+    shown.length > 1 && card("Trend", `${span} · ${percent(tally(batch.verdicts).passRate)} over all`, trend(shown)),
   );
 }
 

@@ -1,8 +1,8 @@
 // A run's page: its verdict, and a tab for each kind of thing that it holds.
 
 import { h } from "../dom.js";
-import { cut, date, duration, plural } from "../format.js";
-import { attemptsOf, inTimeOrder, verdict } from "../model/batch.js";
+import { cut, date, duration, place, plural } from "../format.js";
+import { inTimeOrder, verdict } from "../model/batch.js";
 import { canOpen, openRun } from "../model/run.js";
 import { param, to } from "../url.js";
 import { deviceLog } from "./device-log.js";
@@ -14,17 +14,36 @@ import { lightbox, videos } from "./lightbox.js";
 import { llm } from "./llm.js";
 import { network } from "./network.js";
 import { timeline } from "./timeline.js";
-import { absence, badge, buildName, card, disclosure, code, mark, notCaptured, notice, runLink, tabs } from "./widgets.js";
+import {
+  absence,
+  badge,
+  buildName,
+  card,
+  disclosure,
+  code,
+  mark,
+  notCaptured,
+  notice,
+  runLink,
+  tabs,
+} from "./widgets.js";
 
 const captured = (part) => (opened) => opened.detail.parts[part] !== "none";
 const findings = async ({ source, run }) => card("Findings", null, h("div.rows", await findingList(source, run)));
 const logName = ({ run }) => ({ android: "Device log", ios: "Device log", web: "Console" })[run.platform] ?? "Output";
-const hasTimeline = ({ run }) => ["objectives", "tools", "network", "events"].some((kind) => run.captured.includes(kind));
+const hasTimeline = ({ run }) =>
+  ["objectives", "tools", "network", "events"].some((kind) => run.captured.includes(kind));
 
 /** All that there is of a run whose runner recorded nothing of what it did. */
 async function result(opened) {
   const { source, run } = opened;
   return [
+    run.stackTrace &&
+      card(
+        "Stack trace",
+        run.resultFile && place({ file: run.resultFile, line: run.resultLine }),
+        code(run.stackTrace),
+      ),
     notCaptured(source.batch, run, ["objectives", "tools", "network", "screen_text", "device_log"]),
     run.findings > 0 && (await findings(opened)),
     captured("deviceLog")(opened) && [h("h2", logName(opened)), await deviceLog(opened)],
@@ -46,9 +65,11 @@ const TABS = [
   ["info", "Info", (opened) => info(opened.source.batch, opened.run, opened), () => true],
 ];
 
-/** The run to compare this one with: the nearest earlier pass on its device, else any other run of its test. */
+/** The run to compare this one with: its passing retry, else the nearest earlier pass on its device, else any other run of its test. */
 export function baselineFor(batch, run) {
   const others = inTimeOrder(batch.runs.filter((other) => other.identity === run.identity && canOpen(batch, other)));
+  const rescue = run.status === "failed" && run.judged?.status === "retried" && run.judged.run;
+  if (rescue && canOpen(batch, rescue)) return rescue;
   const earlier = others.slice(0, others.indexOf(run)).filter((other) => other.device === run.device);
   return (
     earlier.findLast((other) => other.outcome === "PASSED") ?? earlier.at(-1) ?? others.find((other) => other !== run)
@@ -65,15 +86,13 @@ function reason(run) {
 }
 
 function heading(batch, run) {
-  const attempts = attemptsOf(batch.runs.filter((other) => other.identity === run.identity)).find((chain) =>
-    chain.includes(run),
-  );
+  const attempts = run.judged?.chains.find((chain) => chain.includes(run)) ?? [run];
   const baseline = hasTimeline({ run }) && baselineFor(batch, run);
   const about = [run.device, run.build && buildName(run.build), date(run.startedAtMs), duration(run.durationMs)];
-  const attempt = (other, index) =>
+  const attempt = (other) =>
     other === run
-      ? h("span.chip.accent", `Attempt ${index + 1}`)
-      : runLink(batch, other, { classes: ".chip" }, mark(other.status, verdict(other)), `Attempt ${index + 1}`);
+      ? h("span.chip.accent", `Attempt ${other.attempt}`)
+      : runLink(batch, other, { classes: ".chip" }, mark(other.status, verdict(other)), `Attempt ${other.attempt}`);
   const label = (item) => h("a.chip", { href: to({ view: "labels", label: labelKey(item) }) }, labelName(item));
   return h(
     "div.heading",
@@ -85,6 +104,7 @@ function heading(batch, run) {
         badge(run),
         run.selfHealed && run.status !== "healed" && h("span.chip.healed", "Self-heal ran"),
       ),
+      run.test !== run.title && run.test?.includes(run.title) && h("p.muted.test-name", run.test),
       h("p.muted", about.filter(Boolean).join(" · ")),
       (attempts.length > 1 || run.labels.length > 0) &&
         h("div.chips", attempts.length > 1 && attempts.map(attempt), run.labels.slice(0, 12).map(label)),
@@ -102,6 +122,9 @@ export async function runView(source, run) {
   const top = [
     heading(batch, run),
     run.outcome !== "PASSED" && run.reason && reason(run),
+    run.failure?.crashed &&
+      h("p.notice.failed.crash", h("a", { href: to({ run: run.ref, at: place(run.failure) }) }, run.failure.cause)),
+    run.unselected && notice("The filters leave this run out. It is named for its part in the verdict of another."),
     run.warnings.length > 0 &&
       h(
         "div.notice.healed",

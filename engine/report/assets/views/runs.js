@@ -10,7 +10,7 @@ import { caveats } from "./overview.js";
 import { buildName, choice, empty, mark, matcher, runLink, searchBox, table } from "./widgets.js";
 
 const EVERY_BUILD = "*";
-const SECTIONS = ["failed", "healed", "passed", "skipped", "other"];
+const SECTIONS = Object.keys(STATUSES);
 const sum = (runs, key) =>
   runs.some((run) => run[key] != null) ? runs.reduce((total, run) => total + (run[key] ?? 0), 0) : null;
 const SORTS = new Map([
@@ -20,26 +20,33 @@ const SORTS = new Map([
   ["cost", ["LLM cost", (a, b) => (sum(b.runs, "llmCost") ?? -1) - (sum(a.runs, "llmCost") ?? -1)]],
 ]);
 const distinct = (values) => [...new Set(values.filter(Boolean))];
+// A run that gave no message has its outcome for a cause.
+const causeOf = ({ failure, reason, outcome }) =>
+  failure?.cause && failure.cause !== outcome ? failure.cause : reason?.split("\n")[0];
 const ownerOf = (run) => text(run.metadata?.owner);
 
 function describe(run) {
   const app = [run.appId, run.appVersion, run.appBuild && `(${run.appBuild})`].filter(Boolean).join(" ");
   const metadata = Object.entries(run.metadata ?? {}).map(([key, value]) => `${key}: ${text(value)}`);
-  const llm = `LLM calls ${count(run.llmCalls)}, cost ${dollars(run.llmCost)}`;
+  const llm =
+    (run.llmCalls != null || (!run.captured.length && !run.bare)) &&
+    `LLM calls ${count(run.llmCalls)}, cost ${dollars(run.llmCost)}`;
   return [`${verdict(run)} on ${run.device}`, run.reason && cut(run.reason, 300), app, llm, ...metadata, run.id]
     .filter(Boolean)
     .join("\n");
 }
 
+/** A chain of retries. In the one that decides, the run that does so stands out. */
 function cell(batch, attempts, picker) {
-  const run = attempts.at(-1);
-  const earlier = attempts.slice(0, -1);
-  const retry = (attempt, index) =>
+  const { run: deciding } = attempts[0].judged;
+  const run = attempts.includes(deciding) ? deciding : attempts.at(-1);
+  const [earlier, later] = [attempts.slice(0, attempts.indexOf(run)), attempts.slice(attempts.indexOf(run) + 1)];
+  const retry = (attempt) =>
     runLink(
       batch,
       attempt,
-      { title: `Attempt ${index + 1}: ${describe(attempt)}` },
-      mark(attempt.status, `Attempt ${index + 1}: ${verdict(attempt)}`),
+      { title: `Attempt ${attempt.attempt}: ${describe(attempt)}` },
+      mark(attempt.status, `Attempt ${attempt.attempt}: ${verdict(attempt)}`),
     );
   const warned =
     run.warnings.length > 0 &&
@@ -57,7 +64,8 @@ function cell(batch, attempts, picker) {
       picker.box([run], `${run.title} on ${run.device}`),
     ),
     earlier.length > 0 && h("div.retries", "after", earlier.map(retry)),
-    !earlier.length && run.attempts > 1 && h("div.retries", `attempt ${run.attempts}`),
+    later.length > 0 && h("div.retries", "then", later.map(retry)),
+    !earlier.length && run.attempt > 1 && h("div.retries", `attempt ${run.attempt}`),
   );
 }
 
@@ -67,9 +75,9 @@ function row(batch, devices, picker, { identity, title, cells, finals, runs }) {
     lanes.length > 1
       ? to({ view: "trail", trail: identity, build: param("build") })
       : lanes[0] && to({ run: lanes[0].ref });
-  const explained = finals.filter((run) => run.outcome !== "PASSED" && run.reason);
+  const explained = finals.filter((run) => run.outcome !== "PASSED" && causeOf(run));
   const reasons = distinct(
-    explained.map((run) => [run.failureCode, cut(run.reason.split("\n")[0], 160)].filter(Boolean).join(": ")),
+    explained.map((run) => [run.failureCode, cut(causeOf(run), 160)].filter(Boolean).join(": ")),
   );
   const ran = runs.filter((run) => run.status !== "skipped");
   const whole = (key) => (ran.length && ran.every((run) => run[key] != null) ? sum(ran, key) : null);
@@ -84,6 +92,7 @@ function row(batch, devices, picker, { identity, title, cells, finals, runs }) {
         h(
           "div.grow",
           href ? h("a.lead", { href }, title) : h("span.lead", title),
+          finals[0].test !== title && finals[0].test?.includes(title) && h("span.muted", finals[0].test),
           reasons.map((reason) => h("span.muted", reason)),
         ),
       ),
@@ -92,10 +101,11 @@ function row(batch, devices, picker, { identity, title, cells, finals, runs }) {
       h(
         "td",
         { "data-device": device },
-        cells.get(device)?.map((attempts) => cell(batch, attempts, picker)),
+        cells.get(device)?.chains.map((attempts) => cell(batch, attempts, picker)),
       ),
     ),
-    h("td.number.muted.cost", { title: `LLM calls: ${count(whole("llmCalls"))}` }, dollars(whole("llmCost"))),
+    batch.hasCosts &&
+      h("td.number.muted.cost", { title: `LLM calls: ${count(whole("llmCalls"))}` }, dollars(whole("llmCost"))),
   );
 }
 
@@ -148,20 +158,20 @@ function sections(batch, rows, devices, picker) {
   const matches = matcher(param("search"));
   const [status, label] = [param("status"), param("label")];
   const kept = rows
-    .filter(({ finals }) => !status || finals.some((run) => run.status === status))
+    .filter(({ statuses }) => !status || statuses.includes(status))
     .filter(({ runs }) => !label || runs.some((run) => run.labels.some((item) => labelKey(item) === label)))
     .filter(({ runs }) =>
       runs.some((run) =>
-        matches(run.title, run.trail, run.id, run.device, run.reason, run.failureCode, run.appVersion, run.metadata),
+        matches(run.title, run.test, run.id, run.device, run.reason, run.failureCode, run.appVersion, run.metadata),
       ),
     )
     .sort((SORTS.get(param("sort")) ?? SORTS.get("original"))[1]);
   if (!kept.length) return empty("No test matches.");
   const byOwner = param("group") === "owner";
-  const groups = groupBy(kept, (item) => (byOwner ? ownerOf(item.finals[0]) : item.status));
+  const groups = groupBy(kept, (item) => (byOwner ? ownerOf(item.finals[0]) : status || item.status));
   const names = byOwner
     ? [...groups.keys()].sort((a, b) => !a - !b || byName(a, b))
-    : SECTIONS.filter((name) => groups.has(name));
+    : SECTIONS.filter((name) => groups.has(name) && (!status || name === status));
   return names.map((name) =>
     h(
       "section.card.matrix",
@@ -170,9 +180,14 @@ function sections(batch, rows, devices, picker) {
         h("h2", byOwner ? name || "No owner" : [mark(name, ""), STATUSES[name]]),
         h("span.muted", plural(groups.get(name).length, "test")),
       ),
-      table(["Test", ...devices, "#LLM cost"], groups.get(name), (item) => row(batch, devices, picker, item), {
-        size: 100,
-      }),
+      table(
+        ["Test", ...devices, ...(batch.hasCosts ? ["#LLM cost"] : [])],
+        groups.get(name),
+        (item) => row(batch, devices, picker, item),
+        {
+          size: 100,
+        },
+      ),
     ),
   );
 }
@@ -181,21 +196,22 @@ function sections(batch, rows, devices, picker) {
 export function chosenBuild(batch) {
   const asked = param("build") ?? (["index", "viewer"].includes(batch.kind) ? EVERY_BUILD : batch.builds.at(-1).name);
   return asked === EVERY_BUILD
-    ? { name: asked, runs: batch.runs }
-    : (batch.builds.find(({ name }) => name === asked) ?? { name: asked, runs: [] });
+    ? { name: asked, verdicts: batch.verdicts }
+    : (batch.builds.find(({ name }) => name === asked) ?? { name: asked, verdicts: [] });
 }
 
 export function runsView({ batch }) {
   const build = chosenBuild(batch);
-  const allDevices = distinct(build.runs.map((run) => run.device)).sort(byName);
+  const runs = build.verdicts.flatMap((judged) => judged.runs);
+  const allDevices = distinct(runs.map((run) => run.device)).sort(byName);
   const devices = param("device") ? [param("device")] : allDevices;
-  const rows = matrixRows(build.runs.filter((run) => devices.includes(run.device)));
+  const rows = matrixRows(build.verdicts.filter(({ run }) => devices.includes(run.device)));
   const picker = runPicker(batch);
   const results = h("div.stack");
   const draw = () =>
     fill(
       results,
-      build.runs.length ? sections(batch, rows, devices, picker) : empty(`There is no build “${build.name}” here.`),
+      runs.length ? sections(batch, rows, devices, picker) : empty(`There is no build “${build.name}” here.`),
     );
   const search = (words) => (remember({ search: words }), draw());
   const menu = (label, name, options, changes) =>
@@ -203,7 +219,7 @@ export function runsView({ batch }) {
   const builds = batch.builds
     .toReversed()
     .map(({ name, tally }) => [name, `${buildName(name)} (${count(tally.failed)} failed)`]);
-  const labels = distinct(build.runs.flatMap((run) => run.labels)).map((label) => [labelKey(label), labelName(label)]);
+  const labels = distinct(runs.flatMap((run) => run.labels)).map((label) => [labelKey(label), labelName(label)]);
   return [
     h("h1.unseen", "Runs"),
     !batch.failureGroups && caveats(batch),
@@ -214,7 +230,7 @@ export function runsView({ batch }) {
       menu("Status", "status", [["", "Any"], ...SECTIONS.map((status) => [status, STATUSES[status]])]),
       allDevices.length > 1 && menu("Device", "device", [["", "Any"], ...allDevices.map((device) => [device, device])]),
       menu("Label", "label", [["", "Any"], ...labels.sort((a, b) => byName(a[1], b[1]))]),
-      build.runs.some(ownerOf) &&
+      runs.some(ownerOf) &&
         menu("Group", "group", [
           ["status", "Status"],
           ["owner", "Owner"],

@@ -42,7 +42,9 @@ function frameFor(opened, entry) {
 }
 
 function screenPanel(opened, entry) {
-  const frame = entry.frames?.find(({ record }) => record !== entry.records[0] && place(record) === param("at")) ?? frameFor(opened, entry);
+  const frame =
+    entry.frames?.find(({ record }) => record !== entry.records[0] && place(record) === param("at")) ??
+    frameFor(opened, entry);
   const panel = h("div.screen");
   function show(shown) {
     const numbered = (other, index) =>
@@ -54,7 +56,11 @@ function screenPanel(opened, entry) {
         "div.actions",
         entry.frames?.length > 1 && entry.frames.map(numbered),
         opened.detail.parts.trees !== "none" &&
-          h("a.button", { href: to({ run: opened.run.ref, tab: "inspect", inspect: shown.record.file }) }, "Inspect UI"),
+          h(
+            "a.button",
+            { href: to({ run: opened.run.ref, tab: "inspect", inspect: shown.record.file }) },
+            "Inspect UI",
+          ),
       ),
     );
   }
@@ -71,7 +77,13 @@ function screenText(opened, entry) {
       data.findLast((each) => own.includes(place(each))) ??
       data.findLast(({ timeMs }) => timeMs <= entry.timeMs + (entry.durationMs ?? 0));
     if (!screen) return h("p.muted", "No screen had been read by then.");
-    return [h("p.muted", place(screen)), h("ul.screen-text", screen.texts.map((words) => h("li", words)))];
+    return [
+      h("p.muted", place(screen)),
+      h(
+        "ul.screen-text",
+        screen.texts.map((words) => h("li", words)),
+      ),
+    ];
   }
   return (
     opened.detail.parts.screenText === "kept" &&
@@ -94,7 +106,9 @@ function entryList(opened, signals, standsOut, select) {
 
   function folded(entries) {
     if (entries.length < FOLD_FROM) return entries.map(plain);
-    const counts = [...groupBy(entries, ({ kind }) => kind)].sort(([a]) => (a === "request" ? -1 : 1)).map(([kind, items]) => plural(items.length, kind));
+    const counts = [...groupBy(entries, ({ kind }) => kind)]
+      .sort(([a]) => (a === "request" ? -1 : 1))
+      .map(([kind, items]) => plural(items.length, kind));
     let more;
     const element = disclosure(counts.join(", "), () => ([, more] = paged(h("div"), entries, plain, 200)), {
       classes: ".fold",
@@ -202,7 +216,11 @@ export async function timeline(opened) {
     button.setAttribute("aria-current", "true");
     button.setAttribute("tabindex", 0);
     glance.point(entry);
-    fill(panel, screenPanel(opened, entry), h("div.stack.tight.about", entryDetails(opened, entry), screenText(opened, entry)));
+    fill(
+      panel,
+      screenPanel(opened, entry),
+      h("div.stack.tight.about", entryDetails(opened, entry), screenText(opened, entry)),
+    );
     return button;
   }
   function select(entry) {

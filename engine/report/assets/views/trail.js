@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { duration, place, plural } from "../format.js";
-import { byName, groupBy, inTimeOrder, matrixRows, verdict } from "../model/batch.js";
+import { byName, groupBy, matrixRows, verdict } from "../model/batch.js";
 import { alignSteps, lanesOf } from "../model/lanes.js";
 import { canOpen, lastFrame, openRun } from "../model/run.js";
 import { here, param, to } from "../url.js";
@@ -19,10 +19,10 @@ export function pickedRuns(batch) {
   const usable = (runs) => [...new Set(runs)].filter((run) => run && canOpen(batch, run));
   if (param("pick")) return usable(param("pick").split(",").map(batch.find)).sort((a, b) => a.position - b.position);
   const inBuild = (run) => [null, "*", run.build].includes(param("build"));
-  const all = batch.runs.filter((run) => run.identity === param("trail") && inBuild(run));
-  const latest = inTimeOrder(all).at(-1)?.build;
+  const all = batch.verdicts.filter(({ run }) => run.identity === param("trail") && inBuild(run));
+  const latest = Math.max(...all.map(({ order }) => order));
   const [row] = matrixRows(
-    param("build") === "*" || batch.kind === "viewer" ? all : all.filter((run) => run.build === latest),
+    param("build") === "*" || batch.kind === "viewer" ? all : all.filter(({ order }) => order === latest),
   );
   return usable(row?.finals ?? []).sort((a, b) => byName(a.device, b.device));
 }
@@ -123,15 +123,18 @@ function map(lanes, rows) {
         stepTile(
           member.lane,
           member.step,
-          h("span", member.lane.label, h("span.muted", ` ${member.step.number === shared.number ? "" : `step ${member.step.number}, `}${duration(member.step.durationMs)}`)),
+          h(
+            "span",
+            member.lane.label,
+            h(
+              "span.muted",
+              ` ${member.step.number === shared.number ? "" : `step ${member.step.number}, `}${duration(member.step.durationMs)}`,
+            ),
+          ),
         ),
       );
       const tone = step.status === "failed" ? ".failed" : step.healed ? ".healed" : "";
-      return h(
-        `div.branch${tone}`,
-        h("div.members", tiles),
-        toolList(lane.rowsOf(step)),
-      );
+      return h(`div.branch${tone}`, h("div.members", tiles), toolList(lane.rowsOf(step)));
     }
     return h(
       "li",

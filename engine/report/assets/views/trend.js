@@ -15,7 +15,7 @@ export function trend(builds) {
   const points = rates.map((rate, index) => `${x(index)},${y(rate)}`).join(" ");
 
   function column({ name, tally }) {
-    const words = `${buildName(name)}: ${percent(tally.passRate)}, ${count(tally.failed)} of ${count(tally.judged)} failed`;
+    const words = `${buildName(name)}: ${percent(tally.passRate)}, ${count(tally.passes)} of ${count(tally.judged)} passed`;
     const dot = h("span.dot", { style: { top: `${y(tally.passRate)}%` } });
     return h("a", { href: to({ view: "runs", build: name }), title: words, "aria-label": words }, dot);
   }

@@ -23,7 +23,7 @@ export function external(address, label = address) {
 /** A link to a run, or the same content unlinked when there is nothing to open. */
 export function runLink(batch, run, { classes = "", title, ...changes } = {}, ...content) {
   if (canOpen(batch, run)) return h(`a${classes}`, { title, href: to({ run: run.ref, ...changes }) }, content);
-  const url = webUrl(run.link, "https://relative.invalid/");
+  const url = batch.kind === "index" && webUrl(run.link, "https://relative.invalid/");
   return url
     ? h(`a${classes}`, { title, href: run.link, ...NEW_TAB }, content)
     : h(`span${classes}`, { title }, content);
