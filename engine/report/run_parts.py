@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
 
+from trailsift.engine.report.comparing import masked, request_key
 from trailsift.engine.report.session_rows import SessionRows
 from trailsift.engine.report.timeline import Timeline, read_timeline
 from trailsift.snapshot import jsonio, stamps
@@ -69,7 +71,7 @@ class RunParts:
         def read_text(name: str) -> str:
             return self._session.hidden_text((self.file(name) or b"").decode("utf-8-sig", "replace"), "lines")
 
-        return read_timeline(self._session, read_text)
+        return read_timeline(self._session, read_text, self._file_names)
 
     @cached_property
     def states(self) -> dict[str, str]:
@@ -138,10 +140,12 @@ class RunParts:
 
     def _requests(self) -> list[dict[str, Any]]:
         rows = self._session.rows("network", "method", "url", "status", "duration_ms", "aborted", *_PLACE)
+        keys = starmap(request_key, self._session.rows("network", "method", "path", "query", "request_text"))
         return [
             _place(*place)
+            | {"key": key}
             | {"method": method, "url": url, "status": status, "durationMs": took, "failed": aborted or status is None}
-            for method, url, status, took, aborted, *place in rows
+            for key, (method, url, status, took, aborted, *place) in zip(keys, rows, strict=True)
         ]
 
     def _bodies(self) -> list[dict[str, Any]]:
@@ -170,7 +174,9 @@ class RunParts:
             else:
                 event["data"] = _raw(self._payload("bodies", ref, "json"))
             events.append(event)
-        return events
+        texts = [bytes(event.get("data") or b"").decode() for event in events]
+        keys = masked(texts)
+        return [event | {"key": keys[text]} for event, text in zip(events, texts, strict=True)]
 
     def _device_log(self) -> dict[str, Any]:
         names = ("file", "line", "layout", "stamp", "rest")

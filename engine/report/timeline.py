@@ -1,6 +1,6 @@
 """What a run did, from the tables that every format fills, with whatever its runner's own logs add."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import msgspec
@@ -79,15 +79,15 @@ def _frames(session: SessionRows) -> Iterator[Moment]:
             yield Moment("frame", file, line, _on_host(time_ms, shift), "Screen", screenshot=image, image=image)
 
 
-def _narration(session: SessionRows, read_text: Callable[[str], str]) -> Narration:
+def _narration(session: SessionRows, read_text: Callable[[str], str], names: Container[str]) -> Narration:
     rows = session.rows("trailblaze_logs", "file", "type", "time_ms", "fields")
     logs = [RunnerLog(file, type, time_ms, jsonio.loads(fields)) for file, type, time_ms, fields in rows]
-    return narrate(logs, read_text) if logs else Narration()
+    return narrate(logs, read_text, names) if logs else Narration()
 
 
-def read_timeline(session: SessionRows, read_text: Callable[[str], str]) -> Timeline:
-    """`read_text` gives a file of the session, or nothing if that is not to be had."""
-    narration = _narration(session, read_text)
+def read_timeline(session: SessionRows, read_text: Callable[[str], str], names: Container[str]) -> Timeline:
+    """`read_text` gives one of the session's files, whose `names` these are, or nothing if that is not to be had."""
+    narration = _narration(session, read_text, names)
     moments = list(narration.moments)
     narrated = {moment.file: moment for moment in moments}
     for call, fields in _calls(session):

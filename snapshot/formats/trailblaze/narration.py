@@ -1,10 +1,10 @@
 """Trailblaze's logs as moments of a timeline. The viewer's `sources/moments.js` makes the same."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 from trailsift.snapshot.formats.narration import Moment, Narration, RunnerLog
-from trailsift.snapshot.formats.trailblaze.screen_text import image_name
+from trailsift.snapshot.formats.trailblaze.screen_text import picture_of
 from trailsift.snapshot.jsonio import dumps, items, members, text, whole
 
 _RECORDING = "recording.trail.yaml"
@@ -50,13 +50,13 @@ def _mark(action: dict[str, Any], width: int, height: int) -> tuple[str, list[fl
     return "unmet" if action.get("succeeded") is False else "met", point
 
 
-def _moment(log: RunnerLog) -> Moment:
+def _moment(log: RunnerLog, names: Container[str]) -> Moment:
     fields = log.fields
     moment = Moment("log", log.file, time_ms=log.time_ms, name=log.type, log=fields)
     moment.group, moment.device_name = text(fields.get("traceId")), text(fields.get("deviceName"))
     moment.duration_ms = whole(fields.get("durationMs"))
-    if reference := text(fields.get("screenshotFile")):
-        moment.screenshot, moment.image = reference, image_name(reference)
+    moment.image = picture_of(fields, names)
+    moment.screenshot = text(fields.get("screenshotFile")) or moment.image
     width, height = whole(fields.get("deviceWidth")) or 0, whole(fields.get("deviceHeight")) or 0
     moment.size = (width, height) if width > 0 and height > 0 else None
     moment.tree_is_partial = members(fields.get("captureCoverage")).get("looksTruncated") is True
@@ -93,7 +93,7 @@ def _moment(log: RunnerLog) -> Moment:
     return moment
 
 
-def narrate(logs: Sequence[RunnerLog], read_text: Callable[[str], str]) -> Narration:
+def narrate(logs: Sequence[RunnerLog], read_text: Callable[[str], str], names: Container[str]) -> Narration:
     statuses = [members(log.fields.get("sessionStatus")) for log in logs]
     started = next((status for status in statuses if _short_class(status) == "Started"), {})
     device = members(started.get("trailblazeDeviceInfo"))
@@ -111,7 +111,7 @@ def narrate(logs: Sequence[RunnerLog], read_text: Callable[[str], str]) -> Narra
         ("recording", _RECORDING, read_text(_RECORDING)),
     ]
     return Narration(
-        moments=list(map(_moment, logs)),
+        moments=[_moment(log, names) for log in logs],
         facts=[(label, value) for label, value in facts.items() if value],
         stack_trace=text(*(status.get("exceptionStackTrace") for status in reversed(statuses))),
         documents=[document for document in documents if document[2]],

@@ -15,7 +15,7 @@ def write_pair(script):
     later.begin("Pay").tool("pay", ok=False, trace="c").action(colour="white", size=(60, 100), log={"traceId": "c"})
     later.finish(False).end("Failed")
     for session, order, ending in ((base, "3f2a9c1d77", "Paid"), (later, "9b8c7d6e55", "Declined")):
-        opened = {"name": "Opened", "order_id": session.id, "path": f"/o/{order}", "sentAt": session.now}
+        opened = {"name": "Opened", "order_id": order, "path": f"/o/{order}", "sentAt": session.now}
         session.write(
             "events/shop.ndjson", {"timeMs": session.now, "data": opened}, {"timeMs": session.now, "data": ending}
         )
@@ -66,7 +66,7 @@ def test_two_runs_are_diffed_by_tools_screens_and_events(tab, script, report):
     assert tab.click("a:text('Screens')").texts(".screen-pair .chip") == ["Same", "Differs", "Sizes differ"]
     lines = tab.click("a:text('Events')").unfold("summary:has-text('shop')").locator("a").all_inner_texts()
     assert lines == [
-        '  {"name":"Opened","order_id":"<id>","path":"/o/<id>","sentAt":"<time>"}',
+        '  {"name":"Opened","order_id":"<n>","path":"<path>","sentAt":<n>}',
         '− "Paid"',
         '+ "Declined"',
     ]

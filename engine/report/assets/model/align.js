@@ -1,6 +1,4 @@
-// Lining up two runs: tool calls by name, events by their masked content.
-
-import { text } from "../format.js";
+// Lining up two runs: tool calls by name, events by the key that Python gave them.
 
 /** Aligning takes time and memory in proportion to the product of the two lengths. */
 export const MOST_ALIGNED = 4000;
@@ -55,24 +53,6 @@ export function diffTools(...runs) {
   );
   const score = (a, b) => (a.row.name === b.row.name ? MOST_ALIGNED + 1 + (a.args === b.args) : 0);
   return align(left, right, score).map(([a, b]) => ({ base: a?.row, current: b?.row, change: changeOf(a, b) }));
-}
-
-const ID_KEY = /(^|[_.-])(id|ID|uuid|UUID|pid|seq|sequence)$|[a-z](Id|ID|Uuid)$/;
-const TIME_KEY = /(^|[_.-])(ts|time|timestamp|at|ms)$|[a-z](Time|Timestamp|At|Ms)$/;
-
-export const maskText = (value) =>
-  value
-    .replace(/\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?|\b1\d{9}(\d{3})?\b/g, "<time>")
-    .replace(/\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b|\b(?=[a-f]*\d)[\da-f]{8,}\b/gi, "<id>");
-
-export function masked(data) {
-  return canonical(data, (key, value) => {
-    if (value === null || typeof value === "object" || typeof value === "boolean") return value;
-    if (ID_KEY.test(key)) return "<id>";
-    if (TIME_KEY.test(key)) return "<time>";
-    const plain = text(value);
-    return maskText(plain) === plain ? value : maskText(plain);
-  });
 }
 
 /** Takes two lists of `{ key }` and gives `{ base, current, change }` in order. */

@@ -9,6 +9,7 @@ import { skipRow } from "./summary.js";
 import { readZip } from "./zip.js";
 
 const DEEPEST_ZIP = 3;
+const PULLED_LOG = /_\d{13}(_\d{10})?\.json$/;
 const SKIP_FILE = /(^|\/)skipped\/skip-[^/]*\.json$/;
 
 async function fetchArchive(address) {
@@ -27,6 +28,8 @@ async function fetchArchive(address) {
 async function collect(blob, name, found, onProgress, depth = 0) {
   const files = await readZip(blob);
   const paths = [...files.keys()].filter((path) => !path.startsWith("__MACOSX/")).sort();
+  if (paths.some((path) => PULLED_LOG.test(path)))
+    throw new Error("It holds a flat pull from a device, which the viewer cannot read. Use trailsift report.");
   const folderPart = (path) => path.slice(0, path.lastIndexOf("/") + 1);
   const logs = paths.filter((path) => LOG_FILE.test(path.split("/").at(-1)));
   const certain = [...new Set(logs.filter((path) => path.endsWith("Log.json")).map(folderPart))];

@@ -46,6 +46,17 @@ export function llmCallsOf(records) {
   const isRequest = ({ log }) => typeOf(log) === "TrailblazeLlmRequestLog";
   const traces = new Set(records.filter(isRequest).map(({ log }) => traceOf(log)));
   const isSample = ({ log }) => typeOf(log) === "McpSamplingLog" && !(traceOf(log) && traces.has(traceOf(log)));
+  const isDecision = ({ log }) => typeOf(log) === "TrailblazeDecisionRequestLog";
+  function decision({ request, response, cost }) {
+    const costs = [cost?.inputCost, cost?.outputCost].filter(Number.isFinite);
+    const usage = members(response?.usage);
+    return {
+      model: string(response?.model, request?.model),
+      inputTokens: number(usage.input_tokens),
+      outputTokens: number(usage.output_tokens),
+      cost: costs.length ? costs.reduce((a, b) => a + b) : null,
+    };
+  }
   function call({ log }) {
     const usage = members(log.llmRequestUsageAndCost ?? log.usageAndCost);
     const costs = [usage.promptCost, usage.completionCost].filter(Number.isFinite);
@@ -57,9 +68,12 @@ export function llmCallsOf(records) {
       outputTokens: number(usage.outputTokens),
       cachedTokens: number(usage.cacheReadInputTokens ?? (usage.inputTokens == null ? null : 0)),
       cost: number(usage.totalCost) ?? (costs.length ? costs.reduce((a, b) => a + b) : null),
+      ...(isDecision({ log }) && decision(log)),
     };
   }
-  return new Map(records.filter((each) => isRequest(each) || isSample(each)).map((each) => [each, call(each)]));
+  return new Map(
+    records.filter((each) => isRequest(each) || isSample(each) || isDecision(each)).map((each) => [each, call(each)]),
+  );
 }
 
 function markOf(action, [width, height]) {
@@ -122,7 +136,7 @@ function momentsOf(records) {
   const calls = llmCallsOf(records);
   let known = records.find(({ timeMs }) => timeMs != null)?.timeMs ?? 0;
   function moment(record) {
-    const { file, log } = record;
+    const { file, log, screenshot } = record;
     const size =
       number(log.deviceWidth) > 0 && number(log.deviceHeight) > 0 ? [log.deviceWidth, log.deviceHeight] : null;
     return {
@@ -131,7 +145,7 @@ function momentsOf(records) {
       group: string(log.traceId),
       deviceName: string(log.deviceName),
       durationMs: number(log.durationMs),
-      screenshot: string(log.screenshotFile),
+      screenshot,
       size,
       treeIsPartial: log.captureCoverage?.looksTruncated === true,
       said: Object.entries(MESSAGES).flatMap(([key, role]) =>
@@ -145,7 +159,7 @@ function momentsOf(records) {
   return records.map(moment).sort((a, b) => a.timeMs - b.timeMs);
 }
 
-/** Takes `{file, timeMs, log}` in the order in which they were written. */
+/** Takes `{file, timeMs, log, screenshot}` in the order in which they were written. */
 export function timelineOf(records, recording) {
   const statuses = records.map(({ log }) => members(log.sessionStatus));
   const started = statuses.find((status) => lastSegment(status.class) === "Started") ?? {};

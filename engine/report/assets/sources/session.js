@@ -6,6 +6,7 @@ import { imageName, VIDEO } from "./media.js";
 import { timelineOf } from "./moments.js";
 import { deviceLogFiles, EVENT_FILE, NETWORK_FILE, readDeviceLog, readEvents, readRequests } from "./streams.js";
 import { summarize } from "./summary.js";
+import { string } from "./values.js";
 
 export const LOG_FILE = /^[0-9a-f]+_[^/]*\.json$/i;
 const TREES = ["trailblazeNodeTree", "viewHierarchy", "viewHierarchyFiltered"];
@@ -84,7 +85,7 @@ async function readTranscripts(folder) {
 }
 
 function mediaPart(folder, records) {
-  const references = records.map(({ log }) => log.screenshotFile).filter((reference) => typeof reference === "string");
+  const references = records.map(({ screenshot }) => screenshot).filter(Boolean);
   const media = [...references, ...folder.matching(VIDEO)].map((reference) => [
     reference,
     { name: imageName(reference) },
@@ -138,7 +139,9 @@ export async function readSession(files, name) {
     has.trees ||= Boolean(treeOf(log));
     has.llm ||= TRANSCRIPT.some((key) => log[key]);
     for (const key of HEAVY) delete log[key];
-    records.push({ file, log });
+    // A capture with no screenshot may have a frame that was cut from the video.
+    const frame = `${log.captureId}.webp`;
+    records.push({ file, log, screenshot: string(log.screenshotFile) || (folder.has(frame) ? frame : null) });
   }
   hostTimes(records.map(({ log }) => log)).forEach((timeMs, index) => (records[index].timeMs = timeMs));
   inWriteOrder(records);

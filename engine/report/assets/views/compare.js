@@ -1,8 +1,8 @@
 // Two runs diffed by tools, screens and events.
 
 import { h } from "../dom.js";
-import { count, cut, duration, inline, place, plural } from "../format.js";
-import { diffByKey, diffTools, masked, maskText, MOST_ALIGNED } from "../model/align.js";
+import { count, cut, duration, inline, place, plural, text } from "../format.js";
+import { diffByKey, diffTools, MOST_ALIGNED } from "../model/align.js";
 import { byName, groupBy, inTimeOrder, verdict } from "../model/batch.js";
 import { canOpen, openRun } from "../model/run.js";
 import { here, param, remember, to } from "../url.js";
@@ -117,18 +117,19 @@ async function events(sides) {
               : record.stream;
         const key =
           part === "requests"
-            ? `${record.method} ${maskText(pathOf(record))} → ${record.status ?? "no response"}`
-            : masked(record.data);
+            ? `${record.key ?? `${record.method} ${pathOf(record).split("?")[0]}`} → ${record.status ?? "no response"}`
+            : (record.key ?? record.name ?? text(record.data));
         if (!streams.has(name)) streams.set(name, [[], []]);
         streams.get(name)[side].push({ key, file: record.file, line: record.line });
       }
     });
   }
+  const how =
+    sides[0].source.batch.kind === "viewer"
+      ? "by path and by event name: nothing is masked here, as it is in a report"
+      : "numbers, ids, times, paths, hosts and bodies of requests are not compared";
   const diffs = [...streams].sort(([a], [b]) => byName(a, b)).map(([name, lists]) => streamDiff(sides, name, lists));
-  return [
-    notes,
-    diffs.length > 0 && card(plural(diffs.length, "stream"), "ids and times are masked", h("div.rows", diffs)),
-  ];
+  return [notes, diffs.length > 0 && card(plural(diffs.length, "stream"), how, h("div.rows", diffs))];
 }
 
 /** The two runs that the URL names, by default the first two of the first test that ran twice. */
