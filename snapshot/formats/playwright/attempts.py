@@ -10,6 +10,8 @@ from trailsift.snapshot.jsonio import items, members, text
 
 SEPARATOR = " › "
 SKIPPED = "SKIPPED"
+# The device of a suite that has no projects.
+NO_PROJECT = "web"
 _OUTCOMES = {"skipped": SKIPPED, "interrupted": "CANCELLED", "timedOut": "TIMEOUT", "failed": "FAILED"}
 # Some reports follow a message with the test's source and a stack, which hold the CI machine's paths.
 _SOURCE_OR_STACK = re.compile(r"\n(?: *>? *\d+ \|| +at \S.*:\d+\)?$)", re.MULTILINE)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Results
@@ -56,6 +57,14 @@ def bare_attempt(results: Results) -> Bare:
     stated = _PROJECT.search(heads[RUNNER_FILE])
     attempt.project = stated[1].decode(errors="replace") if stated else browser if project is None else project
     return Bare(attempt, True, is_in_place=project is not None, is_named=bool(path))
+
+
+def name_by_siblings(found: Mapping[Results, Bare]) -> None:
+    """Only a failure names a test that opened no browser. Its other attempts have folders of the same name."""
+    named = {_REPEAT.sub("", each.home, 1): bare.attempt for each, bare in found.items() if bare.is_named}
+    for each, bare in found.items():
+        if not bare.is_named and (other := named.get(_REPEAT.sub("", each.home, 1))):
+            bare.attempt.file, bare.attempt.titles, bare.attempt.project = other.file, other.titles, other.project
 
 
 def _title_path(title: str | None, results: Results) -> list[str]:

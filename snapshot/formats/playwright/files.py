@@ -12,6 +12,7 @@ from trailsift.snapshot.inputs.folders import DiskFolder, File, Folder
 
 # It has the page's text at a failure, and also what was in its password fields, which only a trace can tell.
 ERROR_CONTEXT = "attachments/error-context.md"
+NO_TRACE = "0" * 16
 
 
 def unzipped(trace: File | Folder) -> Folder:
@@ -85,4 +86,7 @@ class AttemptFiles(SessionFiles):
 
     def fingerprint(self, *, with_name: bool = False) -> str:
         """Attachments count by name and size, so that no video is read."""
-        return self.layout + digest(repr([trace.fingerprint() for trace in self._traces]))
+        return self.layout + self.trace_fingerprint()
+
+    def trace_fingerprint(self) -> str:
+        return digest(repr([trace.fingerprint() for trace in self._traces])) if self._traces else NO_TRACE

@@ -1,12 +1,15 @@
 """Playwright as a format: tells its artifacts from other files."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Batch, Format, Offer
+from trailsift.snapshot.formats.junit import runners
 from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Kind, Report, Results
+from trailsift.snapshot.formats.playwright.attempts import NO_PROJECT, SEPARATOR
 from trailsift.snapshot.formats.playwright.files import head_of, is_trace, unzipped
 from trailsift.snapshot.inputs.folders import File, Folder
 
@@ -22,6 +25,7 @@ _JUNIT = re.compile(
 
 
 class Playwright(Format):
+    name = "playwright"
     looks_like = "Playwright's blob, JSON and HTML reports and its traces"
 
     def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
@@ -36,6 +40,13 @@ class Playwright(Format):
                 batch.sources.append(Report(file.path, kind, file, None if is_named else folder))
                 claimed += [name, *_BESIDE.get(kind, ())]
         return claimed
+
+    def rerun_name(self, session: Mapping[str, Any]) -> str:
+        """A line for `playwright test --test-list`, or pytest's node id."""
+        if session["driver"] == "pytest":
+            return runners.rerun_name(session)
+        project = "" if session["device"] in (None, NO_PROJECT) else f"[{session['device']}]{SEPARATOR}"
+        return f"{project}{session['test_key']}"
 
     def join(self, batch: Batch) -> None:
         if any(isinstance(source, Report | Results) for source in batch.sources):

@@ -4,14 +4,14 @@ import posixpath
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Batch, Note, counted, why_unreadable
 from trailsift.snapshot.formats.junit.source import JUnitSource
 from trailsift.snapshot.formats.playwright.artifacts import Artifact, Kind, Report, Results
 from trailsift.snapshot.formats.playwright.attempts import SKIPPED, Attachment, Attempt, Run, in_folder_name, retry_in
-from trailsift.snapshot.formats.playwright.bare import Bare, bare_attempt, project_in_folder
+from trailsift.snapshot.formats.playwright.bare import Bare, bare_attempt, name_by_siblings, project_in_folder
 from trailsift.snapshot.formats.playwright.files import ERROR_CONTEXT, find, shared_folders, size_of
 from trailsift.snapshot.formats.playwright.pytest_cases import PytestCases
 from trailsift.snapshot.formats.playwright.reports import outline_of
@@ -45,7 +45,6 @@ class _Joiner:
         # Each with an artifact of its run.
         self._sources: dict[AttemptSource, Hashable] = {}
         self._known: dict[Hashable, AttemptSource] = {}
-        self._earlier: dict[AttemptSource, AttemptSource] = {}
         # By test and project: each report that has it, and how long all its attempts took there.
         self._tests: dict[tuple[str, str], list[tuple[Report, int]]] = {}
         self._unclaimed = dict.fromkeys(results)
@@ -58,6 +57,7 @@ class _Joiner:
                 self._bare |= {each: bare_attempt(each)} if each.traces else {}
             except (UnreadableError, OSError) as error:
                 self._damaged[each] = str(error)
+        name_by_siblings(self._bare)
         self._by_start = sorted(self._bare, key=self._start_of)
 
     def _start_of(self, results: Results) -> int:
@@ -96,9 +96,7 @@ class _Joiner:
                 twins[identity] += 1
                 source = self._source((identity, twins[identity]), report, position, attempt)
                 self._attach(source, attempt, report, run)
-                if before:
-                    self._earlier[source] = before
-                before = source
+                source.earlier, before = source.earlier or before, source
 
     def _say_what_is_wrong(self, report: Report, run: Run) -> None:
         if run.damage:
@@ -209,8 +207,6 @@ class _Joiner:
             plain = session_id(source.attempt, source.attempt.start_ms)
             source.id = session_id(source.attempt, source.attempt.start_ms, twins[plain])
             twins[plain] += 1
-        for source, before in self._earlier.items():
-            source.retry_of = before.id
         self._batch.notes += counted(self._notes)
         return list(self._sources)
 
@@ -227,7 +223,8 @@ class _Joiner:
             for _, same in groupby(in_order, lambda each: (each.attempt.key, each.attempt.project)):
                 chain = list(same)
                 if [each.attempt.retry for each in chain] == list(range(len(chain))):
-                    self._earlier |= zip(chain[1:], chain, strict=False)
+                    for earlier, later in pairwise(chain):
+                        later.earlier = earlier
             if alone := sum(not each.is_of_pytest for each in sources):
                 said = "Read {} without a report. Attempts that left no trace are unknown."
                 self._notes.append(Note(said, "Playwright trace", alone))

@@ -31,6 +31,14 @@ def read_junit_report(file: File, in_full: bool) -> Run:
         run.start_ms = time_ms(case.suite.attributes.get("timestamp"))
         run.duration_ms = _milliseconds((case.suite.parent or case.suite).attributes.get("time"))
         run.attempts += _attempts(case, str(position), run.start_ms, file.name if in_full else None)
+    # Where failures leave their context, an attempt that left nothing was passed over with its serial group.
+    if any(each.name == "error-context" for attempt in run.attempts for each in attempt.attachments):
+        made = {(each.test_id, each.retry) for each in run.attempts}
+        run.attempts = [
+            each
+            for each in run.attempts
+            if each.outcome != "FAILED" or each.reason or each.attachments or (each.test_id, each.retry + 1) not in made
+        ]
     return run
 
 

@@ -9,6 +9,7 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Note, Reading
 from trailsift.snapshot.formats.playwright.artifacts import Kind
 from trailsift.snapshot.formats.playwright.attempts import (
+    NO_PROJECT,
     SKIPPED,
     Attempt,
     Output,
@@ -124,7 +125,7 @@ def _identity(attempt: Attempt, source: AttemptSource) -> dict[str, Any]:
         "test_key": attempt.key,
         "title": attempt.titles[-1] if attempt.titles else None,
         "platform": "web",
-        "device": attempt.project or (None if source.is_of_pytest else "web"),
+        "device": attempt.project or (None if source.is_of_pytest else NO_PROJECT),
         "metadata": dumps(attempt.metadata),
     }
 
@@ -182,7 +183,7 @@ class PlaywrightRecords(SessionRecords):
             "session_id": self._source.id,
             "format": "playwright",
             "test_file": attempt.file or None,
-            "device_classifiers": [identity["device"]] if identity["device"] else [],
+            "device_classifiers": list(dict.fromkeys(filter(None, (identity["device"], trace and trace.browser)))),
             "outcome": attempt.outcome,
             "failure_reason": self._typing.left_out_of(attempt.reason),
             "started_at_ms": start,
@@ -191,8 +192,8 @@ class PlaywrightRecords(SessionRecords):
             else start + max(duration or 0, 0),
             "duration_ms": duration,
             "stated_attempt": attempt.retry + 1,
-            "retry_of": self._source.retry_of,
-            "driver": (trace and trace.browser) or None,
+            "retry_of": self._source.earlier and self._source.earlier.id,
+            "driver": "pytest" if self._source.is_of_pytest else "playwright",
         }
 
     def _failure_screen(self, time_ms: int | None) -> list[dict[str, Any]]:

@@ -6,8 +6,11 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -58,9 +61,14 @@ def serving(*, failed_payments: int = 0, script_error: bool = False) -> Iterator
             server.shutdown()
 
 
+def environment() -> dict[str, str]:
+    """Without the CI system's variables, with which Playwright would tag its reports."""
+    return {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+
+
 def record(out: Path, *arguments: str, failed_payments: int = 0, script_error: bool = False, trace: str = "on") -> Path:
     """Runs the suite once. `out` gets blob-report/, playwright-report/, test-results/, report.json and junit.xml."""
-    runner = Path(program("playwright")).resolve()
+    runner = Path(program("playwright-test")).resolve()
     modules = next(folder for folder in runner.parents if folder.name == "node_modules")
     with (
         tempfile.TemporaryDirectory(prefix="shop-") as checkout,
@@ -70,11 +78,36 @@ def record(out: Path, *arguments: str, failed_payments: int = 0, script_error: b
             shutil.copy(HERE / name, checkout)
         os.symlink(modules, Path(checkout, "node_modules"))
         settings = {"OUT": f"{checkout}/out", "SHOP": address, "TRACE": trace, "CHROMIUM": program("chromium")}
-        # Playwright would tag its reports with the CI system's variables.
-        plain = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
         command = [runner, "test", *arguments]
-        ran = subprocess.run(command, cwd=checkout, env=plain | settings, capture_output=True, text=True, timeout=300)
+        ran = subprocess.run(
+            command, cwd=checkout, env=environment() | settings, capture_output=True, text=True, timeout=300
+        )
         assert Path(checkout, "out/report.json").exists(), ran.stdout + ran.stderr
         # As after a download, the reports' absolute paths no longer hold.
         shutil.copytree(f"{checkout}/out", out, dirs_exist_ok=True)
     return out
+
+
+def record_history(root: Path) -> Path:
+    """Builds 1 to 10, each in its folder. A payment fails once in 1 to 5, and the script error starts at 6.
+
+    Build 10 is the whole suite in two shards. The others have only the cart's tests.
+    """
+    cart, shard = ("--grep", "cart"), ("--fully-parallel", "--shard")
+    before = [partial(record, root / str(build), *cart, failed_payments=1) for build in range(1, 6)]
+    after = [partial(record, root / str(build), *cart, "--retries=0", script_error=True) for build in range(6, 10)]
+    last = [partial(record, root / f"10/{n}", *shard, f"{n}/2", script_error=True) for n in (1, 2)]
+    program("playwright-test")
+    with ThreadPoolExecutor(2) as pool:
+        for runs in (before, after, last):
+            list(pool.map(lambda run: run(), runs))
+    return root
+
+
+def rewrite_zip(path: Path, ending: str, change: Callable[[bytes], bytes]) -> None:
+    """Changes the entries whose names end so."""
+    with zipfile.ZipFile(path) as old:
+        entries = {name: old.read(name) for name in old.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
+        for name, data in entries.items():
+            new.writestr(name, change(data) if name.endswith(ending) else data)
