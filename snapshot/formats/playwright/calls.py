@@ -9,7 +9,9 @@ from trailsift.snapshot.formats.playwright.attempts import Step
 from trailsift.snapshot.jsonio import dumps
 
 # Before Playwright 1.53 a title is code, such as `locator.click(#pay)`. Since, it is prose: `Click locator('#pay')`.
-_CODE = re.compile(r"(expect)(?:\.soft|\.poll)?((?:\.not)?\.\w+)$|(?:[a-z]\w*\.)+(\w+)(?:\((.*)\))?$", re.DOTALL)
+_CODE = re.compile(
+    r"(expect)(?:\.soft|\.poll)?((?:\.not)?\.\w+)$|(?:[a-z]\w*\.)+(?:getBy\w+\(.*\)\.)?(\w+)(?:\((.*)\))?$", re.DOTALL
+)
 _LOCATOR = r"(?:getBy[A-Z]\w*|locator|frameLocator)\("
 _EXPECT = re.compile(r'Expect "(?:soft |poll )*(not )?(\w+)" ?(.*)', re.DOTALL)
 _PROSE = re.compile(

@@ -12,6 +12,8 @@ from trailsift.snapshot.inputs.folders import DiskFolder, File, Folder
 
 # It has the page's text at a failure, and also what was in its password fields, which only a trace can tell.
 ERROR_CONTEXT = "attachments/error-context.md"
+# A trace's copies of the tests' source, which may spell out other tests' passwords, and of its attachments.
+_LEFT_OUT = ("src/", "resources/src@", "attachments/")
 NO_TRACE = "0" * 16
 
 
@@ -74,6 +76,7 @@ class AttemptFiles(SessionFiles):
             f"{trace.name}/{name}" if at else name: (trace, name)
             for at, trace in enumerate(traces)
             for name in trace.sizes
+            if not name.startswith(_LEFT_OUT)
         }
         self.sizes = {name: trace.sizes[inner] for name, (trace, inner) in self._in_traces.items()}
         self.sizes |= {name: file.size for name, file in attachments.items() if name != ERROR_CONTEXT}

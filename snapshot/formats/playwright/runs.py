@@ -75,4 +75,4 @@ def _end_of(run: Run) -> int:
 
 def _name(start_ms: int) -> str:
     is_a_date = start_ms and build_of({}, None, start_ms)
-    return f"{EPOCH + timedelta(milliseconds=start_ms):%Y-%m-%dT%H:%M:%SZ}" if is_a_date else ""
+    return (EPOCH + timedelta(milliseconds=start_ms)).isoformat(timespec="milliseconds")[:-6] + "Z" if is_a_date else ""

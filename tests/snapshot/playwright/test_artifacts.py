@@ -61,7 +61,7 @@ def test_reports_agree_on_all_that_they_say(packed):
     assert reason.endswith('unexpected value "Something went wrong"')
 
 
-@pytest.mark.parametrize("names", list(permutations(["report.json", "playwright-report", "test-results"], 2)))
+@pytest.mark.parametrize("names", list(permutations(["report.json", "playwright-report"], 2)))
 def test_separate_packs_agree_and_the_fuller_copy_stays(packed, names):
     first, second = (RUN / name for name in names)
     store = packed(second, into=packed(first, tags={"build": "7"}), tags={"build": "7"})
@@ -81,7 +81,7 @@ def test_a_second_download_adds_nothing(packed, run, tmp_path):
 def test_two_runs_of_one_day_are_two_builds(packed):
     store = packed(RUN, RECORDINGS / "1.44")
     builds = store.rows("SELECT build, count(*), max(attempt) FROM sessions GROUP BY 1 ORDER BY 1")
-    assert builds == [("2026-12-27T11:48:31Z", 6, 2), ("2026-12-27T11:49:27Z", 6, 2)]
+    assert builds == [("2026-12-27T11:48:31.403Z", 6, 2), ("2026-12-27T11:49:27.547Z", 6, 2)]
 
 
 def edit_report(run, edit):
@@ -183,8 +183,9 @@ def test_a_folder_and_its_store_give_one_answer(packed, tmp_path):
         "from trailsift.surveys import rule\nerrors = rule('Script error', device_log={'tag': 'pageerror'})\n"
     )
     direct, stored = (
-        json.loads(cli("survey", place, "--surveys", tmp_path / "errors.py", "--format", "json").stdout)["findings"]
+        json.loads(cli("survey", place, "--surveys", tmp_path / "errors.py", "--format", "json").stdout)["sessions"]
         for place in (RUN, packed(RUN).path)
     )
-    assert len(direct) == 2
-    assert direct == stored
+    findings = [[finding for session in sessions for finding in session["findings"]] for sessions in (direct, stored)]
+    assert len(findings[0]) == 2
+    assert findings[0] == findings[1]

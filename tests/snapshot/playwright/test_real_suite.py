@@ -1,4 +1,4 @@
-"""Playwright Test runs the shop's suite in Chromium, over ten builds, and every command is asked about it."""
+"""Playwright Test runs the shop's suite in Chromium, over eight builds, and every command is asked about it."""
 
 import json
 import subprocess
@@ -22,10 +22,6 @@ def store(history, tmp_path_factory):
     return out
 
 
-def answer(*arguments):
-    return json.loads(cli(*arguments, "--format", "json").stdout)
-
-
 @pytest.mark.parametrize("kind", ["blob-report", "playwright-report", "report.json", "junit.xml", ""])
 def test_totals_are_playwright_s_own(history, packed, kind):
     reports = sorted(history.rglob("report.json"))
@@ -36,17 +32,16 @@ def test_totals_are_playwright_s_own(history, packed, kind):
     store = packed(*(report.parent / kind for report in reports))
     verdicts = store.rows("SELECT verdict, count(*) FROM verdicts GROUP BY 1")
     assert {STATS[verdict]: count for verdict, count in verdicts} == own
-    assert own == {"expected": 12, "flaky": 5, "unexpected": 5, "skipped": 1}
-    assert store.result.packed == 28
+    assert own == {"expected": 10, "flaky": 4, "unexpected": 4, "skipped": 1}
+    assert store.result.packed == 23
     # With no tag, each run is a build. Only blob and JSON reports say that they are shards of one.
-    assert store.column("SELECT count(DISTINCT build) FROM sessions")[0] <= (
-        11 if "-r" in kind or "xml" in kind else 10
-    )
+    (builds,) = store.column("SELECT count(DISTINCT build) FROM sessions")
+    assert builds == (9 if kind in ("playwright-report", "junit.xml") else 8)
 
 
 def test_a_merged_report_adds_nothing_to_its_shards(history, packed, tmp_path):
     (blobs := tmp_path / "blobs").mkdir()
-    for blob in history.glob("10/*/blob-report/*.zip"):
+    for blob in history.glob("5/*/blob-report/*.zip"):
         (blobs / blob.name).write_bytes(blob.read_bytes())
     merge = [program("playwright-test"), "merge-reports", "--reporter", "html,json,junit", blobs]
     names = {"PLAYWRIGHT_JSON_OUTPUT_NAME": "all.json", "PLAYWRIGHT_JUNIT_OUTPUT_NAME": "all.xml"}
@@ -54,14 +49,14 @@ def test_a_merged_report_adds_nothing_to_its_shards(history, packed, tmp_path):
     subprocess.run([*merge, "--config", "merge.config.js"], cwd=tmp_path, env=shop.environment() | names, check=True)
     said = "SELECT session_id, build FROM sessions UNION ALL SELECT session_id, build FROM skipped ORDER BY 1"
     merged = [tmp_path / name for name in ("playwright-report", "all.json", "all.xml")]
-    assert packed(history / "10", blobs, *merged).rows(said) == packed(history / "10").rows(said)
+    assert packed(history / "5", blobs, *merged).rows(said) == packed(history / "5").rows(said)
 
 
 def test_flaky_tells_the_server_error_from_the_script_error(store):
     flaky, broken = cli("flaky", store).stdout.split("Broken")
     assert ("cart › pays" in flaky, "coupon" in flaky) == (True, False)
     assert "takes a coupon" in broken
-    assert "since 6" in broken
+    assert "since 5" in broken
 
 
 @pytest.mark.parametrize(("test", "cause"), [("pays", "/api/pay"), ("coupon", "Cannot read properties of undefined")])

@@ -28,7 +28,7 @@ def test_a_trace_fills_every_table(packed, release):
     calls = store.rows(f"SELECT name, successful, error ^@ 'Error: ' FROM tools t {within} AND {FIRST} ORDER BY t.line")
     assert [calls[0], calls[-1]] == [("click", True, None), ("expect.toHaveText", False, True)]
     requests = store.rows(
-        f"SELECT method, path, status, request_body, response_body FROM network t {within} AND {FIRST}"
+        f"SELECT method, path, t.status, request_body, response_body FROM network t {within} AND {FIRST}"
     )
     assert requests == [("POST", "/api/pay", 503, '{"cents":450}', '{"paid": false}')]
     log = store.rows("SELECT DISTINCT tag, level, text FROM device_log")
@@ -85,7 +85,7 @@ def without_traces(run):
 
 
 def doubts(store, survey):
-    report = run_surveys(store.path, [survey], jobs=1)
+    report = run_surveys([survey], store.path, jobs=1)
     return len(report.findings), [each.inconclusive[0].reason for each in report.sessions if each.inconclusive]
 
 

@@ -89,17 +89,17 @@ def record(out: Path, *arguments: str, failed_payments: int = 0, script_error: b
 
 
 def record_history(root: Path) -> Path:
-    """Builds 1 to 10, each in its folder. A payment fails once in 1 to 5, and the script error starts at 6.
+    """Builds 1 to 8, each in its folder. A payment fails once in 1 to 4, and the script error starts at 5.
 
-    Build 10 is the whole suite in two shards. The others have only the cart's tests.
+    Build 5 is the whole suite in two shards. The others have only the cart's tests.
     """
     cart, shard = ("--grep", "cart"), ("--fully-parallel", "--shard")
-    before = [partial(record, root / str(build), *cart, failed_payments=1) for build in range(1, 6)]
-    after = [partial(record, root / str(build), *cart, "--retries=0", script_error=True) for build in range(6, 10)]
-    last = [partial(record, root / f"10/{n}", *shard, f"{n}/2", script_error=True) for n in (1, 2)]
+    before = [partial(record, root / str(build), *cart, failed_payments=1) for build in range(1, 5)]
+    after = [partial(record, root / str(build), *cart, "--retries=0", script_error=True) for build in range(6, 9)]
+    first = [partial(record, root / f"5/{n}", *shard, f"{n}/2", script_error=True) for n in (1, 2)]
     program("playwright-test")
     with ThreadPoolExecutor(2) as pool:
-        for runs in (before, after, last):
+        for runs in (before, first, after):
             list(pool.map(lambda run: run(), runs))
     return root
 
