@@ -8,6 +8,7 @@ from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import say
+from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.filters import SessionFilter
 
 PANEL = "Questions"
@@ -49,3 +50,5 @@ def run(
     if tripped := answer.tripped(gates):
         say("Failed on " + ", ".join(f"{gate} ({count:,})" for gate, count in tripped.items()) + ".")
         raise typer.Exit(1)
+    if undecided := answer.undecided(gates):
+        raise TrailsiftError(f"Cannot tell whether anything {' or '.join(undecided)}: a capture was not compared.")

@@ -10,7 +10,7 @@ PANEL = "Questions"
 
 @with_filters
 def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Format.table, limit: Limit = 10) -> None:
-    """Group failed runs by their failing step and message.
+    """Group failed runs by their failing step and cause.
 
     For example: `trailsift failures store --after 7d`
     """

@@ -1,4 +1,4 @@
-"""`trailsift flaky`: which trails go back and forth?"""
+"""`trailsift flaky`: which tests go back and forth?"""
 
 from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
 from trailsift.cli.arguments import StoreArgument
@@ -10,7 +10,7 @@ PANEL = "Questions"
 
 @with_filters
 def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Format.table, limit: Limit = 10) -> None:
-    """Rank the trails that go back and forth on a device, and list the broken ones apart.
+    """Rank the tests that go back and forth on a device, and list the broken and the fixed ones apart.
 
     For example: `trailsift flaky store --tag branch=main --after 30d`
     """

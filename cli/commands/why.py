@@ -1,4 +1,4 @@
-"""`trailsift why`: what sets a trail's failing runs apart?"""
+"""`trailsift why`: what sets a test's failing runs apart?"""
 
 from typing import Annotated
 
@@ -15,12 +15,12 @@ PANEL = "Questions"
 @with_filters
 def run(
     store: StoreArgument,
-    trail: Annotated[str, typer.Argument(metavar="TRAIL", help="A trail's id, test key or title, or a part of one.")],
+    trail: Annotated[str, typer.Argument(metavar="TEST", help="A test's name, key or title, or a part of one.")],
     filter: SessionFilter,
     format: FormatOption = Format.table,
     limit: Limit = 5,
 ) -> None:
-    """Say what a trail's failing runs have that its passing runs lack, or the reverse.
+    """Say what a test's failing runs have that its passing runs lack, or the reverse.
 
     For example: `trailsift why store checkout/pay-with-saved-card`
     """

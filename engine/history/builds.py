@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import msgspec
 
@@ -41,6 +42,12 @@ def recent(builds: Sequence[BuildSpan]) -> list[BuildSpan]:
             kept.append(build)
         sessions += build.sessions
     return kept[::-1]
+
+
+def latest(builds: Sequence[BuildSpan], sessions: int) -> list[BuildSpan]:
+    """Of builds in order, the last ones that have no more than so many sessions in all, and at least one."""
+    totals = accumulate(build.sessions for build in reversed(builds))
+    return list(builds[-max(1, sum(total <= sessions for total in totals)) :])
 
 
 def main_branch(builds: Iterable[BuildSpan]) -> str | None:

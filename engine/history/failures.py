@@ -1,35 +1,42 @@
 """Where and why each failed run failed, the group that this puts it in, and the builds that were outages."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from trailsift.engine.history.runs import CELL
-from trailsift.snapshot.sqltext import literal
+from trailsift.snapshot.crashes import crashes_sql
 
 # An outage needs a build of at least this many pairs.
 OUTAGE_PAIRS = 5
-_CAUSE_LENGTH = 300
 _ID_LENGTH = 12
-# Android names the exception a few lines below the one that announces the crash.
-_CRASH_LINES = 8
-_THROWN = (
-    r"\b(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error)\b[^\n]*|\bNS\w+Exception\b[^\n]*|\bSIG[A-Z]{3,4}\b|Fatal error[^\n]*"
-)
+# Over the columns of `failures`.
+CAUSE_SQL = "coalesce(crash, cause(message))"
+_NO_CRASHES = "SELECT '' AS session_id, '' AS file, 0 AS line, '' AS kind, '' AS cause LIMIT 0"
 
 
 class Records(NamedTuple):
-    """The SELECTs behind the views of these names. For `events`, the stored rows."""
+    """What failures are read from, beside the runs. `objectives` and `tools` are the SELECTs of those views."""
 
     objectives: str
     tools: str
-    events: str
-    device_log: str
+    # The stored rows of `events` and the view `device_log`, unless no session has either.
+    crash_signs: tuple[str, str] | None
+    # Gives SQL for a cheap stand-in for a column's text, which masks to the same.
+    outline: Callable[[str], str]
+
+
+def _crashes(records: Records) -> str:
+    if records.crash_signs is None:
+        return _NO_CRASHES
+    events, log = (f"(FROM ({rows}) SEMI JOIN failed USING (session_id))" for rows in records.crash_signs)
+    return crashes_sql("(SELECT session_id, app_id, started_at_ms FROM failed)", events, log)
 
 
 def failures_sql(runs: str, records: Records) -> str:
     """`runs` is as `runs_sql` gives them. The macros are slow, so each distinct text goes through them once."""
     return f"""
     WITH failed AS MATERIALIZED (
-        SELECT session_id, {CELL}, started_at_ms, ended_at_ms, failure_reason, outcome, result_file, result_line
+        SELECT session_id, {CELL}, started_at_ms, ended_at_ms, app_id, failure_reason, outcome, result_file, result_line
         FROM ({runs}) WHERE failed
     ),
     -- A step that was healed, or repeated with success, did not fail.
@@ -54,26 +61,9 @@ def failures_sql(runs: str, records: Records) -> str:
             PARTITION BY session_id ORDER BY log_index DESC, host_time_ms DESC, tool.line DESC
         ) = 1
     ),
-    crash_events AS MATERIALIZED (
-        SELECT session_id, file, line, data ->> 'summary' AS summary, data ->> 'kind' AS kind,
-            data ->> 'detail' AS detail, data ->> '$.source.path' AS log_file,
-            try_cast(data ->> '$.source.line' AS INTEGER)::BIGINT AS log_line
-        FROM (SELECT *, try_cast(envelope AS JSON) AS data FROM ({records.events}) WHERE stream = 'crash')
-        SEMI JOIN failed USING (session_id)
-        QUALIFY row_number() OVER (PARTITION BY session_id ORDER BY line, file) = 1
-    ),
-    crash_logs AS (
-        SELECT session_id, string_agg(text, chr(10) ORDER BY line) AS logged
-        FROM ({records.device_log}) JOIN (
-            SELECT session_id, log_file AS file, unnest(range(log_line, log_line + {_CRASH_LINES})) AS line
-            FROM crash_events
-        ) USING (session_id, file, line) GROUP BY session_id
-    ),
     crashes AS (
-        SELECT session_id, file, line, 'The app crashed' || coalesce(': ' || left(coalesce(
-            nullif(regexp_extract(concat_ws(chr(10), summary, detail, logged), {literal(_THROWN)}), ''), summary, kind
-        ), {_CAUSE_LENGTH}), '') AS crash
-        FROM crash_events LEFT JOIN crash_logs USING (session_id)
+        SELECT session_id, file, line, 'The app crashed: ' || coalesce(cause, replace(kind, '_', ' ')) AS crash
+        FROM ({_crashes(records)}) QUALIFY row_number() OVER (PARTITION BY session_id ORDER BY line, file) = 1
     ),
     placed AS MATERIALIZED (
         SELECT session_id, {CELL}, started_at_ms, step.step, prompt, crash, tool.error AS tool_error,
@@ -85,14 +75,17 @@ def failures_sql(runs: str, records: Records) -> str:
         FROM failed LEFT JOIN failing_steps step USING (session_id) LEFT JOIN failed_tools tool USING (session_id)
         LEFT JOIN crashes USING (session_id)
     ),
-    causes AS (
-        SELECT said, crashed, CASE WHEN crashed THEN said ELSE cause(said) END AS cause
-        FROM (SELECT DISTINCT coalesce(crash, message) AS said, crash IS NOT NULL AS crashed FROM placed)
+    outlined AS MATERIALIZED (
+        SELECT said, {records.outline("said")} AS outline
+        FROM (SELECT coalesce(crash, message) AS said FROM placed GROUP BY said)
     ),
-    masked_causes AS (SELECT *, left(mask(cause), {_CAUSE_LENGTH}) AS masked_cause FROM causes),
+    masked_causes AS (
+        SELECT outline, mask(cause(outline)) AS masked_cause FROM (SELECT DISTINCT outline FROM outlined)
+    ),
     masked_steps AS (SELECT prompt, mask(prompt) AS masked_step FROM (SELECT DISTINCT prompt FROM placed))
-    SELECT *, left(md5(concat(masked_step, chr(31), masked_cause)), {_ID_LENGTH}) AS failure_group
-    FROM placed JOIN masked_causes ON said = coalesce(crash, message) AND crashed = (crash IS NOT NULL)
+    SELECT *, {CAUSE_SQL} AS cause,
+        left(md5(concat(masked_step, chr(31), masked_cause)), {_ID_LENGTH}) AS failure_group
+    FROM placed JOIN outlined ON said = coalesce(crash, message) JOIN masked_causes USING (outline)
     LEFT JOIN masked_steps USING (prompt)"""
 
 

@@ -6,16 +6,21 @@ from trailsift.snapshot.outcomes import FAILED_OUTCOMES
 # Runs that agree in these share a verdict. Builds of two branches are two builds, even if they have one name, and
 # nothing says that two runs with no name are of one test.
 CELL = "test, target, device, build, branch, nameless"
+# A greater number is a mistake, and would be counted as so many failures.
+_MOST_ATTEMPTS = 1000
 _FAILED = "|".join(("FAIL", *FAILED_OUTCOMES))
 
 
 def runs_sql(sessions: str) -> str:
     """`sessions` has the stored columns."""
     return f"""
-    SELECT *, CASE WHEN test IS NULL THEN session_id END AS nameless FROM (
+    SELECT *, CASE WHEN test IS NULL THEN session_id END AS nameless,
+        result <> 'passed' OR coalesce(stated_attempt > 1, false) OR retry_of IS NOT NULL OR ci_result IS NOT NULL
+            AS troubled
+    FROM (
         SELECT session_id, {NAME_SQL} AS test, target, device, build, branch, started_at_ms, ended_at_ms, duration_ms,
             tags ->> 'commit' AS "commit", stated_attempt, retry_of, ci_result, failure_reason, outcome, failed,
-            result_file, result_line,
+            result_file, result_line, app_id,
             CASE WHEN outcome = 'PASSED' THEN 'passed' WHEN failed THEN 'failed'
                 WHEN outcome = 'CANCELLED' THEN 'cancelled' WHEN outcome = 'SKIPPED' THEN 'skipped'
                 ELSE 'unfinished' END AS result
@@ -29,7 +34,17 @@ def plain_runs_sql(rows: str) -> str:
     `rows` has `session_id`, `test`, `target`, `device`, `build`, `branch`, `outcome`, `started_at_ms`, `duration_ms`,
     `stated_attempt`, and the list `replaced_session_ids`.
     """
-    unknown = ("trail_id", "title", "test_file", "test_method", "retry_of", "failure_reason", "tags", "result_file")
+    unknown = (
+        "trail_id",
+        "title",
+        "test_file",
+        "test_method",
+        "retry_of",
+        "failure_reason",
+        "tags",
+        "result_file",
+        "app_id",
+    )
     return runs_sql(f"""
     SELECT * EXCLUDE (test), test AS test_key, outcome IN {FAILED_OUTCOMES} AS failed, NULL::BIGINT AS ended_at_ms,
         NULL::BIGINT AS result_line, json_object('replaced_session_ids', replaced_session_ids) AS ci_result,
@@ -52,9 +67,9 @@ def with_claims_sql(runs: str) -> str:
     return f"""
     SELECT * EXCLUDE (ci_result, stated_attempt, retry_of, said),
         list_concat(said.replaced_session_ids, CASE WHEN retry_of IS NOT NULL THEN [retry_of] END) AS replaces,
-        greatest(
+        least({_MOST_ATTEMPTS}, greatest(
             1, stated_attempt, coalesce(said.attempt, said.total_attempts), len(replaces) + 1
-        )::BIGINT AS stated_attempt,
+        ))::BIGINT AS stated_attempt,
         coalesce(len(list_filter(
             said.replaced_outcomes, lambda _outcome: NOT regexp_matches(upper(_outcome), '^({_FAILED})')
         )), 0) AS not_failures

@@ -30,6 +30,7 @@ _VERDICT = Column(
 _COMMIT = Column("commit", "VARCHAR", "The `commit` tag.")
 _STARTED = Column("started_at_ms", "BIGINT", "When the run started, in epoch milliseconds.")
 _RESULT = Column("result", "VARCHAR", "`passed`, `failed`, `unfinished`, `cancelled` or `skipped`.")
+_TROUBLED = Column("troubled", "BOOLEAN", "False if it passed and nothing says that it might be a retry.")
 FAILURE_GROUP = Column("failure_group", "VARCHAR", "The id of its group in `failures`. NULL unless it failed.")
 
 VERDICTS = Table(
@@ -57,8 +58,8 @@ FAILURES = Table(
         FAILURE_GROUP._replace(meaning="A hash of `masked_step` and `masked_cause`, the same in every store."),
         Column("step", "BIGINT", "The failing step's `step` in `objectives`. NULL if it failed outside any."),
         Column("prompt", "VARCHAR", "That step's text."),
-        Column("cause", "VARCHAR", "The app's crash if there was one, else `cause(message)`."),
-        Column("crashed", "BOOLEAN", "Whether the cause is a crash."),
+        Column("cause", "VARCHAR", "`crash` if there was one, else `cause(message)`."),
+        Column("crash", "VARCHAR", "The app's crash, with its exception's class or its signal. NULL if none."),
         Column("message", "VARCHAR", "The run's reason, else the tool's error, the step's explanation or the outcome."),
         Column("tool_error", "VARCHAR", "The error of the failing step's last failed tool call."),
         Column("masked_step", "VARCHAR", "`mask(prompt)`."),
@@ -83,13 +84,13 @@ OUTAGES = Table(
 RUNS = Table(
     "_runs",
     "The selected sessions, in the model's words. Cheap, since no run is compared with another.",
-    (_SESSION_ID, *_PAIR_AND_BUILD, _RESULT, _STARTED, _COMMIT),
+    (_SESSION_ID, *_PAIR_AND_BUILD, _RESULT, _STARTED, _COMMIT, _TROUBLED),
 )
 ATTEMPTS = Table(
     "_attempts",
     "Each run behind a row of `verdicts`, whether or not the filters select it. Skips are not here.",
     (
-        *RUNS.columns,
+        *(column for column in RUNS.columns if column is not _TROUBLED),
         ATTEMPT._replace(sql=None),
         Column("chain", "VARCHAR", "The id of the last run in its chain of retries."),
         Column(

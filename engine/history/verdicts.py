@@ -35,8 +35,7 @@ def _chains(sources: Sources) -> str:
     WITH RECURSIVE runs AS NOT MATERIALIZED ({_wanted(sources.runs, sources)}),
     -- A hash may let in a cell that is not troubled, which costs only time.
     troubled_cells AS MATERIALIZED (
-        SELECT DISTINCT hash({CELL}) AS cell_hash FROM runs
-        WHERE result <> 'passed' OR stated_attempt > 1 OR retry_of IS NOT NULL OR ci_result IS NOT NULL
+        SELECT DISTINCT hash({CELL}) AS cell_hash FROM runs WHERE runs.troubled
     ),
     untroubled AS NOT MATERIALIZED (FROM runs ANTI JOIN troubled_cells ON hash({CELL}) = cell_hash),
     troubled AS MATERIALIZED (

@@ -1,4 +1,4 @@
-"""Answers that need no survey: flaky trails, failure groups, likely causes, comparisons and timelines."""
+"""Answers that need no survey: flaky tests, failure groups, likely causes, comparisons and timelines."""
 
 from typing import TYPE_CHECKING
 

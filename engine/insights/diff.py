@@ -3,22 +3,38 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
+from msgspec import field
+
+from trailsift.engine.history.builds import key_of, recent
+from trailsift.engine.history.tables import Verdict
+from trailsift.engine.insights import statistics
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, Share, opened
-from trailsift.engine.insights.failures import FailureGroup, groups_of
-from trailsift.engine.insights.flaky import History
+from trailsift.engine.insights.failures import FailureGroup, read_groups
+from trailsift.engine.insights.histories import (
+    UNKNOWN,
+    Pair,
+    any_outcome,
+    of_builds,
+    read_histories,
+    read_outages,
+    without,
+)
 from trailsift.engine.insights.novelties import Novelty, find_novelties
-from trailsift.engine.insights.runs import Run, by_pair, read_runs, with_verdicts
-from trailsift.engine.insights.sides import pick_sides
+from trailsift.engine.insights.runs import left_out, read_runs
+from trailsift.engine.insights.sides import Selection, Tally, pick_sides
 from trailsift.engine.insights.slower import Slowdown, find_slowdowns
+from trailsift.engine.insights.statistics import ALPHA, Margins
 from trailsift.engine.insights.steps import Failure, read_failures
+from trailsift.engine.sql import Database
 from trailsift.engine.sql.views import rows_sql
-from trailsift.snapshot.errors import UsageError, unknown_name
+from trailsift.snapshot import schema
+from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.schema import Column
 
 Gate = Literal["newly-failing", "regression", "new-failure-group", "slower", "appeared", "vanished", "not-run"]
 _RUN_COLUMNS = [
-    *(Column(name, "VARCHAR", "") for name in ("session_id", "trail", "device")),
+    *(Column(name, "VARCHAR", "") for name in ("session_id", "trail", "target", "device")),
     Column("is_head", "BOOLEAN", ""),
 ]
 
@@ -30,12 +46,15 @@ class Side(Part):
 
 
 class PairChange(Part):
-    """One trail on one device.
+    """One test, `trail`, on one device.
 
     Attributes:
-        base: How many of its runs there failed, and likewise `head`.
-        was_flaky: Whether its history before the head was flaky.
-        step: Where `example`, its last failure, failed.
+        base: How many of its runs there failed or never ended, and likewise `head`.
+        was_flaky: Whether it was flaky before the head, on the base's branches.
+        step: Where `example`, its last failure, failed, and `cause` says why.
+        base_verdict: That of its last build there, and likewise `head_verdict`.
+        base_builds: In how many of its builds there it failed or never ended, and likewise `head_builds`.
+        p: If that rate changed by more than chance explains, the chance of so great a change by luck.
     """
 
     trail: str
@@ -45,17 +64,31 @@ class PairChange(Part):
     was_flaky: bool
     step: str | None
     example: Citation
+    target: str | None = None
+    cause: str | None = None
+    failure_group: str | None = None
+    base_verdict: Verdict | None = None
+    head_verdict: Verdict | None = None
+    base_builds: Share = field(default_factory=lambda: Share(0, 0))
+    head_builds: Share = field(default_factory=lambda: Share(0, 0))
+    p: float | None = None
+
+    @property
+    def is_excused(self) -> bool:
+        return self.was_flaky and self.p is None
 
 
 class Comparison(Answer, kw_only=True):
     """How the head differs from the base.
 
     Attributes:
-        newly_failing: Pairs whose last head run failed, and whose last base run passed or which are new.
-        fixed: Pairs whose last base run failed and whose last head run passed.
-        still_failing: Pairs whose last run failed on both sides.
+        newly_failing: Pairs that end the head failing and did not end the base so, or that fail more often than
+            chance explains. The clearest regression comes first.
+        fixed: The reverse.
+        still_failing: Other pairs that end both sides failing.
         not_run: Pairs that the base ran and the head did not.
         new_failure_groups: Ways in which head runs failed and no base run did.
+        not_compared: For `appeared` and `vanished`, the captures and surveys that the other side lacks.
     """
 
     base: Side
@@ -68,12 +101,13 @@ class Comparison(Answer, kw_only=True):
     slower: list[Slowdown]
     appeared: list[Novelty]
     vanished: list[Novelty]
+    not_compared: dict[str, list[str]] = field(default_factory=dict)
 
     def tripped(self, gates: Iterable[str]) -> dict[str, int]:
         """Those of the gates that found something, each with its count."""
         found: dict[str, Sequence[object]] = {
             "newly-failing": self.newly_failing,
-            "regression": [pair for pair in self.newly_failing if not pair.was_flaky],
+            "regression": [pair for pair in self.newly_failing if not pair.is_excused],
             "new-failure-group": self.new_failure_groups,
             "slower": self.slower,
             "appeared": self.appeared,
@@ -81,6 +115,10 @@ class Comparison(Answer, kw_only=True):
             "not-run": self.not_run,
         }
         return {gate: len(found[gate]) for gate in checked_gates(gates) if found[gate]}
+
+    def undecided(self, gates: Iterable[str]) -> list[str]:
+        """Those of the gates that could not look at everything, and so cannot be said to have found nothing."""
+        return [gate for gate in checked_gates(gates) if self.not_compared.get(gate)]
 
 
 def checked_gates(gates: Iterable[str]) -> list[str]:
@@ -104,57 +142,150 @@ def compare_runs(
         base: By default the build before the head.
         head: By default the latest build.
     """
-    with opened(sessions, filter) as everything:
-        notes = list(everything.notes)
-        runs = read_runs(everything)
-        (base_name, base_runs), (head_name, head_runs) = pick_sides(runs, base, head)
-        earlier = by_pair(with_verdicts(runs[: runs.index(head_runs[0])], []))
-        compared = set(with_verdicts([*base_runs, *head_runs], notes))
-        base_runs, head_runs = ([run for run in side if run in compared] for side in (base_runs, head_runs))
-        for name, side in ((base_name, base_runs), (head_name, head_runs)):
-            if not side:
-                raise UsageError(f"No run of {name} has a trail id, test key or title, so there is nothing to compare.")
-        database = everything.only([run.session_id for run in compared])
-        failures = read_failures(database, compared)
-        sides = ((False, base_runs), (True, head_runs))
-        runs_sql = rows_sql(_RUN_COLUMNS, ({**run._asdict(), "is_head": side} for side, its in sides for run in its))
-        slower = find_slowdowns(database, runs_sql, notes)
-        appeared, vanished = find_novelties(database, runs_sql, base_runs, head_runs, notes)
+    notes: list[str] = []
+    with opened(sessions, any_outcome(filter, notes)) as database:
+        notes += database.notes
+        before, after = pick_sides(database, base, head, notes)
+        notes += left_out(before.undecided + after.undecided, before.unnamed + after.unnamed)
+        answer = Comparison(
+            base=_totals(before),
+            head=_totals(after),
+            **{section: [] for section in ("newly_failing", "fixed", "still_failing", "not_run")},
+            **{section: [] for section in ("new_failure_groups", "slower", "appeared", "vanished")},
+            notes=notes,
+            unreadable=database.unreadable,
+        )
+        _compare_pairs(database, before, after, answer)
+        _compare_records(database, before, after, answer)
+    return answer
 
-    before, after = by_pair(base_runs), by_pair(head_runs)
 
-    def changes(*verdicts: tuple[bool | None, bool | None]) -> list[PairChange]:
-        return [
-            _change(before.get(pair, []), after.get(pair, []), earlier.get(pair, []), failures)
-            for pair in sorted({*before, *after})
-            if tuple(side[pair][-1].failed if pair in side else None for side in (before, after)) in verdicts
-        ]
+def _totals(side: Selection) -> Side:
+    tallies = side.tallies.values()
+    return Side(side.name, sum(each.runs for each in tallies), sum(each.failed_runs for each in tallies))
 
-    known = {(group.step, group.message) for group in groups_of(base_runs, failures)}
-    return Comparison(
-        base=Side(base_name, len(base_runs), sum(run.failed for run in base_runs)),
-        head=Side(head_name, len(head_runs), sum(run.failed for run in head_runs)),
-        newly_failing=sorted(changes((False, True), (None, True)), key=lambda pair: pair.was_flaky),
-        fixed=changes((True, False)),
-        still_failing=changes((True, True)),
-        not_run=changes((True, None), (False, None)),
-        new_failure_groups=[each for each in groups_of(head_runs, failures) if (each.step, each.message) not in known],
-        slower=slower,
-        appeared=appeared,
-        vanished=vanished,
-        notes=notes,
-        unreadable=everything.unreadable,
+
+def _compare_pairs(database: Database, base: Selection, head: Selection, answer: Comparison) -> None:
+    before, after = base.tallies, head.tallies
+    rises, falls = _rate_changes(before, after), _rate_changes(after, before)
+    ended_failing = {pair for side in (before, after) for pair, tally in side.items() if tally.ends_failing}
+    changed = sorted(ended_failing | rises.keys() | falls.keys() | (before.keys() - after.keys()), key=_by_name)
+    flaky = _flaky_before(database, base, head, {pair.test for pair in changed})
+    failures = _Failures(database, base, head)
+    for pair in changed:
+        old, new = before.get(pair), after.get(pair)
+        change = _change(pair, old, new, pair in flaky, failures.by_session)
+        # Over several builds, which way a flaky pair happened to end says nothing. Its rate does.
+        trend = _rate(new) - _rate(old) if change.was_flaky and old and new and new.builds > 1 else None
+        if new is None:
+            answer.not_run.append(change)
+        elif pair in rises or (new.ends_failing and not (old and old.ends_failing) and (trend is None or trend > 0)):
+            change.p = rises.get(pair)
+            answer.newly_failing.append(change)
+        elif old and old.ends_failing and new.ends_failing:
+            answer.still_failing.append(change)
+        elif not new.ends_failing and (pair in falls or trend is None or trend < 0):
+            change.p = falls.get(pair)
+            answer.fixed.append(change)
+    answer.newly_failing.sort(key=lambda each: (each.is_excused, each.p or 1, -_rise(each)))
+    answer.fixed.sort(key=lambda each: (each.is_excused, each.p or 1, _rise(each)))
+    answer.new_failure_groups = failures.new_groups
+
+
+class _Failures:
+    """Of both sides."""
+
+    def __init__(self, database: Database, base: Selection, head: Selection) -> None:
+        cited = [tally.failure for side in (base, head) for tally in side.tallies.values() if tally.failure]
+        self.by_session: dict[str, Failure] = {}
+        self.new_groups: list[FailureGroup] = []
+        if not cited:
+            return
+        self.by_session = read_failures(of_builds(database, [*base.builds, *head.builds]), cited)
+        known = {row["failure_group"] for row in base.database.rows("SELECT DISTINCT failure_group FROM failures")}
+        self.new_groups = [group for group in read_groups(head.database) if group.id not in known]
+
+
+def _by_name(pair: Pair) -> tuple[str, str, str]:
+    return pair.test, pair.device or "", pair.target or ""
+
+
+def _rate(tally: Tally | None) -> float:
+    return tally.failing_builds / tally.builds if tally else 0
+
+
+def _rise(change: PairChange) -> float:
+    base, head = (side.count / side.of if side.of else 0 for side in (change.base_builds, change.head_builds))
+    return head - base
+
+
+def _rate_changes(lower: Mapping[Pair, Tally], higher: Mapping[Pair, Tally]) -> dict[Pair, float]:
+    """The pairs that fail in a greater share of builds than chance explains, by Fisher's test, each with its p."""
+    margins = {
+        pair: [Margins(one.builds + two.builds, one.failing_builds + two.failing_builds, two.builds)]
+        for pair, two in higher.items()
+        if (one := lower.get(pair)) and one.failing_builds + two.failing_builds
+    }
+    factor = statistics.tarone_factor([statistics.least_p(each) for each in margins.values()])
+    chances = {
+        pair: statistics.exact_p(each, higher[pair].failing_builds) * factor
+        for pair, each in margins.items()
+        if statistics.is_above_chance(each, higher[pair].failing_builds)
+    }
+    return {pair: float(f"{p:.3g}") for pair, p in chances.items() if p <= ALPHA}
+
+
+def _flaky_before(database: Database, base: Selection, head: Selection, tests: set[str]) -> set[Pair]:
+    """Another branch's failures are no excuse, and nor are the head's own."""
+    every, branches = database.ordered_builds, {build.branch for build in base.builds}
+    earlier = every[: [*map(key_of, every)].index(key_of(head.builds[0]))]
+    builds = recent([build for build in earlier if build.branch in branches])
+    if not (tests and builds):
+        return set()
+    builds = without(builds, read_outages(of_builds(database, builds)))
+    found = read_histories(database, builds, tests, lambda histories: [e.pair for e in histories if e.is_flaky])
+    return {pair for pairs in found for pair in pairs}
+
+
+def _change(
+    pair: Pair, base: Tally | None, head: Tally | None, was_flaky: bool, failures: Mapping[str, Failure]
+) -> PairChange:
+    latest_first = [tally for tally in (head, base) if tally]
+    cited = next((tally.failure for tally in latest_first if tally.failure), latest_first[0].session_id)
+    failure = failures.get(cited)
+    runs = [Share(each.failed_runs, each.runs) if each else Share(0, 0) for each in (base, head)]
+    builds = [Share(each.failing_builds, each.builds) if each else Share(0, 0) for each in (base, head)]
+    return PairChange(
+        trail=pair.test,
+        device=pair.device or UNKNOWN,
+        base=runs[0],
+        head=runs[1],
+        was_flaky=was_flaky,
+        step=failure.masked_step if failure else None,
+        example=failure.evidence if failure else Citation(cited),
+        target=pair.target,
+        cause=failure.cause if failure else None,
+        failure_group=failure.failure_group if failure else None,
+        base_verdict=base.verdict if base else None,
+        head_verdict=head.verdict if head else None,
+        base_builds=builds[0],
+        head_builds=builds[1],
     )
 
 
-def _change(base: list[Run], head: list[Run], earlier: list[Run], failures: Mapping[str, Failure]) -> PairChange:
-    runs = [*base, *head]
-    failure = next((failures[run.session_id] for run in reversed(runs) if run.failed), None)
-    return PairChange(
-        *runs[0].pair,
-        base=Share(sum(run.failed for run in base), len(base)),
-        head=Share(sum(run.failed for run in head), len(head)),
-        was_flaky=bool(earlier) and History(earlier).is_flaky,
-        step=failure.step.name if failure and failure.step else None,
-        example=failure.evidence if failure else Citation(runs[-1].session_id),
+def _compare_records(everything: Database, base: Selection, head: Selection, answer: Comparison) -> None:
+    contents = of_builds(everything, [*base.builds, *head.builds]).contents
+    if not (contents.results or contents.has_rows(schema.OBJECTIVES, schema.NETWORK, schema.EVENTS)):
+        return
+    base_runs, head_runs = (
+        [run for run in read_runs(side.database) if run.test is not None and (run.failed or run.passed)]
+        for side in (base, head)
+    )
+    database = everything.showing(contents.only(run.session_id for run in (*base_runs, *head_runs)))
+    sides = ((False, base_runs), (True, head_runs))
+    rows = ({**run._asdict(), "trail": run.test, "is_head": is_head} for is_head, its in sides for run in its)
+    runs_sql = rows_sql(_RUN_COLUMNS, ({each.name: row[each.name] for each in _RUN_COLUMNS} for row in rows))
+    answer.slower = find_slowdowns(database, runs_sql, answer.notes)
+    answer.appeared, answer.vanished, answer.not_compared = find_novelties(
+        database, runs_sql, base_runs, head_runs, answer.notes
     )

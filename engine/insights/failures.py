@@ -1,12 +1,30 @@
-"""Failed runs, grouped by the step they failed at and what they said."""
+"""Failed runs, in the groups that the history model puts them in."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-
+from trailsift.engine.history.builds import latest
+from trailsift.engine.history.failures import CAUSE_SQL
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
-from trailsift.engine.insights.runs import Run, grouped, read_runs
-from trailsift.engine.insights.steps import Failure, read_failures
+from trailsift.engine.insights.histories import of_builds
+from trailsift.engine.sql import Database
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.text import plural
+
+MOST_SESSIONS = 2_000_000
+_GROUPS = f"""
+WITH failed AS MATERIALIZED (
+    SELECT failure_group, masked_step, masked_cause, session_id, test, coalesce(device, 'unknown') AS device,
+        coalesce(build, 'unknown') AS build, started_at_ms, file, line, crash, message
+    FROM failures
+),
+groups AS (
+    SELECT failure_group, histogram(test) AS tests, histogram(device) AS devices,
+        list(session_id ORDER BY coalesce(started_at_ms, 0), session_id) AS ids
+    FROM failed GROUP BY failure_group
+)
+SELECT groups.failure_group, tests, devices, ids, masked_step, masked_cause, build, started_at_ms, file, line,
+    coalesce(crash, message) AS said, {CAUSE_SQL} AS cause, first_build, first_ms
+FROM groups JOIN failed ON session_id = ids[-1]
+JOIN (SELECT session_id AS first_id, build AS first_build, started_at_ms AS first_ms FROM failed) ON first_id = ids[1]
+"""
 
 
 class Sighting(Part):
@@ -20,10 +38,12 @@ class FailureGroup(Part):
 
     Attributes:
         step: The failing step's masked prompt, or None if the runs failed outside any step.
-        message: The masked failure message.
-        trails: Most affected first, as are `devices`.
-        example: The latest run's failing tool call or step, with its message unmasked.
+        message: The masked cause.
+        trails: The tests, most affected first, as are `devices`.
+        example: The latest run's crash, failing tool call, step or result, with its whole message.
         sessions: Oldest first.
+        id: It depends on `step` and `message` alone, and is `failure_group` in SQL.
+        cause: The latest run's, unmasked.
     """
 
     step: str | None
@@ -35,56 +55,56 @@ class FailureGroup(Part):
     last: Sighting
     example: Citation
     sessions: list[str]
+    id: str = ""
+    cause: str = ""
 
 
 class FailureGroups(Answer, kw_only=True):
-    """The `groups`, largest first, of the `failed` runs among `runs`."""
+    """The `groups`, largest first, of the `failed` runs among `runs`. Those that never ended are `unfinished`."""
 
     runs: int
     failed: int
     groups: list[FailureGroup]
+    unfinished: int = 0
 
 
 def group_failures(sessions: Sessions, filter: SessionFilter | None = None) -> FailureGroups:
-    """Groups failed runs by failing step and message, with ids, numbers and times masked."""
+    """Groups failed runs by failing step and cause, with what varies masked."""
     with opened(sessions, filter) as database:
-        runs = read_runs(database)
-        failures = read_failures(database, runs)
-    return FailureGroups(
-        runs=len(runs),
-        failed=len(failures),
-        groups=groups_of(runs, failures),
-        notes=database.notes,
-        unreadable=database.unreadable,
-    )
+        notes, read = list(database.notes), database
+        if database.session_count > MOST_SESSIONS and not (filter and (filter.build or filter.after is not None)):
+            every = database.ordered_builds
+            read = of_builds(database, kept := latest(every, MOST_SESSIONS))
+            notes.append(f"Read the latest {len(kept):,} of {len(every):,} builds. Use --after to go further back.")
+        groups = read_groups(read)
+        [totals] = read.rows(
+            "SELECT count(*) AS runs, count(*) FILTER (result = 'unfinished') AS unfinished FROM _runs"
+        )
+    if totals["unfinished"]:
+        notes.append(f"{plural(totals['unfinished'], 'run')} never ended, and so gave no cause.")
+    failed = sum(group.count for group in groups)
+    return FailureGroups(**totals, failed=failed, groups=groups, notes=notes, unreadable=database.unreadable)
 
 
-def groups_of(runs: Iterable[Run], failures: Mapping[str, Failure]) -> list[FailureGroup]:
-    def cause(run: Run) -> tuple[str | None, str]:
-        failure = failures[run.session_id]
-        return failure.step.name if failure.step else None, failure.message
-
-    failed = sorted((run for run in runs if run.failed), key=lambda run: (run.started_at_ms or 0, run.session_id))
+def read_groups(database: Database) -> list[FailureGroup]:
     groups = [
         FailureGroup(
-            step=step,
-            message=message,
-            count=len(members),
-            trails=_by_frequency(run.trail for run in members if run.trail is not None),
-            devices=_by_frequency(run.device for run in members),
-            first=_sighting(members[0]),
-            last=_sighting(members[-1]),
-            example=failures[members[-1].session_id].evidence,
-            sessions=[run.session_id for run in members],
+            step=row["masked_step"],
+            message=row["masked_cause"],
+            count=len(row["ids"]),
+            trails=_by_frequency(row["tests"] or {}),
+            devices=_by_frequency(row["devices"]),
+            first=Sighting(row["ids"][0], row["first_build"], row["first_ms"]),
+            last=Sighting(row["ids"][-1], row["build"], row["started_at_ms"]),
+            example=Citation(row["ids"][-1], row["file"], row["line"], row["said"]),
+            sessions=row["ids"],
+            id=row["failure_group"],
+            cause=row["cause"],
         )
-        for (step, message), members in grouped(failed, cause).items()
+        for row in database.rows(_GROUPS)
     ]
     return sorted(groups, key=lambda group: (-group.count, -(group.last.time_ms or 0), group.last.session))
 
 
-def _by_frequency(names: Iterable[str]) -> list[str]:
-    return [name for name, _ in Counter(sorted(names)).most_common()]
-
-
-def _sighting(run: Run) -> Sighting:
-    return Sighting(run.session_id, run.build, run.started_at_ms)
+def _by_frequency(counts: dict[str, int]) -> list[str]:
+    return sorted(counts, key=lambda name: (-counts[name], name))

@@ -1,40 +1,62 @@
-"""Which trail-and-device pairs go back and forth, and which are simply broken."""
+"""Which tests go back and forth on a device, which are simply broken, and which were and are now fixed."""
 
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Literal
 
+from msgspec import field
+
+from trailsift.engine.history.builds import main_branch, recent
+from trailsift.engine.history.flakiness import History, Trial
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
-from trailsift.engine.insights.runs import Run, by_pair, grouped, read_runs, with_verdicts, without_repeated_failures
+from trailsift.engine.insights.histories import (
+    UNKNOWN,
+    BranchHistory,
+    Outage,
+    any_outcome,
+    of_builds,
+    read_histories,
+    read_outages,
+    set_aside,
+    without,
+)
+from trailsift.engine.insights.runs import grouped, left_out
 from trailsift.engine.insights.statistics import wilson_floor
-from trailsift.engine.sql import Database
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.outcomes import FAILED_OUTCOMES, normalised_outcome
+from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import plural
 
-PASSED, FAILED, RESCUED = "·", "✗", "↻"
-# A streak of failures is steady if the pair's other failures would produce it by chance less often than this.
-_STEADY_CHANCE = 0.01
-# The most that a trail's other devices weigh in a pair's score, in runs.
+PASSED, FAILED, RESCUED, UNFINISHED = "·", "✗", "↻", "?"
+_MARKS = {"passed": PASSED, "failed": FAILED, "passed_on_retry": RESCUED, "unfinished": UNFINISHED}
+# The most that a test's other devices weigh in a pair's score, in runs.
 _BORROWED_RUNS = 10
-_REPLACED_ATTEMPTS = """
-SELECT session_id, unnest(ci_result ->> '$.replaced_session_ids[*]') AS replaced,
-    unnest(ci_result ->> '$.replaced_outcomes[*]') AS outcome
-FROM sessions WHERE ci_result IS NOT NULL
+# A pair no longer runs if it has missed this many builds, and three times as many as it ever missed before.
+_MISSED_BUILDS = 10
+_TESTS = """
+SELECT test, count(*) AS pairs, sum(judged) AS judged, sum(runs) AS runs, bool_or(troubled) AS troubled FROM (
+    SELECT test, count_if(result NOT IN ('cancelled', 'skipped')) AS judged, count(*) AS runs,
+        bool_or(troubled) AS troubled
+    FROM _runs GROUP BY test, target, device
+) GROUP BY test, judged > 0
 """
+_Standing = Literal["flaky", "broken", "fixed"]
 
 
 class PairHistory(Part):
-    """One trail on one device.
+    """One test, `trail`, on one device and one branch.
 
     Attributes:
         note: The verdict in a line.
-        strip: A mark for each of `builds`: `·` passed, `✗` failed, `↻` failed and then passed.
+        strip: A mark for each of `builds`: `·` passed, `✗` failed, `↻` passed on retry, `?` never ended.
+        failures: Runs that failed or never ended.
         flips: Changes between passing and failing, outside steady streaks.
         rescued: Failures that a retry in the same build put right.
         score: What flaky pairs are ranked by: a cautious estimate of how often a run differs from the one before.
-        since: The build that a broken pair has failed since.
+        since: The build that a broken pair has failed since, or that a fixed one did.
         sessions: Oldest first.
-        example: The session of the latest failure, or for a broken pair the first of its streak.
+        example: The session of the latest failure, or for a broken or fixed pair the first of its streak.
+        fixed_in: The build in which a fixed pair passed again.
+        last_run: If the pair no longer runs, its last build.
     """
 
     trail: str
@@ -50,121 +72,157 @@ class PairHistory(Part):
     since: str | None
     sessions: list[str]
     example: str
+    target: str | None = None
+    branch: str | None = None
+    fixed_in: str | None = None
+    last_run: str | None = None
 
 
 class Flakiness(Answer, kw_only=True):
-    """The `flaky` pairs, worst first, and the `broken` ones, longest first, among `pairs` in all."""
+    """The `flaky` pairs, worst first, the `broken` ones, longest first, and the `fixed` ones, latest first.
+
+    Attributes:
+        pairs: How many pairs ran in the `builds` that were judged.
+        outages: Builds that were set aside.
+    """
 
     runs: int
     builds: int
     pairs: int
     flaky: list[PairHistory]
     broken: list[PairHistory]
-
-
-class History:
-    """A pair's runs, with its steady streaks of failure told apart from its chance ones."""
-
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self.runs = runs
-        trials = without_repeated_failures(runs)
-        stretches = [list(stretch) for _, stretch in groupby(trials, lambda run: run.failed)]
-        streaks = [stretch for stretch in stretches if stretch[0].failed]
-        # Other streaks count once each, or one long outage would make the next look like chance.
-        rate = min(1.0, (len(streaks) - 1) / (sum(run.passed for run in trials) + 1))
-
-        def is_steady(stretch: list[Run]) -> bool:
-            # An earlier streak could have begun anywhere, but the current one has only one place to be.
-            places = 1 if stretch is stretches[-1] else len(trials)
-            return stretch[0].failed and len(stretch) > 1 and places * rate ** len(stretch) <= _STEADY_CHANCE
-
-        self.broken_streak = stretches[-1] if is_steady(stretches[-1]) else []
-        unsteady = [run for stretch in stretches if not is_steady(stretch) for run in stretch]
-        changes = [(one, two) for one, two in pairwise(unsteady) if one.failed != two.failed]
-        self.flips = len(changes)
-        self.chances = max(0, len(unsteady) - 1)
-        self.rescued = sum(one.failed and one.build == two.build for one, two in changes)
-        episodes = sum(not is_steady(streak) for streak in streaks)
-        self.is_flaky = not self.broken_streak and (episodes > 1 or self.rescued > 0)
+    fixed: list[PairHistory] = field(default_factory=list)
+    outages: list[Outage] = field(default_factory=list)
 
 
 def find_flaky(sessions: Sessions, filter: SessionFilter | None = None) -> Flakiness:
-    """Ranks the trail-and-device pairs that go back and forth, and lists the steadily failing ones apart."""
-    with opened(sessions, filter) as database:
-        notes = list(database.notes)
-        runs = _with_replaced_attempts(database, with_verdicts(read_runs(database), notes), notes)
-    histories = [History(each) for each in by_pair(runs).values()]
-    described = [
-        _describe(history, [other for other in siblings if other is not history], database.session_ids)
-        for siblings in grouped(histories, lambda history: history.runs[0].trail).values()
-        for history in siblings
-        if history.is_flaky or history.broken_streak
-    ]
-    order = {build: position for position, build in enumerate(dict.fromkeys(run.build for run in runs))}
-    flaky = [pair for pair in described if pair.since is None]
-    broken = [pair for pair in described if pair.since is not None]
+    """Ranks the pairs of test and device that go back and forth, and lists the broken and the fixed ones apart.
+
+    It reads the recent builds, unless the filter names builds or a time to start from.
+    """
+    notes: list[str] = []
+    with opened(sessions, any_outcome(filter, notes)) as database:
+        notes += database.notes
+        every = database.ordered_builds
+        read = every if filter and (filter.build or filter.after is not None) else recent(every)
+        if len(read) < len(every):
+            notes.append(f"Read the latest {len(read):,} of {len(every):,} builds. Use --after to go further back.")
+        outages = read_outages(of_builds(database, read))
+        builds = without(read, outages)
+        tests = of_builds(database, builds).rows(_TESTS)
+        named = [row for row in tests if row["test"] is not None and row["judged"]]
+        describer = _Describer(builds, is_cut_short=len(read) < len(every))
+        troubled = [row["test"] for row in named if row["troubled"]]
+        found = [each for its in read_histories(database, builds, troubled, describer.of_test) for each in its]
+    judged, runs = sum(row["judged"] for row in tests), sum(row["judged"] for row in named)
+    notes += [*set_aside(outages), *left_out(sum(row["runs"] for row in tests) - judged, judged - runs)]
+    if describer.unseen:
+        notes.append(f"Counted {plural(describer.unseen, 'failed attempt')} known only from their retries.")
+    ranked = sorted(found, key=lambda each: (each[2].last_run is not None, each[1], each[2].trail, each[2].device))
+    flaky, broken, fixed = ([pair for its, _, pair in ranked if its == each] for each in ("flaky", "broken", "fixed"))
     return Flakiness(
-        runs=len(runs),
-        builds=len(order),
-        pairs=len(histories),
-        flaky=sorted(flaky, key=lambda pair: (-pair.score, pair.trail, pair.device)),
-        broken=sorted(broken, key=lambda pair: (order[pair.since or ""], pair.trail, pair.device)),
+        runs=runs + describer.unseen,
+        builds=len(builds),
+        pairs=sum(row["pairs"] for row in named),
+        flaky=flaky,
+        broken=broken,
+        fixed=fixed,
+        outages=outages,
         notes=notes,
         unreadable=database.unreadable,
     )
 
 
-def _with_replaced_attempts(database: Database, runs: list[Run], notes: list[str]) -> list[Run]:
-    """Adds the failed attempts that CI's result rows name, for when only a test's last attempt was uploaded."""
-    known = set(database.session_ids)
-    attempts = grouped(database.rows(_REPLACED_ATTEMPTS), lambda row: row["session_id"])
-    complete = []
-    for run in runs:
-        for attempt in attempts.get(run.session_id, ()):
-            if attempt["replaced"] not in known and normalised_outcome(attempt["outcome"] or "") in FAILED_OUTCOMES:
-                known.add(attempt["replaced"])
-                complete.append(run._replace(session_id=attempt["replaced"], failed=True, passed=False))
-        complete.append(run)
-    if added := len(complete) - len(runs):
-        notes.append(f"Counted {plural(added, 'failed attempt')} known only from CI's result rows.")
-    return complete
+def _standing(each: BranchHistory) -> _Standing | None:
+    if each.history.broken_streak:
+        return "broken"
+    return "flaky" if each.is_flaky else "fixed" if each.history.fixed_streak else None
 
 
-def _describe(history: History, siblings: list[History], present: frozenset[str]) -> PairHistory:
-    runs, streak = history.runs, history.broken_streak
-    builds = grouped(runs, lambda run: run.build)
-    failures = [run for run in runs if run.failed]
-    if streak:
-        note = f"broken since {streak[0].build}" + ("" if len(failures) < len(runs) else ", never passed")
-    else:
-        note = f"failed {len(failures)} of {len(runs)} runs"
-        note += f", {history.rescued} passed on retry" if history.rescued else ""
-    examples = [run.session_id for run in (*streak, *reversed(failures), *reversed(runs))]
-    trail, device = runs[0].pair
-    return PairHistory(
-        trail=trail,
-        device=device,
-        note=note,
-        strip="".join(map(_mark, builds.values())),
-        builds=list(builds),
-        runs=len(runs),
-        failures=len(failures),
-        flips=history.flips,
-        rescued=history.rescued,
-        score=0.0 if streak else round(_score(history, siblings), 4),
-        since=streak[0].build if streak else None,
-        sessions=[run.session_id for run in runs if run.session_id in present],
-        example=next(session for session in examples if session in present),
-    )
+class _Describer:
+    def __init__(self, builds: Sequence[BuildSpan], is_cut_short: bool) -> None:
+        self.unseen = 0
+        self._names = [build.build or UNKNOWN for build in builds]
+        self._main = main_branch(builds)
+        self._is_cut_short = is_cut_short
+        # For each build, how many of its branch came after it.
+        of_branches = grouped(range(len(builds)), lambda at: builds[at].branch).values()
+        self._later = {at: later for its in of_branches for later, at in enumerate(reversed(its))}
 
+    def of_test(self, histories: list[BranchHistory]) -> list[tuple[_Standing, tuple[bool, float], PairHistory]]:
+        """Each with what it is ranked by. A pair is listed once for each standing, on the branch that shows it best."""
+        self.unseen += sum(trial.session_id is None for each in histories for trial in each.history.trials)
+        listed = []
+        for (_, standing), alike in grouped(histories, lambda each: (each.pair, _standing(each))).items():
+            if standing:
+                best = max(alike, key=lambda each: (each.branch == self._main, len(each.history.trials)))
+                siblings = [
+                    other.history
+                    for other in histories
+                    if other is not best and (other.pair.target, other.branch) == (best.pair.target, best.branch)
+                ]
+                pair = self._described(best, standing, siblings)
+                streak = best.history.broken_streak or best.history.fixed_streak
+                rank = (
+                    -pair.score
+                    if standing == "flaky"
+                    else streak[0].build
+                    if standing == "broken"
+                    else -streak[-1].build
+                )
+                listed.append((standing, (standing != "flaky" and best.branch != self._main, float(rank)), pair))
+        return listed
 
-def _mark(attempts: list[Run]) -> str:
-    return FAILED if attempts[-1].failed else RESCUED if any(run.failed for run in attempts) else PASSED
+    def _described(self, found: BranchHistory, standing: _Standing, siblings: list[History]) -> PairHistory:
+        history, trials = found.history, found.history.trials
+        streak = {"flaky": [], "broken": history.broken_streak, "fixed": history.fixed_streak}[standing]
+        verdicts = {trial.build: trial.verdict for trial in trials}
+        failures = [trial for trial in trials if trial.failed]
+        stored = (trial.session_id for trial in (*streak, *reversed(failures), *reversed(trials)))
+        pair = PairHistory(
+            trail=found.pair.test,
+            device=found.pair.device or UNKNOWN,
+            note="",
+            strip="".join(_MARKS[verdict] for verdict in verdicts.values()),
+            builds=[self._names[at] for at in verdicts],
+            runs=len(trials),
+            failures=len(failures),
+            flips=history.flips,
+            rescued=history.rescued,
+            score=0.0 if streak else round(_score(history, siblings), 4),
+            since=self._names[streak[0].build] if streak else None,
+            sessions=[trial.session_id for trial in trials if trial.session_id is not None],
+            example=next(each for each in stored if each is not None),
+            target=found.pair.target,
+            branch=found.branch,
+            last_run=self._names[trials[-1].build] if self._has_stopped([*verdicts]) else None,
+        )
+        if standing == "fixed":
+            pair.fixed_in = self._names[next(at for at in verdicts if at > streak[-1].build)]
+        pair.note = ", ".join(self._clauses(pair, streak, trials))
+        return pair
+
+    def _clauses(self, pair: PairHistory, streak: Sequence[Trial], trials: Sequence[Trial]) -> Iterator[str]:
+        if not streak:
+            yield f"failed {pair.failures} of {pair.runs} runs"
+            yield from [f"{pair.rescued} passed on retry"] if pair.rescued else ()
+        else:
+            may_be_older = self._is_cut_short and streak[0] is trials[0]
+            yield f"broken since {pair.since}{' or earlier' * may_be_older}"
+            yield from ["never passed"] if pair.failures == pair.runs and not may_be_older else ()
+            yield from [f"fixed in {pair.fixed_in}"] if pair.fixed_in else ()
+        yield from [f"last run in {pair.last_run}"] if pair.last_run else ()
+
+    def _has_stopped(self, builds: Sequence[int]) -> bool:
+        later = [self._later[at] for at in builds]
+        longest_gap = max((one - two for one, two in pairwise(later)), default=1)
+        return later[-1] >= max(_MISSED_BUILDS, 3 * longest_gap)
 
 
 def _score(history: History, siblings: list[History]) -> float:
-    """A short history is mostly luck, so the trail's other devices have a say until the pair's own runs outweigh it."""
+    """A short history is mostly luck, so the test's other devices have a say until the pair's own runs outweigh it."""
     chances = sum(other.chances for other in siblings)
     borrowed = min(_BORROWED_RUNS, chances)
     borrowed_flips = borrowed * sum(other.flips for other in siblings) / chances if chances else 0
-    return wilson_floor(history.flips + borrowed_flips, history.chances + borrowed)
+    tries = history.chances + borrowed
+    return wilson_floor(history.flips + borrowed_flips, tries) if tries else 0.0

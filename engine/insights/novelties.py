@@ -46,8 +46,8 @@ class Novelty(Part):
 
 def find_novelties(
     database: Database, runs_sql: str, base: Sequence[Run], head: Sequence[Run], notes: list[str]
-) -> tuple[list[Novelty], list[Novelty]]:
-    """What appeared, and what vanished.
+) -> tuple[list[Novelty], list[Novelty], dict[str, list[str]]]:
+    """What appeared, what vanished, and for each of the two the captures that could not be compared.
 
     A sighting counts only if the other side had the chance of it: the same trail passed there on the same device,
     with that capture whole or a conclusive result of that survey.
@@ -71,11 +71,13 @@ def find_novelties(
             found[row["is_head"]].append(novelty)
         elif not pairs:
             unjudged.add((row["capture"], "base" if row["is_head"] else "head"))
+    not_compared: dict[str, list[str]] = {}
     for capture, side in sorted(unjudged):
+        not_compared.setdefault("appeared" if side == "base" else "vanished", []).append(capture)
         notes.append(f"No passing {side} run has {_described(capture)}, so it was not compared.")
     for novelties in found.values():
         novelties.sort(key=lambda each: (-each.runs, each.kind, each.name))
-    return found[True], found[False]
+    return found[True], found[False], not_compared
 
 
 def _described(capture: str) -> str:

@@ -7,18 +7,18 @@ from typing import Any
 from msgspec import field
 
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
-from trailsift.engine.insights.timeline import NOT_ANALYTICS, SUMMARIES, Entry
-from trailsift.engine.session_ids import find_session
+from trailsift.engine.insights.timeline import NOT_ANALYTICS, SUMMARIES, Entry, one_session
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.tables import FLAG_ENDING, TABLES
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.captures import CAPTURES
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.sqltext import identifier, literal
 from trailsift.snapshot.text import place_of
 
 _PLACE = re.compile(r"(.+):(\d{1,18})", re.DOTALL)
-_LINE_TABLES = ("network", "analytics", "events", "device_log", "trace", "screen_text", "problems")
+_LINE_TABLES = (*(kind for kind in CAPTURES if kind != "trailblaze_logs"), "problems")
 _LOG_TABLES = ("trailblaze_logs", "tools", "objectives", "llm_calls", "screen_text", "problems")
 _CI_FILES = {"session_result.json": "ci_result", "host_ci_context.json": "ci_context"}
 # Given with every record, or only another way of writing the rest.
@@ -58,14 +58,14 @@ def show_record(
     found = _PLACE.fullmatch(place)
     file, line = (found[1], int(found[2])) if found else (place, None)
     with opened(sessions, filter, keep=["bodies", f"files:{glob.escape(file)}"]) as whole:
-        session_id = find_session(session, whole.session_ids)
-        database = whole.only([session_id])
+        session_id, database = one_session(whole, session)
         if database.rows(f"SELECT 1 FROM trailblaze_logs WHERE file = {literal(file)}"):
             line = None
             records, neighbours = _records(database, _LOG_TABLES, file, None), _logs_around(database, file, context)
         else:
             file, line = _start_of_exchange(database, file, line)
-            records = _records(database, _LINE_TABLES, file, line) + _ci_records(database, file)
+            records = _result_records(database, file, line) + _records(database, _LINE_TABLES, file, line)
+            records += _ci_records(database, file)
             neighbours = _lines_around(database, file, line, context)
             if not records:
                 records, neighbours = _kept_text(database, file, line, context, neighbours)
@@ -114,6 +114,13 @@ def _records(database: Database, tables: tuple[str, ...], file: str, line: int |
             }
             records.append(CitedRecord(name, fields, dropped))
     return records
+
+
+def _result_records(database: Database, file: str, line: int | None) -> list[CitedRecord]:
+    sql = """SELECT test, outcome, failure_reason, stack_trace, duration_ms FROM sessions
+        WHERE result_file = $file AND result_line IS NOT DISTINCT FROM $line"""
+    rows = database.rows(sql, {"file": file, "line": line})
+    return [CitedRecord("sessions", {name: value for name, value in row.items() if value is not None}) for row in rows]
 
 
 def _ci_records(database: Database, file: str) -> list[CitedRecord]:

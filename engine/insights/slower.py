@@ -35,7 +35,7 @@ per_run AS (
     FROM timings WHERE ms >= 0 GROUP BY ALL
 ),
 per_side AS (
-    SELECT kind, name, repeat, trail, device, is_head, count(*) AS n, avg(figure) AS mean,
+    SELECT kind, name, repeat, trail, (target, device) AS device, is_head, count(*) AS n, avg(figure) AS mean,
         var_pop(figure) * count(*) AS squares, max((figure, session_id, slowest[2], slowest[3])) AS slowest
     FROM per_run JOIN runs USING (session_id) GROUP BY ALL
 ),

@@ -1,10 +1,9 @@
-"""A run's steps, named so that they line up between runs, and where each failed run failed."""
+"""A run's steps, named so that they line up between runs, and the failures that the history model finds."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from trailsift.engine.insights.answer import Citation
-from trailsift.engine.insights.runs import Run
 from trailsift.engine.sql import Database
 
 # A step is known by its masked prompt and by how many steps with that prompt were completed before it. Its number
@@ -21,33 +20,9 @@ steps AS (
     ) JOIN (SELECT prompt, mask(prompt) AS name FROM (SELECT DISTINCT prompt FROM objectives)) USING (prompt)
 )
 """
-_MESSAGE_LENGTH = 300
-_FAILURES = rf"""
-WITH {STEPS},
-failing_steps AS (
-    SELECT session_id, name, repeat, min(start_ms) AS start_ms, arg_max_null(end_ms, step) AS end_ms,
-        arg_max(file, step) AS file, arg_max_null(explanation, step) AS explanation
-    FROM steps GROUP BY session_id, name, repeat
-    HAVING bool_and(status <> 'complete')
-    QUALIFY row_number() OVER (
-        PARTITION BY session_id ORDER BY bool_or(phase IS NOT DISTINCT FROM 'teardown'), max(step) DESC
-    ) = 1
-),
-failed_tools AS (
-    SELECT session_id, tools.file, error, host_time_ms + duration_ms AS end_ms
-    FROM tools LEFT JOIN failing_steps step USING (session_id)
-    WHERE NOT successful AND coalesce(host_time_ms BETWEEN step.start_ms AND coalesce(step.end_ms, host_time_ms), true)
-    QUALIFY row_number() OVER (PARTITION BY session_id ORDER BY log_index DESC) = 1
-),
-failures AS (
-    SELECT session_id, step.name, step.repeat, step.start_ms, tool.error,
-        coalesce(step.end_ms, tool.end_ms, ended_at_ms) AS end_ms, coalesce(tool.file, step.file) AS file,
-        coalesce(nullif(failure_reason, ''), tool.error, step.explanation, outcome) AS message
-    FROM sessions LEFT JOIN failing_steps step USING (session_id) LEFT JOIN failed_tools tool USING (session_id)
-)
-SELECT *, left(mask(trim(regexp_replace(
-    regexp_replace(left(message, 10000), '(?m)^[ \t]+(at \S.*|\.\.\. \d+ more)', '', 'g'), '\s+', ' ', 'g'
-))), {_MESSAGE_LENGTH}) AS masked
+_FAILURES = """
+SELECT session_id, step, masked_step, masked_cause, cause, failure_group, message, crash, tool_error, file, line,
+    time_ms
 FROM failures
 """
 
@@ -58,33 +33,49 @@ class Step(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """A row of the view `failures`."""
+
+    session_id: str
     # None if no step failed: the run has none, or it failed before, between or after them.
-    step: Step | None
-    step_start_ms: int | None
+    step: int | None
+    masked_step: str | None
+    masked_cause: str
+    cause: str
+    failure_group: str
+    message: str
+    crash: str | None
+    tool_error: str | None
+    file: str | None
+    line: int | None
     # When the failure was recorded. What came later cannot have caused it.
     time_ms: int | None
-    # The masked message, on one line and without stack frames.
-    message: str
-    tool_error: str | None
-    evidence: Citation
+
+    @property
+    def evidence(self) -> Citation:
+        return Citation(self.session_id, self.file, self.line, self.crash or self.message)
 
 
-def read_failures(database: Database, runs: Iterable[Run]) -> dict[str, Failure]:
-    """Where and how each of the failed runs failed, by session."""
-    failed = [run.session_id for run in runs if run.failed]
-    return {
-        row["session_id"]: Failure(
-            step=None if row["name"] is None else Step(row["name"], row["repeat"]),
-            step_start_ms=row["start_ms"],
-            time_ms=row["end_ms"],
-            message=row["masked"],
-            tool_error=row["error"],
-            evidence=Citation(row["session_id"], row["file"], text=row["message"]),
-        )
-        for row in (database.only(failed).rows(_FAILURES) if failed else ())
-    }
+class Steps(NamedTuple):
+    """By session."""
+
+    # Which step each number is.
+    numbered: dict[tuple[str, int | None], Step]
+    # When it was first tried.
+    starts: dict[tuple[str, Step], int | None]
 
 
-def read_step_starts(database: Database) -> dict[tuple[str, Step], int | None]:
-    rows = database.rows(f"WITH {STEPS} SELECT session_id, name, repeat, min(start_ms) AS ms FROM steps GROUP BY ALL")
-    return {(row["session_id"], Step(row["name"], row["repeat"])): row["ms"] for row in rows}
+def read_failures(database: Database, session_ids: Collection[str] | None = None) -> dict[str, Failure]:
+    """By session."""
+    chosen = database if session_ids is None else database.only(session_ids)
+    return {row["session_id"]: Failure(**row) for row in chosen.rows(_FAILURES)}
+
+
+def read_steps(database: Database) -> Steps:
+    steps = Steps({}, {})
+    sql = f"""WITH {STEPS}
+    SELECT session_id, name, repeat, min(start_ms) AS ms, list(step) AS numbers FROM steps GROUP BY ALL"""
+    for row in database.rows(sql):
+        step = Step(row["name"], row["repeat"])
+        steps.starts[row["session_id"], step] = row["ms"]
+        steps.numbered.update({(row["session_id"], number): step for number in row["numbers"]})
+    return steps

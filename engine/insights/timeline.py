@@ -2,8 +2,13 @@
 
 from typing import NamedTuple
 
-from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
+from trailsift.engine.history.tables import Verdict
+from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
+from trailsift.engine.insights.steps import read_failures
 from trailsift.engine.session_ids import find_session
+from trailsift.engine.sql import Database
+from trailsift.snapshot import jsonio
+from trailsift.snapshot.captures import CAPTURES, FLAGS, captured_in, lacking
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.text import plural
 
@@ -61,15 +66,25 @@ SUMMARIES = {
     "analytics": _Reading("analytics", "concat(name, ' ', properties)"),
     "trailblaze_logs": _Reading("log", "concat_ws(' ', type, fields ->> 'toolName')"),
     "screen_text": _Reading("screen", "text"),
-    "device_log": _Reading("device log", "text", time_ms="NULL"),
+    "device_log": _Reading("device log", "text", "level IN ('E', 'F')", "time_ms"),
     "trace": _Reading("span", "concat(category, ': ', name, ', ', duration_us // 1000, ' ms')"),
     "problems": _Reading("problem", "concat(problems.kind, ': ', message)", "true", "NULL"),
 }
 _SESSION = """
-SELECT session_id AS session, coalesce(test_key, title) AS trail, device, build, app_version, outcome, failure_reason,
-    started_at_ms, duration_ms
+SELECT session_id AS session, test AS trail, device, build, app_version, outcome, failure_reason, started_at_ms,
+    duration_ms, stack_trace
 FROM sessions
 """
+_CAPTURED = f"""
+SELECT {", ".join(FLAGS.values())}, captured, captured_streams, capture_advice
+FROM sessions JOIN _captures USING (session_id)
+"""
+# Every run has a great many of these, and they are read by their place.
+_NOT_IN_TIMELINE = ("trailblaze_logs", "screen_text", "trace")
+# At one moment, a step comes before the model call that chose a tool, and that before the tool.
+_FIRST = ("objectives", "llm_calls")
+_LOG_LINES = 20
+_IDS_READ = 10_000
 
 
 class Entry(Part):
@@ -84,7 +99,12 @@ class Entry(Part):
 
 
 class Timeline(Answer, kw_only=True):
-    """A run and its `entries` in time order. Those with no time come last."""
+    """A run and its `entries` in time order. Those with no time come last.
+
+    Attributes:
+        verdict: That of its test and device in its build.
+        failing_step: Its `step` in `objectives`. This and the three after it are as in the view `failures`.
+    """
 
     session: str
     trail: str | None
@@ -96,27 +116,68 @@ class Timeline(Answer, kw_only=True):
     started_at_ms: int | None
     duration_ms: int | None
     entries: list[Entry]
+    attempt: int = 1
+    verdict: Verdict | None = None
+    failing_step: int | None = None
+    cause: str | None = None
+    evidence: Citation | None = None
+    failure_group: str | None = None
+    stack_trace: str | None = None
+
+
+def one_session(database: Database, wanted: str) -> tuple[str, Database]:
+    """The id that `wanted` is part of, and the tables of that session. DuckDB searches, as there may be millions."""
+    sql = f"""SELECT session_id FROM sessions WHERE contains(session_id, $wanted)
+        ORDER BY NOT starts_with(session_id, $wanted), session_id LIMIT {_IDS_READ}"""
+    rows = database.rows(sql, {"wanted": jsonio.whole_characters(wanted)})
+    session_id = find_session(wanted, [row["session_id"] for row in rows])
+    return session_id, database.only([session_id])
 
 
 def show_session(
     sessions: Sessions, session: str, filter: SessionFilter | None = None, *, everything: bool = False
 ) -> Timeline:
-    """A run's steps, tool calls and model calls, with its failed requests, crashes and unreadable records.
+    """A run's steps, tool calls and model calls, with its failed requests, crashes, logged errors and problems.
 
     Args:
         session: Its id, or a part of it that no other id has.
         everything: Also give every other request and event.
     """
     with opened(sessions, filter) as whole:
-        database = whole.only([find_session(session, whole.session_ids)])
-        tables = ("objectives", "llm_calls", "tools", "network", "analytics", "events", "problems")
-        selects = [
-            f"SELECT *, {rank} AS rank FROM ({SUMMARIES[table].select(table)})" for rank, table in enumerate(tables)
-        ]
-        rows = database.rows(f"{' UNION ALL '.join(selects)} ORDER BY at_ms NULLS LAST, rank, file, line")
-        entries = [Entry(*list(row.values())[:-1]) for row in rows]
-        shown = [each for each in entries if everything or each.failed or each.kind in ("step", "tool", "llm")]
+        session_id, database = one_session(whole, session)
         notes = list(whole.notes)
-        if hidden := len(entries) - len(shown):
-            notes.append(f"Left out {plural(hidden, 'ordinary request')} and events. --all shows them.")
-        return Timeline(**database.rows(_SESSION)[0], entries=shown, notes=notes, unreadable=whole.unreadable)
+        timeline = Timeline(
+            **database.rows(_SESSION)[0],
+            **database.rows("SELECT attempt, verdict FROM _attempts WHERE session_id = ?", [session_id])[0],
+            entries=_entries(database, everything, notes),
+            notes=notes,
+            unreadable=whole.unreadable,
+        )
+        if timeline.outcome != "PASSED":
+            [row] = database.rows(_CAPTURED)
+            if missing := [lacking(kind, None) for kind in ("objectives", *FLAGS) if kind not in captured_in(row)]:
+                advice = f" To capture more: {row['capture_advice']}." if row["capture_advice"] else ""
+                notes.append(f"Not everything is known of this run: {'; '.join(missing)}.{advice}")
+            if failure := read_failures(database).get(session_id):
+                timeline.failing_step, timeline.cause = failure.step, failure.cause
+                timeline.evidence, timeline.failure_group = failure.evidence, failure.failure_group
+        return timeline
+
+
+def _entries(database: Database, everything: bool, notes: list[str]) -> list[Entry]:
+    tables = dict.fromkeys([*_FIRST, *(kind for kind in CAPTURES if kind not in _NOT_IN_TIMELINE), "problems"])
+    selects = [
+        f"SELECT *, {rank} AS rank FROM ({SUMMARIES[table].select(table)}) WHERE is_failure OR {table != 'device_log'}"
+        for rank, table in enumerate(tables)
+    ]
+    rows = database.rows(f"{' UNION ALL '.join(selects)} ORDER BY at_ms NULLS LAST, rank, file, line")
+    entries = [Entry(*list(row.values())[:-1]) for row in rows]
+    if everything:
+        return entries
+    shown = [each for each in entries if each.failed or each.kind in ("step", "tool", "llm")]
+    if hidden := len(entries) - len(shown):
+        notes.append(f"Left out {plural(hidden, 'ordinary request')} and events. --all shows them.")
+    earlier = {id(each) for each in [each for each in shown if each.kind == "device log"][:-_LOG_LINES]}
+    if earlier:
+        notes.append(f"Left out {plural(len(earlier), 'earlier error')} of the device log. --all shows them.")
+    return [each for each in shown if id(each) not in earlier]

@@ -18,19 +18,16 @@ Kind = Literal["request", "deviceLog", "event", "screenText", "platform", "devic
 _PATTERN_LENGTH = 200
 # A record timed this far outside its run is on some other clock, so its time says nothing.
 _CLOCK_SLACK_MS = 60_000
-# A device log's stamps are trusted if the last is this near the run's end, give or take a time zone.
+# A device log's stamps are trusted if the last is this near the run's end.
 _LOG_SLACK_MS = 10_000
-_ZONE_STEP_MS = 900_000
 
 _TRAITS = rf"""
 WITH runs AS ({{runs}}), windows AS ({{windows}}),
 stamped AS (
-    SELECT position, file, line,
-        {{outline}} AS outline,
-        CASE WHEN text LIKE '____-__-__ __:__:__.___%' THEN epoch_ms(try_cast(left(text, 23) AS TIMESTAMP))
-            WHEN ltrim(text) LIKE '__________.___%' THEN try_cast(replace(left(ltrim(text), 14), '.', '') AS BIGINT)
-        END AS stamp
-    FROM (SELECT position, file, line, left(text, 1000) AS text FROM device_log JOIN runs USING (session_id))
+    SELECT position, file, line, {{outline}} AS outline, stamp FROM (
+        SELECT position, file, line, left(text, 1000) AS text, time_ms AS stamp
+        FROM device_log JOIN runs USING (session_id)
+    )
 ),
 log_outlines AS MATERIALIZED (
     SELECT position, file, outline, min(line) AS line, arg_min_null(stamp, line) AS stamp, max(stamp) AS last_stamp
@@ -45,9 +42,8 @@ log_patterns AS (
     FROM log_outlines JOIN log_names USING (outline) GROUP BY ALL
 ),
 log_clocks AS (
-    SELECT position, file, any_value(ended_at_ms) - max(last_stamp) AS gap,
-        round(gap / {_ZONE_STEP_MS})::BIGINT * {_ZONE_STEP_MS} AS zone
-    FROM log_patterns JOIN runs USING (position) GROUP BY position, file HAVING abs(gap - zone) <= {_LOG_SLACK_MS}
+    SELECT position, file, any_value(ended_at_ms) - max(last_stamp) AS gap
+    FROM log_patterns JOIN runs USING (position) GROUP BY position, file HAVING abs(gap) <= {_LOG_SLACK_MS}
 ),
 paths AS (SELECT path, route(path) AS route FROM (SELECT DISTINCT path FROM network)),
 strings AS (SELECT text, mask(text) AS name FROM (SELECT DISTINCT text FROM screen_text)),
@@ -69,7 +65,8 @@ sightings AS (
             AND coalesce(ended_at_ms, host_time_ms) + {_CLOCK_SLACK_MS} THEN host_time_ms END AS time_ms
     FROM records JOIN runs USING (session_id)
     -- A device's clock may be behind by as much as the gap between its last line and the end of the run.
-    UNION ALL SELECT position, 'deviceLog', 'device_log', name, file, line, greatest(0, gap - zone), stamp + zone
+    UNION ALL SELECT position, 'deviceLog', 'device_log', name, file, line, greatest(0, gap),
+        CASE WHEN gap IS NOT NULL THEN stamp END
     FROM log_patterns LEFT JOIN log_clocks USING (position, file)
 ),
 firsts AS (

@@ -1,10 +1,13 @@
-"""What a trail's failing runs have that its passing runs lack, and the reverse."""
+"""What a test's failing runs have that its passing runs lack, and the reverse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Literal, NamedTuple, get_args
 
 from msgspec import field
 
+from trailsift.engine.history.flakiness import repeats_a_failure
 from trailsift.engine.insights import statistics
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, Share, opened
 from trailsift.engine.insights.candidates import (
@@ -17,9 +20,10 @@ from trailsift.engine.insights.candidates import (
     setup_candidates,
     significant,
 )
-from trailsift.engine.insights.captures import read_captures
-from trailsift.engine.insights.runs import Run, grouped, read_runs, with_verdicts, without_repeated_failures
-from trailsift.engine.insights.steps import Failure, Step, read_failures, read_step_starts
+from trailsift.engine.insights.captures import missing_captures, read_captures
+from trailsift.engine.insights.histories import read_outages, set_aside
+from trailsift.engine.insights.runs import Run, grouped, left_out, read_runs
+from trailsift.engine.insights.steps import Failure, Step, Steps, read_failures, read_steps
 from trailsift.engine.insights.traits import Kind, Trait, Window, patterns_of, read_traits
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
@@ -32,7 +36,6 @@ MOST_STEPS = 8
 _OWN_MESSAGE_LENGTH = 12
 # A failed run misses something only if this share of the passing runs that have it had it before the failing step.
 _USUALLY = 0.9
-_CAPTURE_NAMES = {"network": "Requests", "device_log": "Device logs", "screen_text": "Screen strings"}
 # Several of one family tend to say one thing, as a platform and its devices do.
 _FAMILIES = {"platform": "device", "device": "device", "appVersion": "appVersion"}
 
@@ -73,11 +76,12 @@ class Association(Difference):
 
 
 class Explanation(Answer, kw_only=True):
-    """The `associations` between a trail's failures and what its runs hold, clearest first.
+    """The `associations` between a test's failures and what its runs hold, clearest first.
 
     Attributes:
         conclusion: `tooFewRuns` if not even a perfect split of these runs would have been told from chance.
         failing_steps: How many of the failing runs failed at each step.
+        causes: How many failed with each masked cause.
         candidates: How many differences were looked for.
     """
 
@@ -88,6 +92,7 @@ class Explanation(Answer, kw_only=True):
     failing_steps: dict[str, int] = field(default_factory=dict)
     candidates: int = 0
     associations: list[Association] = field(default_factory=list)
+    causes: dict[str, int] = field(default_factory=dict)
 
 
 class _Cohort(NamedTuple):
@@ -98,15 +103,15 @@ class _Cohort(NamedTuple):
 
 
 def explain_failures(sessions: Sessions, trail: str, filter: SessionFilter | None = None) -> Explanation:
-    """Finds what goes with a trail's failures: requests, events, screen strings, log lines, versions and devices.
+    """Finds what goes with a test's failures: requests, events, screen strings, log lines, versions and devices.
 
     Args:
-        trail: The trail's id, test key or title, or a part of one that no other trail has.
+        trail: The test's name, key or title, or a part of one that no other test has.
     """
     with opened(sessions, filter) as everything:
-        name, session_ids = _find_trail(everything, trail)
+        name = _find_test(everything, trail)
         notes = list(everything.notes)
-        runs = _comparable(read_runs(everything.only(session_ids)), notes)
+        runs = _comparable(everything.of_tests([name]), notes)
         failing = sum(run.failed for run in runs)
         explanation = Explanation(
             trail=name,
@@ -116,61 +121,79 @@ def explain_failures(sessions: Sessions, trail: str, filter: SessionFilter | Non
             notes=notes,
             unreadable=everything.unreadable,
         )
-        if explanation.failing and explanation.passing:
-            _compare(everything.only([run.session_id for run in runs]), runs, explanation)
+        if explanation.failing:
+            database = everything.only([run.session_id for run in runs])
+            failures = read_failures(database)
+            explanation.failing_steps = _commonest(failure.masked_step for failure in failures.values())
+            explanation.causes = _commonest(failure.masked_cause for failure in failures.values())
+            if explanation.passing:
+                _compare(database, runs, failures, explanation)
         return explanation
 
 
-def _find_trail(database: Database, wanted: str) -> tuple[str, list[str]]:
-    sql = """SELECT coalesce(test_key, title) AS trail, list(session_id) AS ids,
-        list_distinct(list(trail_id) || list(title) || [trail]) AS names
-        FROM sessions WHERE trail IS NOT NULL GROUP BY trail ORDER BY trail"""
-    trails = database.rows(sql)
-    matches = (
-        [each for each in trails if each["trail"] == wanted]
-        or [each for each in trails if wanted in each["names"]]
-        or [each for each in trails if any(wanted.lower() in name.lower() for name in each["names"])]
+def _find_test(database: Database, wanted: str) -> str:
+    sql = "SELECT DISTINCT test, trail_id, test_key, title FROM sessions WHERE test IS NOT NULL ORDER BY test"
+    rows = database.rows(sql)
+    fitting = (
+        [row for row in rows if row["test"] == wanted]
+        or [row for row in rows if wanted in row.values()]
+        or [row for row in rows if any(wanted.lower() in name.lower() for name in row.values() if name)]
     )
+    matches: list[str] = [*dict.fromkeys(row["test"] for row in fitting)]
     if len(matches) == 1:
-        return matches[0]["trail"], matches[0]["ids"]
+        return matches[0]
     if matches:
-        listed = ", ".join(each["trail"] for each in matches[:10]) + (", …" if len(matches) > 10 else "")
-        raise UsageError(f"{wanted!r} fits {len(matches)} trails. Name one of them: {listed}")
+        listed = ", ".join(matches[:10]) + (", …" if len(matches) > 10 else "")
+        raise UsageError(f"{wanted!r} fits {len(matches):,} tests. Name one of them: {listed}")
     from difflib import get_close_matches
 
-    near = get_close_matches(wanted, [each["trail"] for each in trails], n=1)
+    near = get_close_matches(wanted, [row["test"] for row in rows], n=1)
     hint = (
-        f"Did you mean {near[0]!r}?" if near else "Check the filters, or see `trailsift failures` for trails that fail."
+        f"Did you mean {near[0]!r}?" if near else "Check the filters, or see `trailsift failures` for tests that fail."
     )
-    raise UsageError(f"No selected session is a run of the trail {wanted!r}. {hint}")
+    raise UsageError(f"No selected session is a run of the test {wanted!r}. {hint}")
 
 
-def _comparable(all_runs: list[Run], notes: list[str]) -> list[Run]:
-    decided = with_verdicts(all_runs, notes)
-    runs = without_repeated_failures(decided)
-    if repeats := len(decided) - len(runs):
-        notes.append(f"Left out {plural(repeats, 'run')} that only repeated a failure in the same build.")
+def _comparable(database: Database, notes: list[str]) -> list[Run]:
+    every = read_runs(database)
+    decided = [run for run in every if run.failed or run.passed]
+    notes += left_out(len(every) - len(decided), 0)
+    failing_builds = {(run.build, run.branch) for run in decided[-2 * MOST_RUNS :] if run.failed}
+    outages = read_outages(database.of_builds(failing_builds)) if failing_builds else []
+    notes += set_aside(outages)
+    down = {outage.key for outage in outages}
+    decided = [run for run in decided if (run.build, run.branch) not in down]
+    repeats = {
+        run
+        for its in grouped(decided, lambda run: run.pair).values()
+        for run in compress(its, repeats_a_failure([((run.build, run.branch), run.failed) for run in its]))
+    }
+    runs = [run for run in decided if run not in repeats]
+    if repeats:
+        notes.append(f"Left out {plural(len(repeats), 'run')} that only repeated a failure in the same build.")
     if len(runs) > MOST_RUNS:
         notes.append(f"Compared the latest {MOST_RUNS:,} of {len(runs):,} runs. Use --before for earlier ones.")
     return runs[-MOST_RUNS:]
 
 
-def _compare(database: Database, runs: list[Run], explanation: Explanation) -> None:
-    failures = read_failures(database, runs)
+def _compare(database: Database, runs: list[Run], failures: Mapping[str, Failure], explanation: Explanation) -> None:
+    steps = read_steps(database)
     failed = run_set(at for at, run in enumerate(runs) if run.failed)
     passed = run_set(range(len(runs))) & ~failed
-    cohorts = _cohorts(runs, failures)
+    cohorts = _cohorts(runs, failures, steps)
     compared = [run_set(cohort.positions) | passed for cohort in cohorts]
+    captured_by = read_captures(database)
     captured = {
         capture: run_set(at for at, run in enumerate(runs) if run.session_id in session_ids)
-        for capture, session_ids in read_captures(database).items()
+        for capture, session_ids in captured_by.items()
     }
-    devices = run_sets(runs, lambda run: run.device)
+    one_target = len({run.target for run in runs}) == 1
+    devices = run_sets(runs, lambda run: run.device if one_target else f"{run.device} for {run.target}")
     strata = tuple(devices.values())
     own_messages = _own_messages(database, failures)
     candidates = [
         candidate
-        for trait in read_traits(database, runs, list(_windows(runs, cohorts, failures, read_step_starts(database))))
+        for trait in read_traits(database, runs, list(_windows(runs, cohorts, failures, steps)))
         if not any(message in trait.name for message in own_messages)
         for candidate in _trait_candidates(
             trait, compared[trait.cohort] & captured.get(trait.capture, 0), failed, strata
@@ -185,21 +208,25 @@ def _compare(database: Database, runs: list[Run], explanation: Explanation) -> N
     explanation.conclusion = "associations" if verdicts else "noDifference" if had_a_chance else "tooFewRuns"
     explanation.candidates = len({(each.kind, each.name) for each in candidates})
     explanation.associations = [_association(alike, runs, failed, cohorts) for alike in _ranked(verdicts)]
-    steps = grouped((failure.step.name for failure in failures.values() if failure.step), str)
-    explanation.failing_steps = {name: len(steps[name]) for name in sorted(steps, key=lambda s: (-len(steps[s]), s))}
-    for capture, label in _CAPTURE_NAMES.items():
-        if missing := len(runs) - captured.get(capture, 0).bit_count():
-            explanation.notes.append(f"{label} were not captured whole in {missing:,} of {plural(len(runs), 'run')}.")
+    explanation.notes += missing_captures(database, runs, captured_by)
     if hopeless := [str(device) for device, members in devices.items() if not members & passed]:
         explanation.notes.append(
             f"No run passed on {', '.join(hopeless)}, so its failures have no like to compare with."
         )
 
 
-def _cohorts(runs: Sequence[Run], failures: Mapping[str, Failure]) -> list[_Cohort]:
-    """One cause may strike at any step, and one trail may fail at each step for a different cause."""
+def _commonest(names: Iterable[str | None]) -> dict[str, int]:
+    return dict(Counter(sorted(name for name in names if name is not None)).most_common())
+
+
+def _failing_step(failure: Failure, steps: Steps) -> Step | None:
+    return steps.numbered.get((failure.session_id, failure.step))
+
+
+def _cohorts(runs: Sequence[Run], failures: Mapping[str, Failure], steps: Steps) -> list[_Cohort]:
+    """One cause may strike at any step, and one test may fail at each step for a different cause."""
     failing = [at for at, run in enumerate(runs) if run.failed]
-    by_step = grouped(failing, lambda at: failures[runs[at].session_id].step)
+    by_step = grouped(failing, lambda at: _failing_step(failures[runs[at].session_id], steps))
     some = [_Cohort(step, members) for step, members in by_step.items() if step and 1 < len(members) < len(failing)]
     return [_Cohort(None, failing), *sorted(some, key=lambda cohort: -len(cohort.positions))[:MOST_STEPS]]
 
@@ -208,24 +235,24 @@ def _windows(
     runs: Sequence[Run],
     cohorts: Sequence[_Cohort],
     failures: Mapping[str, Failure],
-    step_starts: Mapping[tuple[str, Step], int | None],
+    steps: Steps,
 ) -> Iterator[Window]:
     for number, cohort in enumerate(cohorts):
-        steps = set()
+        failing_steps = set()
         for at in cohort.positions:
             failure = failures[runs[at].session_id]
-            steps.add(failure.step)
-            yield Window(number, at, failure.time_ms, failure.step_start_ms)
+            failing_steps.add(step := _failing_step(failure, steps))
+            yield Window(number, at, failure.time_ms, steps.starts[failure.session_id, step] if step else None)
         for at, run in enumerate(runs):
             if run.passed:
-                starts = [step_starts.get((run.session_id, step)) if step else None for step in steps]
+                starts = [steps.starts.get((run.session_id, step)) if step else None for step in failing_steps]
                 known = [start for start in starts if start is not None]
                 # Unless every failure can be placed in this run, nothing in it is known to have been within reach.
                 yield Window(number, at, None, min(known) if len(known) == len(starts) else None)
 
 
 def _own_messages(database: Database, failures: Mapping[str, Failure]) -> list[str]:
-    texts = {text for failure in failures.values() for text in (failure.evidence.text, failure.tool_error) if text}
+    texts = {text for failure in failures.values() for text in (failure.message, failure.tool_error) if text}
     patterns = patterns_of(database, [line for text in texts for line in text.splitlines()[:5]])
     return [pattern[:100] for pattern in patterns if len(pattern) >= _OWN_MESSAGE_LENGTH]
 

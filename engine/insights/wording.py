@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.diff import Comparison, PairChange
 from trailsift.engine.insights.failures import FailureGroup, FailureGroups
-from trailsift.engine.insights.flaky import FAILED, PASSED, RESCUED, Flakiness, PairHistory
+from trailsift.engine.insights.flaky import FAILED, PASSED, RESCUED, UNFINISHED, Flakiness, PairHistory
 from trailsift.engine.insights.novelties import Novelty
 from trailsift.engine.insights.pages import (
     Block,
@@ -29,6 +29,8 @@ from trailsift.snapshot.text import cut, place_of, plural, utc_minute
 
 _STRIP_BUILDS = 30
 _MESSAGE_LENGTH = 120
+_CAUSE_LENGTH = 80
+_STACK_LINES = 20
 _ALIKE_SHOWN = 3
 _KINDS = {
     "deviceLog": "device log",
@@ -46,21 +48,26 @@ _SHOW_HINT = "To see an example: trailsift show STORE SESSION [FILE:LINE]"
 
 
 def flaky_page(answer: Flakiness, limit: int) -> Iterator[Block]:
-    def table(pairs: Sequence[PairHistory]) -> Iterator[Block]:
-        rows = [
-            ([Code(pair.trail), pair.device, Code(_latest(pair.strip)), pair.note], Citation(pair.example))
-            for pair in pairs
-        ]
-        return cited_table(["Trail", "Device", "Builds, oldest first", "Verdict"], rows, limit)
+    sections = {"Flaky, worst first": answer.flaky, "Broken, not flaky": answer.broken, "Fixed": answer.fixed}
+    listed = [pair for pairs in sections.values() for pair in pairs]
+    # They are named only where they tell rows apart.
+    has_targets, has_branches = len({e.target for e in listed}) > 1, len({e.branch for e in listed}) > 1
 
-    scope = f"{plural(answer.pairs, 'trail-and-device pair')} in {plural(answer.builds, 'build')}"
+    def cells(pair: PairHistory) -> list[Cell]:
+        target, branch = (pair.target or "") * has_targets, (pair.branch or "") * has_branches
+        return [Code(pair.trail), target, pair.device, Code(branch), Code(_latest(pair.strip)), pair.note]
+
+    scope = f"{plural(answer.pairs, 'test-and-device pair')} in {plural(answer.builds, 'build')}"
     yield f"{len(answer.flaky):,} flaky and {len(answer.broken):,} broken, of {scope}."
-    for title, pairs in (("Flaky, worst first", answer.flaky), ("Broken, not flaky", answer.broken)):
+    for title, pairs in sections.items():
         if pairs:
             yield Heading(title)
-            yield from table(pairs)
-    if answer.flaky or answer.broken:
-        yield f"{PASSED} passed   {FAILED} failed   {RESCUED} passed on retry. For a cause: trailsift why STORE TRAIL"
+            headers = ["Test", "Target", "Device", "Branch", "Builds, oldest first", "Verdict"]
+            yield from cited_table(headers, [(cells(pair), Citation(pair.example)) for pair in pairs], limit)
+    if listed:
+        hung = f"   {UNFINISHED} never ended" * any(UNFINISHED in pair.strip for pair in listed)
+        marks = f"{PASSED} passed   {FAILED} failed   {RESCUED} passed on retry{hung}"
+        yield f"{marks}. For a cause: trailsift why STORE TEST"
 
 
 def _latest(strip: str) -> str:
@@ -79,20 +86,25 @@ def _groups_table(groups: Sequence[FailureGroup], limit: int) -> Iterator[Block]
     def where(group: FailureGroup) -> list[str]:
         times = [utc_minute(each.time_ms) for each in (group.first, group.last) if each.time_ms is not None]
         when = f", {' to '.join(dict.fromkeys(times))}" if times else ""
-        return [Code(few(group.trails) or "no trail"), f" on {few(group.devices)}{when}"]
+        return [Code(few(group.trails) or "no test"), f" on {few(group.devices)}{when}"]
 
     rows = [
-        ((group.count, Code(group.step or ""), Code(cut(group.message, _MESSAGE_LENGTH))), group.example)
+        ((group.count, Code(group.step or ""), Code(cut(group.message, _MESSAGE_LENGTH)), group.id), group.example)
         for group in groups
     ]
-    return cited_table(["Runs", "Failing step", "Message"], rows, limit, list(map(where, groups)))
+    return cited_table(["Runs", "Failing step", "Cause", "Group"], rows, limit, list(map(where, groups)))
 
 
 def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
     yield Heading(f"{answer.trail}: {answer.failing:,} failing and {plural(answer.passing, 'passing run')}")
-    if answer.failing_steps:
-        steps = [f'"{name}" ({count:,})' for name, count in answer.failing_steps.items()]
-        yield Items([("Fails at ", Code(few(steps, 3)))])
+    if answer.causes:
+        yield Items(
+            [
+                (label, Code(few([f"{cut(name, _MESSAGE_LENGTH)} ({count:,})" for name, count in counts.items()], 3)))
+                for label, counts in (("Fails at ", answer.failing_steps), ("Fails with ", answer.causes))
+                if counts
+            ]
+        )
     if not answer.associations:
         yield _NO_ASSOCIATION[answer.conclusion]
         return
@@ -157,11 +169,25 @@ def diff_page(answer: Comparison, limit: int) -> Iterator[Block]:
 
 
 def _pairs_table(pairs: Sequence[PairChange], limit: int) -> Iterator[Block]:
-    def cells(pair: PairChange) -> list[Cell]:
-        base, head = (str(side) if side.of else "not run" for side in (pair.base, pair.head))
-        return [Code(pair.trail), pair.device, base, head, Code(pair.step or ""), "flaky" if pair.was_flaky else ""]
+    has_targets = len({pair.target for pair in pairs}) > 1
+    by_builds = any(side.of > 1 for pair in pairs for side in (pair.base_builds, pair.head_builds))
 
-    headers = ["Trail", "Device", "Base failed", "Head failed", "Failing step", "History"]
+    def cells(pair: PairChange) -> list[Cell]:
+        sides = (pair.base_builds, pair.head_builds) if by_builds else (pair.base, pair.head)
+        never_ended = "unfinished: it started and never ended" * (pair.head_verdict == "unfinished")
+        return [
+            Code(pair.trail),
+            (pair.target or "") * has_targets,
+            pair.device,
+            *(str(side) if side.of else "not run" for side in sides),
+            "" if pair.p is None else chance(pair.p),
+            Code(pair.step or ""),
+            never_ended or Code(cut(pair.cause or "", _CAUSE_LENGTH)),
+            "flaky" * pair.was_flaky,
+        ]
+
+    failed = [f"{side} {'builds ' * by_builds}failed" for side in ("Base", "Head")]
+    headers = ["Test", "Target", "Device", *failed, "p", "Failing step", "Cause", "History"]
     return cited_table(headers, [(cells(pair), pair.example) for pair in pairs], limit)
 
 
@@ -173,12 +199,12 @@ def _slower_table(answer: Comparison, limit: int) -> Iterator[Block]:
         )
         for each in answer.slower
     ]
-    return cited_table(["Step or request", "Trail", "Base", "Head", "p"], rows, limit)
+    return cited_table(["Step or request", "Test", "Base", "Head", "p"], rows, limit)
 
 
 def _novelties_table(novelties: Sequence[Novelty], limit: int) -> Iterator[Block]:
     rows = [((each.kind, Code(each.name), each.runs, Code(few(each.trails))), each.example) for each in novelties]
-    return cited_table(["Kind", "Name", "Runs", "Trails"], rows, limit)
+    return cited_table(["Kind", "Name", "Runs", "Tests"], rows, limit)
 
 
 def timeline_page(answer: Timeline) -> Iterator[Block]:
@@ -187,9 +213,15 @@ def timeline_page(answer: Timeline) -> Iterator[Block]:
         "session": answer.session,
         "build": answer.build,
         "app version": answer.app_version,
+        "attempt": answer.attempt > 1 and str(answer.attempt),
+        "verdict of its build": answer.verdict != answer.outcome.lower() and (answer.verdict or "").replace("_", " "),
         "started": answer.started_at_ms and f"{utc_minute(answer.started_at_ms)} UTC",
         "took": answer.duration_ms and duration(answer.duration_ms),
-        "reason": answer.failure_reason and cut(answer.failure_reason, 1000),
+        "failing step": answer.failing_step and str(answer.failing_step),
+        "cause": answer.cause,
+        "reason": answer.failure_reason != answer.cause and cut(answer.failure_reason or "", 1000),
+        "evidence": answer.evidence and answer.evidence.place,
+        "group": answer.failure_group,
     }
     yield Items([(f"{name}: ", Code(value)) for name, value in facts.items() if value])
 
@@ -198,7 +230,10 @@ def timeline_page(answer: Timeline) -> Iterator[Block]:
         seconds = f"{((entry.time_ms or 0) - (answer.started_at_ms or 0)) / 1000:.1f}" if timed else ""
         return [seconds, *_entry_cells(entry)]
 
-    yield Table(["Seconds", "Kind", "What", "Where"], [cells(entry) for entry in answer.entries])
+    if answer.entries:
+        yield Table(["Seconds", "Kind", "What", "Where"], [cells(entry) for entry in answer.entries])
+    if answer.stack_trace:
+        yield Verbatim("\n".join(answer.stack_trace.splitlines()[:_STACK_LINES]))
 
 
 def _entry_cells(entry: Entry) -> list[Cell]:

@@ -10,7 +10,7 @@ from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.members import SessionIds
 from trailsift.snapshot.naming import NAME_SQL
 from trailsift.snapshot.problems import Unreadable
-from trailsift.snapshot.schema import Column
+from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.snapshot.store.duck_files import CheckedFiles
@@ -75,6 +75,10 @@ class Contents:
         if not (self.shards or self.skips):
             shards = []
         return Contents(shards, self.unfiltered.skips, [], self.files, self.unfiltered)
+
+    def has_rows(self, *tables: Table) -> bool:
+        """False if the commits show that all these tables are empty."""
+        return any(table.stored_in in shard.entry.files for shard in self.shards for table in tables)
 
     def has_dropped(self, table: str, column: Column) -> bool:
         """Whether a cell of the column may have been dropped from one of these sessions."""

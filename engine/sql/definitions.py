@@ -9,6 +9,7 @@ from trailsift.engine.history.runs import CELL, runs_sql, skips_sql
 from trailsift.engine.history.verdicts import Sources, attempts_sql, retries_sql, verdicts_sql
 from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.macros import MACROS, Macro
+from trailsift.engine.sql.masking import outline_sql
 from trailsift.engine.sql.tables import COMPUTED, SESSIONS
 from trailsift.engine.sql.views import UNEXPECTED, select_sql, stored_rows
 from trailsift.snapshot import schema
@@ -72,12 +73,10 @@ def _sources(contents: Contents) -> Sources:
 
 
 def _records(contents: Contents) -> Records:
-    return Records(
-        objectives=_unfiltered(schema.OBJECTIVES, contents),
-        tools=_unfiltered(schema.TOOLS, contents),
-        events=stored_rows(schema.EVENTS, replace(contents, conditions=())),
-        device_log=_unfiltered(schema.DEVICE_LOG, contents),
-    )
+    signs = None
+    if contents.has_rows(schema.EVENTS, schema.DEVICE_LOG):
+        signs = stored_rows(schema.EVENTS, replace(contents, conditions=())), _unfiltered(schema.DEVICE_LOG, contents)
+    return Records(_unfiltered(schema.OBJECTIVES, contents), _unfiltered(schema.TOOLS, contents), signs, outline_sql)
 
 
 def _unfiltered(table: Table, contents: Contents) -> str:
