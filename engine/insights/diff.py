@@ -150,8 +150,14 @@ def compare_runs(
         answer = Comparison(
             base=_totals(before),
             head=_totals(after),
-            **{section: [] for section in ("newly_failing", "fixed", "still_failing", "not_run")},
-            **{section: [] for section in ("new_failure_groups", "slower", "appeared", "vanished")},
+            newly_failing=[],
+            fixed=[],
+            still_failing=[],
+            not_run=[],
+            new_failure_groups=[],
+            slower=[],
+            appeared=[],
+            vanished=[],
             notes=notes,
             unreadable=database.unreadable,
         )

@@ -28,7 +28,7 @@ from trailsift.snapshot.store.results import RESULTS
 _SKIP_AS_SESSION = (
     "'SKIPPED' AS outcome, NULL::VARCHAR AS app_id, string_split(coalesce(device, ''), '-') AS device_classifiers, "
     "recorded_at_ms AS started_at_ms, tags ->> 'branch' AS branch, "
-    "trail_path AS test_file, NULL::VARCHAR AS test_method"
+    "trail_path AS test_file, NULL::VARCHAR AS test_method, NULL::VARCHAR AS app_version"
 )
 UNEXPECTED = "error('trailsift did not expect this column to be read. Name it in the query.')"
 

@@ -115,7 +115,8 @@ class History:
         """A build for each word, and in it a run for each letter: `p` passes and `F` fails."""
         for build, attempts in enumerate(marks.split()):
             for attempt in attempts:
-                self.run(trail, build, device, fails=0 if attempt == "F" else None, steps=STEPS[:1])
+                fails = 0 if attempt == "F" else None
+                self.run(trail, build, device, fails=fails, steps=STEPS[:1], message=f"Nothing in {trail}")
 
     def pack(self, **options):
         pack(self.folder, self.store, jobs=1, **options)

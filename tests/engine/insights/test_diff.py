@@ -27,7 +27,11 @@ def test_each_pair_is_judged_by_its_last_attempt(history):
     ]
     assert (trails(answer.fixed), trails(answer.still_failing)) == (["p p p F p"], ["p p p F F"])
     assert trails(answer.not_run) == ["p p p p"]
-    assert [(group.step, group.message) for group in answer.new_failure_groups] == [("Pay", "Card declined")]
+    assert [(group.step, group.message) for group in answer.new_failure_groups] == [
+        ("Pay", "Card declined"),
+        ("Open the shop", "Nothing in p p p p Fp"),
+        ("Open the shop", "Nothing in p p p p F"),
+    ]
     assert answer.tripped(["regression", "newly-failing", "slower"]) == {"regression": 2, "newly-failing": 3}
 
 

@@ -18,7 +18,7 @@ VERDICTS = {
     "p p p FFF p p p": None,
     "p p p p p p FF": None,
     "p p F F F F p p": None,
-    "p p F F F Fp p p": None,
+    "p p F F F Fp p p": "flaky",
     "p p p p p p F F F F F p p p p p p F F F F F p p p p": None,
     "p p p": None,
     "F": None,
