@@ -58,12 +58,12 @@ def test_verdicts_and_attempts(history):
 
 def test_a_filter_chooses_verdicts_and_changes_none(history):
     middle = history.runs[len(history.runs) // 2].start_ms
+    first_passes = {c[0].start_ms for e in history.expected.values() for c in e.chains if c[0].result == "passed"}
     for filter, passes in (
         (SessionFilter(outcome="failed"), lambda run: run.result == "failed"),
         (SessionFilter(after=middle), lambda run: run.start_ms >= middle),
         (SessionFilter(where="attempt = 1 AND outcome = 'PASSED'"), lambda run: run.start_ms in first_passes),
     ):
-        first_passes = {c[0].start_ms for e in history.expected.values() for c in e.chains if c[0].result == "passed"}
         chosen = {(run.pair, run.build) for run in history.runs if passes(run)}
         assert verdicts(history.store, filter) == plainly({key: history.expected[key] for key in chosen})
 
