@@ -13,6 +13,7 @@ from trailsift.surveys import doubts, records
 from trailsift.surveys import query_types as types
 from trailsift.surveys.collection import collection, logs
 from trailsift.surveys.evidence import Evidence, redact, redact_json
+from trailsift.surveys.hidden import why_hidden
 from trailsift.surveys.phases import Phase, Phases, Scope, parse_scope
 from trailsift.surveys.plain_data import plain
 from trailsift.surveys.queries import Query, query_for
@@ -144,6 +145,7 @@ class Session:
         self._doubts: dict[str, None] = {}
         # A query for each capture that was read.
         self._asked: dict[str, Query] = {}
+        self._searched: dict[Query, None] = {}
         # What one of the engine's own surveys passes to the run beside its findings.
         self._aside: bytes | None = None
         self.id: str = shared.source.id
@@ -167,6 +169,7 @@ class Session:
         """The same run, showing only these phases."""
         view = Session(self._shared, parse_scope(scope))
         view._doubts, view._asked = self._doubts, self._asked
+        view._searched = self._searched
         return view
 
     def phase_of(self, record: Record) -> Phase | None:
@@ -226,6 +229,7 @@ class Session:
 
     def _note_reading(self, query: Query) -> None:
         self._asked[query.capture] = query
+        self._searched[query] = None
         if self._source.gaps_in(query.collection) or query.capture == "events/crash":
             self._doubt(doubts.losses(self._source, query))
 
@@ -277,7 +281,7 @@ class Session:
     def _doubts_about_absence(self, query: Query) -> list[str]:
         derived = self._derived_streams(query)
         reasons = [doubt for stream in derived for doubt in stream.doubts]
-        reasons += doubts.gaps_under(self._source, query)
+        reasons += [*doubts.gaps_under(self._source, query), *why_hidden(self._source, [query])]
         return reasons if derived else [*reasons, *doubts.never_captured(self._source, query)]
 
     def __repr__(self) -> str:

@@ -98,12 +98,14 @@ def _opened(task: _Task, problems: list[Problem]) -> Iterator[tuple[Wanted, RunP
     waiting = {run.session_id: run for run in task.runs}
     sources = {run.home.path: run.home for run in task.runs if not isinstance(run.home, LiveShard)}
     shards: Iterable[tuple[list[str], OpenShard]] = (
-        open_in_turn(sources.values(), waiting) if sources else [(list(waiting), open_home(task.runs[0].home))]
+        open_in_turn(sources.values(), waiting, task.options.redaction)
+        if sources
+        else [(list(waiting), open_home(task.runs[0].home, None))]
     )
     for session_ids, shard in shards:
         for run in filter(None, (waiting.pop(each, None) for each in session_ids)):
             try:
-                rows = SessionRows(shard, run.session_id, task.options.redaction)
+                rows = SessionRows(shard, run.session_id)
             except UnreadableError as error:
                 problems.append(Problem(run.session_id, str(error)))
             else:

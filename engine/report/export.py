@@ -74,7 +74,7 @@ def write_report(
                 raise TrailsiftError(
                     f"Session {run.id} has no screenshot to draw: nothing was recorded but its result."
                 )
-            parts = RunParts(SessionRows(open_home(sessions.homes[run.id]), run.id, redaction))
+            parts = RunParts(SessionRows(open_home(sessions.homes[run.id], redaction), run.id))
             files |= pictures.draw(run, parts, problems, notes)
         make_folder(folder)
         surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)

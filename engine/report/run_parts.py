@@ -69,7 +69,9 @@ class RunParts:
     @cached_property
     def timeline(self) -> Timeline:
         def read_text(name: str) -> str:
-            return self._session.hidden_text((self.file(name) or b"").decode("utf-8-sig", "replace"), "lines")
+            return self._session.shard.redacted(
+                self._session.id, (self.file(name) or b"").decode("utf-8-sig", "replace")
+            )
 
         return read_timeline(self._session, read_text, self._file_names)
 
@@ -93,10 +95,10 @@ class RunParts:
         refs = {ref for key in keys for ref in self._refs(key)} - {None}
         return "none" if not refs else "dropped" if refs == {DROPPED} else "kept"
 
-    def _payload(self, part: str, ref: int | None, rules: str) -> str | None:
+    def _payload(self, part: str, ref: int | None) -> str | None:
         if ref is None or ref == DROPPED:
             return None
-        return self._session.hidden_text(self._session.shard.payload(part, ref), rules)
+        return str(self._session.shard.payload(part, ref))
 
     @cached_property
     def _file_names(self) -> frozenset[str]:
@@ -153,10 +155,10 @@ class RunParts:
         return [
             {
                 "requestHeaders": _raw(sent_headers),
-                "requestBody": short if sent is None else self._payload("bodies", sent, "text"),
+                "requestBody": short if sent is None else self._payload("bodies", sent),
                 "requestBodyDropped": sent == DROPPED,
                 "responseHeaders": _raw(received_headers),
-                "responseBody": self._payload("bodies", received, "text"),
+                "responseBody": self._payload("bodies", received),
                 "responseBodyDropped": received == DROPPED,
             }
             for sent_headers, short, sent, received_headers, received in self._session.rows("network", *names)
@@ -172,7 +174,7 @@ class RunParts:
             elif ref is None:
                 event["data"] = _raw(envelope and envelope.replace(PROPERTIES_HOLE, properties or ""))
             else:
-                event["data"] = _raw(self._payload("bodies", ref, "json"))
+                event["data"] = _raw(self._payload("bodies", ref))
             events.append(event)
         texts = [bytes(event.get("data") or b"").decode() for event in events]
         keys = masked(texts)
@@ -186,7 +188,7 @@ class RunParts:
         cited_lines = pa.array([line for _, line in self._cited], pa.int64())
         shown = pa.concat_tables([earlier.filter(pc.is_in(earlier["line"], cited_lines)), log.slice(start)])
         file, line, layout, stamp, rest = (column.combine_chunks() for column in shown.columns)
-        texts = self._session.hidden(stamps.join(layout, stamp, rest), "text")
+        texts = stamps.join(layout, stamp, rest).to_pylist()
         return {"total": len(log), "lines": list(zip(file.to_pylist(), line.to_pylist(), texts, strict=True))}
 
     def _screen_text(self) -> list[dict[str, Any]]:
@@ -204,7 +206,7 @@ class RunParts:
         positions: dict[str, int] = {}
         by_file = {}
         for file, *refs in zip(self._log_files(), *map(self._refs, _TREES), strict=True):
-            for tree in filter(None, (self._payload("trees", ref, "json") for ref in refs)):
+            for tree in filter(None, (self._payload("trees", ref) for ref in refs)):
                 if tree in positions or _is_tree(jsonio.loads(tree)):
                     by_file[file] = positions.setdefault(tree, len(positions))
                     break
@@ -212,7 +214,7 @@ class RunParts:
 
     def _llm(self) -> dict[str, Any]:
         return {
-            file: {key: _raw(self._payload("llm", ref, "json")) for key, ref in zip(_TRANSCRIPT, refs, strict=True)}
+            file: {key: _raw(self._payload("llm", ref)) for key, ref in zip(_TRANSCRIPT, refs, strict=True)}
             for file, *refs in zip(self._log_files(), *map(self._refs, _TRANSCRIPT), strict=True)
             if refs != [None, None]
         }

@@ -62,10 +62,10 @@ class _Runs:
         if (home := self._homes.get(session_id)) is None:
             raise HTTPException(404, "Nothing was recorded of this run but its result.")
         key = home.entry.id if isinstance(home, LiveShard) else home.path
-        shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_home(home)
+        shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_home(home, self._redaction)
         if len(self._shards) > _SHARDS_HELD:
             del self._shards[next(iter(self._shards))]
-        return RunParts(SessionRows(shard, session_id, self._redaction), cited)
+        return RunParts(SessionRows(shard, session_id), cited)
 
     def part(self, session_id: str, name: str) -> Any:
         if name == "findings":

@@ -1,7 +1,6 @@
-"""One session's rows out of a shard, with secrets hidden if the shard still has them."""
+"""One session's rows out of a shard."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -12,22 +11,18 @@ from trailsift.snapshot.captures import FLAGS
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Source, read_source
 from trailsift.snapshot.formats.records import SessionRecords
-from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.privacy.passwords import Passwords
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES
+from trailsift.snapshot.schema import SHARD_TABLES
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import LiveShard
 from trailsift.snapshot.tables import parquet
-from trailsift.snapshot.tables.shard import MemoryShard, Shard
+from trailsift.snapshot.tables.shard import Shard
 from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 
 # Where a session can be opened with all that is left of it. It can be sent to a worker.
 Home = Source | LiveShard
-# Arrow finds suspect values far faster than Python does, but compiles its pattern again for each call.
-_WORTH_A_SCAN = 8000
 _SESSIONS_AT_ONCE = 8
-_SUMMARY = ("redacted", "kept", "started_at_ms", "captured", "captured_streams", *FLAGS.values())
+_SUMMARY = ("kept", "started_at_ms", "captured", "captured_streams", *FLAGS.values())
 
 
 class OpenShard:
@@ -61,8 +56,8 @@ class OpenShard:
         return pa.concat_arrays(pieces or [pa.array([], parquet.plain_schema(SHARD_TABLES[table]).field(name).type)])
 
 
-def _in_memory(sessions: Iterable[SessionRecords]) -> OpenShard:
-    builder = MemoryShardBuilder()
+def _in_memory(sessions: Iterable[SessionRecords], redaction: Redaction | None) -> OpenShard:
+    builder = MemoryShardBuilder(redaction)
     for records in sessions:
         if records.id not in builder.ids:
             builder.add(records, {})
@@ -73,75 +68,36 @@ def _records_in(source: Source) -> Iterator[SessionRecords]:
     return (records for records in read_source(source) if isinstance(records, SessionRecords))
 
 
-def open_home(home: Home) -> OpenShard:
-    """All the sessions of a store's shard or of a source. One that can no longer be read is left out."""
-    return OpenShard(StoredShard(home)) if isinstance(home, LiveShard) else _in_memory(_records_in(home))
+def open_home(home: Home, redaction: Redaction | None) -> OpenShard:
+    """All the sessions of a store's shard or of a source. One that can no longer be read is left out.
+
+    A store is redacted already, as `open_sessions` sees to.
+    """
+    return OpenShard(StoredShard(home)) if isinstance(home, LiveShard) else _in_memory(_records_in(home), redaction)
 
 
-def open_in_turn(sources: Iterable[Source], wanted: Collection[str]) -> Iterator[tuple[list[str], OpenShard]]:
+def open_in_turn(
+    sources: Iterable[Source], wanted: Collection[str], redaction: Redaction | None
+) -> Iterator[tuple[list[str], OpenShard]]:
     """The wanted sessions, a few at a time. Each source is read once, however many it holds."""
     found = (records for source in sources for records in _records_in(source) if records.id in wanted)
     while few := list(islice(found, _SESSIONS_AT_ONCE)):
-        yield [records.id for records in few], _in_memory(few)
+        yield [records.id for records in few], _in_memory(few, redaction)
 
 
 class SessionRows:
-    def __init__(self, opened: OpenShard, session_id: str, redaction: Redaction | None) -> None:
+    def __init__(self, opened: OpenShard, session_id: str) -> None:
         self.id = session_id
-        self.shard = shard = opened.shard
+        self.shard = opened.shard
         # A shard may hold a hundred thousand sessions, too many to make a row of each.
         cells = {name: opened.column("sessions", name, session_id).to_pylist() for name in _SUMMARY}
         if not cells["kept"]:
             raise UnreadableError(f"Session {session_id} can no longer be read where it was.")
-        self.summary = summary = {name: values[0] for name, values in cells.items()}
+        self.summary = {name: values[0] for name, values in cells.items()}
         self._opened = opened
-        self._redaction = None if summary["redacted"] else redaction
-        self._passwords = None
-        if self._redaction:
-            self._passwords = Passwords(shard.files[session_id] if isinstance(shard, MemoryShard) else _KeptTrees(self))
 
     def array(self, table: str, name: str) -> Any:
-        """A column as it is stored. Whatever is shown of it must go through `hidden`."""
         return self._opened.column(table, name, self.id)
 
     def rows(self, table: str, *names: str) -> Iterator[tuple[Any, ...]]:
-        rules = {each.name: "json" if each.type == "JSON" else each.redact for each in SHARD_TABLES[table].stored}
-        return zip(*(self.hidden(self.array(table, name), rules[name]) for name in names), strict=True)
-
-    def hidden(self, values: Any, rules: str | None) -> list[Any]:
-        """An Arrow array as a list, under the redaction rules of that name."""
-        listed: list[Any] = values.to_pylist()
-        if not (self._redaction and rules):
-            return listed
-        suspects = listed
-        if values.nbytes > _WORTH_A_SCAN:
-            suspects = values.filter(pc.match_substring_regex(values, self._redaction.trigger, ignore_case=True))
-            suspects = suspects.to_pylist()
-        changes = {value: getattr(self._redaction, rules)(value) for value in set(suspects) if value}
-        listed = [changes.get(value, value) for value in listed]
-        return [value and self._passwords.hide(value) for value in listed] if self._passwords else listed
-
-    def hidden_text(self, content: str, rules: str) -> str:
-        if self._redaction:
-            content = _redacted(self._redaction, rules, content)
-        return self._passwords.hide(content) if self._passwords else content
-
-
-class _KeptTrees(SessionFiles):
-    """The trees of an unredacted store, as the logs in which `Passwords` looks for password fields."""
-
-    def __init__(self, session: SessionRows) -> None:
-        super().__init__(session.id, session.id)
-        self._shard = session.shard
-        columns = [f"{column}_ref" for column, part in HEAVY_LOG_KEYS.values() if part == "trees"]
-        refs = {ref for column in columns for ref in session.array("trailblaze_logs", column).to_pylist()}
-        self.sizes = {f"{ref}_tree.json": 0 for ref in refs - {None, DROPPED}}
-
-    def _chunks(self, name: str) -> Iterator[bytes]:
-        yield self._shard.payload("trees", int(name.partition("_")[0])).encode()
-
-
-@lru_cache(maxsize=64)
-def _redacted(redaction: Redaction, rules: str, content: str) -> str:
-    """Trees and bodies recur from run to run."""
-    return str(getattr(redaction, rules)(content))
+        return zip(*(self.array(table, name).to_pylist() for name in names), strict=True)

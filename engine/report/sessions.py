@@ -28,6 +28,7 @@ from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.upkeep.redacting import redacted_copies, with_copies
 
 
 class Sessions(NamedTuple):
@@ -40,6 +41,8 @@ class Sessions(NamedTuple):
     paths: list[str]
     filter: SessionFilter | None
     recent: Recent
+    # What redaction found in each session that came from its own files. A survey reads those as they are.
+    secrets: Mapping[str, Sequence[str]]
 
 
 @contextmanager
@@ -59,13 +62,20 @@ def open_sessions(
         early = SessionFilter(build=filter.build) if filter and not any(map(needs_placing, batch.skips)) else None
         options = PackOptions(open_storage(scratch), redaction=redaction, filter=early or None, level=1)
         sources: dict[str, Source] = {}
+        secrets: dict[str, Sequence[str]] = {}
+
+        def on_packed(session_id: str, source: Source, found: Sequence[str]) -> None:
+            sources[session_id], secrets[session_id] = source, found
+
         loose = msgspec.structs.replace(batch, stores=[])
         if named := _sources_named(ids, batch.sources):
             loose.sources = named
             if batch.facts == Facts() and all(os.path.exists(source.path) for source in named):
                 paths = [source.path for source in named]
-        packed = pack_batch(loose, options, jobs, progress, on_packed=sources.__setitem__)
-        with open_database([scratch, *batch.stores]) as everything:
+        packed = pack_batch(loose, options, jobs, progress, on_packed=on_packed)
+        copies = redacted_copies(batch.stores if redaction else (), scratch, early, jobs)
+        paths = with_copies(paths, copies)
+        with open_database([scratch, *with_copies(batch.stores, copies)]) as everything:
             database = filtered(everything, filter)
             if ids:
                 database = database.only([find_session(each, database.session_ids) for each in ids])
@@ -73,7 +83,9 @@ def open_sessions(
             database = recent.database
             chosen = SessionFilter(session_ids=database.session_ids) if filter or ids or recent.older_runs else None
             unreadable = [*packed.unreadable, *everything.unreadable]
-            yield Sessions(database, _homes(database, sources), unreadable, packed.notes, paths, chosen, recent)
+            yield Sessions(
+                database, _homes(database, sources), unreadable, packed.notes, paths, chosen, recent, secrets
+            )
 
 
 def _homes(database: Database, sources: Mapping[str, Source]) -> dict[str, Home]:

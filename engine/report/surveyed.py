@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.privacy.values import Secrets
 from trailsift.snapshot.text import cut, plural
 from trailsift.surveys import ReportedFinding
 
@@ -93,7 +94,7 @@ def survey_batch(
         report = found
     surveyed.notes = [note for note in surveyed.notes if note not in sessions.notes]
     if redaction:
-        _redact(report, redaction)
+        _redact(report, redaction, sessions.secrets)
         surveyed.notes = list(map(redaction.text, surveyed.notes))
     surveyed.report = report if chosen.surveys else None
     _add_to_batch(batch, report, surveyed)
@@ -130,16 +131,17 @@ def _run_warnings(batch: Batch, sessions: Sessions, jobs: int | None, surveyed: 
     return None
 
 
-def _redact(report: SurveyReport, redaction: Redaction) -> None:
-    """Evidence is redacted already, but not what an author copies from a directory into a summary or data."""
+def _redact(report: SurveyReport, redaction: Redaction, secrets: Mapping[str, Sequence[str]]) -> None:
+    """A survey of a directory knows nothing of its secret values, and an author may copy any text into a finding."""
 
-    def hidden(value: Value) -> Value:
+    def hidden(value: Value, session_ids: Iterable[str]) -> Value:
         before = jsonio.dumps(value)
-        return value if (after := redaction.json(before)) == before else msgspec.json.decode(after, type=type(value))
+        after = redaction.hide(before, "json", Secrets(each for id in session_ids for each in secrets.get(id, ())))
+        return value if after == before else msgspec.json.decode(after, type=type(value))
 
-    report.sessions = list(map(hidden, report.sessions))
-    report.labels = list(map(hidden, report.labels))
-    report.label_errors = list(map(hidden, report.label_errors))
+    report.sessions = [hidden(result, [result.session.id]) for result in report.sessions]
+    report.labels = [hidden(label, label.runs) for label in report.labels]
+    report.label_errors = [hidden(error, secrets) for error in report.label_errors]
 
 
 def _for_page(finding: ReportedFinding[Any]) -> dict[str, Any]:

@@ -36,6 +36,7 @@ from trailsift.snapshot.tables.shard import Shard
 from trailsift.snapshot.unsure import could_pass, why_unsure
 from trailsift.surveys import Session, Summary, doubts
 from trailsift.surveys.evidence import redact, redact_json
+from trailsift.surveys.hidden import why_hidden
 from trailsift.surveys.session import Shared
 from trailsift.surveys.summary import summary_of
 
@@ -178,6 +179,8 @@ class _Worker:
             surveyed.telling[name] = list(source.touched)
         if self._job.write or name in self._job.watched:
             unseen = doubts.unseen(source, session._captures_asked())
+            if not any(finding.survey == name for finding in result.findings):
+                unseen.cut_off += why_hidden(source, session._searched)
             if unseen.lacking or unseen.cut_off:
                 lacking = {capture: redact(reason) for capture, reason in unseen.lacking.items()}
                 surveyed.unseen[name] = doubts.Unseen(lacking, list(map(redact, unseen.cut_off)))

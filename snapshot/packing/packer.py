@@ -1,7 +1,7 @@
 """`pack`: decides which sessions need packing, has workers write their shards, and commits them in one step."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -87,9 +87,9 @@ def pack_batch(
     jobs: int | None,
     progress: Progress | None = None,
     cluster: str | None = None,
-    on_packed: Callable[[str, Source], None] | None = None,
+    on_packed: Callable[[str, Source, Sequence[str]], None] | None = None,
 ) -> PackResult:
-    """`on_packed` is told the id and source of each session that was packed from its own files."""
+    """`on_packed` is told the id, source and secret values of each session that was packed from its own files."""
     job_count(jobs, 0)
     options.storage.create()
     options.facts = batch.facts

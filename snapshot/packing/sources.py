@@ -19,7 +19,9 @@ _LOOKED_UP_TOGETHER = 256
 
 
 class SourcePacker:
-    def __init__(self, options: PackOptions, ledger: Ledger, on_packed: Callable[[str, Source], None] | None) -> None:
+    def __init__(
+        self, options: PackOptions, ledger: Ledger, on_packed: Callable[[str, Source, Sequence[str]], None] | None
+    ) -> None:
         self.shards: list[NewShard] = []
         self.tombstones: list[Tombstone] = []
         self._options = options
@@ -123,7 +125,7 @@ class SourcePacker:
     def _count(self, packed: Packed, source: Source) -> None:
         entry, ledger = packed.entry, self._ledger
         if self._on_packed and source.has_parts and not entry.size:
-            self._on_packed(entry.id, source)
+            self._on_packed(entry.id, source, packed.secrets)
         ledger.result.input_bytes += packed.input_bytes
         ledger.result.problems += packed.problems
         ledger.dropped.update(packed.unlisted)

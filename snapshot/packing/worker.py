@@ -29,6 +29,8 @@ class _Worker:
     def __init__(self, task: PackTask) -> None:
         self.result = TaskResult()
         self._task = task
+        # How many of the packed sessions are in finished shards.
+        self._finished = 0
         self._options = task.options
         self._builder = self._new_builder()
 
@@ -39,6 +41,9 @@ class _Worker:
         if self._builder.entries:
             self.result.shards.append(NewShard(self._builder.finish(), self._builder.entries))
             self.result.redacted_values += self._builder.redacted_values
+            for packed in self.result.packed[self._finished :]:
+                packed.secrets = self._builder.secrets_of(packed.entry.id)
+            self._finished = len(self.result.packed)
 
     def _without_secrets(self, tags: dict[str, str]) -> dict[str, str]:
         """Tags are in a store's entries and commits too, where no sweep of its tables reaches."""

@@ -93,15 +93,5 @@ class Redaction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel")
         title, reason, metadata, tags = self.data([skip.title, skip.reason, skip.metadata, skip.tags], given)
         return msgspec.structs.replace(skip, title=title, reason=reason, metadata=metadata, tags=tags)
 
-    @property
-    def trigger(self) -> str:
-        return self.finder.trigger
-
-    def query(self, text: str) -> str:
-        return self.hide(text, "query")
-
-    def lines(self, text: str) -> str:
-        return self.hide(text)
-
 
 STANDARD = Redaction(version=VERSION)

@@ -44,6 +44,10 @@ class StoredShardBuilder(ShardBuilder):
     def redacted_values(self) -> int:
         return self._sweep.redacted_values if self._sweep else 0
 
+    def secrets_of(self, session_id: str) -> list[str]:
+        """Complete once the shard is finished."""
+        return list(self._sweep.secrets_of([session_id]).values) if self._sweep else []
+
     def add(self, found: SessionRecords | Bundle, tags: Mapping[str, str], kept: Collection[str]) -> SessionEntry:
         """The entry has version 0, and so does not count, until the pack accepts it."""
         entry = self._bundle_entry(found, tags) if isinstance(found, Bundle) else self._session_entry(found, tags, kept)

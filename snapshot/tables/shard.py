@@ -80,6 +80,10 @@ class Shard(ABC):
     def directory(self, session_id: str) -> str | None:
         return None
 
+    def redacted(self, session_id: str, text: str) -> str:
+        """Text from `read_file`, redacted as the tables are. A store's files are so already."""
+        return text
+
     def rows(self, table: str) -> list[dict[str, Any]]:
         return [row for group in self.row_groups(table) for row in parquet.rows_of(group.table())]
 
@@ -122,6 +126,10 @@ class MemoryShard(Shard):
         self.paths: dict[str, str] = {}
         # Not every format has files for each session.
         self.files: dict[str, SessionFiles] = {}
+        self.redact: Callable[[str, str], str] | None = None
+
+    def redacted(self, session_id: str, text: str) -> str:
+        return self.redact(session_id, text) if self.redact else text
 
     def row_groups(self, table: str) -> Sequence[RowGroup]:
         return self.groups.get(table, ())

@@ -173,7 +173,7 @@ class ShardBuilder(ABC):
 
 
 class MemoryShardBuilder(ShardBuilder):
-    """Heavy keys and body files stay on disk until they are asked for, and are redacted then. Whole files never are."""
+    """Heavy keys and body files stay on disk until they are asked for, and are redacted then."""
 
     def __init__(self, redaction: Redaction | None = None) -> None:
         super().__init__(redaction)
@@ -225,6 +225,7 @@ class MemoryShardBuilder(ShardBuilder):
 
     def finish(self) -> MemoryShard:
         self._flush()
+        self.shard.redact = partial(_hidden, self._sweep) if self._sweep else None
         return self.shard
 
 

@@ -1,7 +1,7 @@
 """Today's redaction rules for what a store holds already. Nothing here loads PyArrow."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -51,20 +51,29 @@ def outdated_sessions(shards: Iterable[LiveShard]) -> int:
     return sum(entry.session_count for entry in entries if entry.redaction and entry.redaction.is_outdated)
 
 
-def under_todays_rules(
-    location: str, scratch: str, filter: SessionFilter | None = None, jobs: int | None = None
-) -> str:
-    """The store if today's rules redacted it, and otherwise a redacted copy below `scratch`.
+def redacted_copies(
+    stores: Iterable[str], scratch: str, filter: SessionFilter | None = None, jobs: int | None = None
+) -> dict[str, str]:
+    """For each store that today's rules have not redacted, by its location, a redacted copy below `scratch`.
 
-    The copy has at least the sessions that pass the filter, and no survey results.
+    A copy has at least the sessions that pass the filter, and no survey results.
     """
+    copies = {open_storage(store).location: _redacted_copy(store, scratch, filter, jobs) for store in stores}
+    return {location: copy for location, copy in copies.items() if copy}
+
+
+def with_copies(paths: Iterable[str], copies: Mapping[str, str]) -> list[str]:
+    return [copies.get(open_storage(path).location, path) if copies else path for path in paths]
+
+
+def _redacted_copy(location: str, scratch: str, filter: SessionFilter | None, jobs: int | None) -> str | None:
     state, redacting = StoreState(location), Redacting()
     shards, skips = state.live_shards(filter and replace(filter, where=None)), list(state.skips.values())
     commit = Commit.new()
     commit.skipped = redacting.skips(skips)
     if commit.skipped == skips and not any(redacting.concerns(entry) for shard in shards for entry in shard.entries):
-        return location
-    storage = open_storage(os.path.join(scratch, random_name()))
+        return None
+    storage = open_storage(os.path.join(scratch, f".{random_name()}"))
     storage.create()
     pieces = [piece for shard in shards for piece in redacting.pieces(shard)]
     commit.shards = rewrite_all(plan_rewrites(storage, pieces), jobs)

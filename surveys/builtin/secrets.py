@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from trailsift.snapshot.privacy.redaction import MARKER, STANDARD
@@ -26,7 +26,7 @@ class SecretInUrl:
 @survey(warning=True)
 def secrets_in_urls(session: Session) -> Iterator[Finding[SecretInUrl]]:
     """Passwords, tokens and keys that were sent as part of a URL."""
-    leaks = session.network.filter(url=_may_hold_a_secret(), where=_secret_names)
+    leaks = session.network.filter(url=_holds_a_secret, where=_secret_names)
     for endpoint, requests in grouped(leaks, endpoint_of).items():
         names = sorted({name for request in requests for name in _secret_names(request)})
         yield Finding(
@@ -36,9 +36,9 @@ def secrets_in_urls(session: Session) -> Iterator[Finding[SecretInUrl]]:
         )
 
 
-@cache
-def _may_hold_a_secret() -> re.Pattern[str]:
-    return re.compile(rf"{STANDARD.finder.trigger}|{re.escape(MARKER)}", re.IGNORECASE | re.ASCII)
+@lru_cache(maxsize=4096)
+def _holds_a_secret(url: str) -> bool:
+    return MARKER in STANDARD.url(url)
 
 
 def _secret_names(request: Request) -> list[str]:
