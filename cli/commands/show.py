@@ -33,10 +33,12 @@ def run(
     from trailsift.engine.insights.records import show_record
     from trailsift.engine.insights.timeline import show_session
     from trailsift.engine.insights.wording import excerpt_page, timeline_page
+    from trailsift.snapshot.upkeep.redacting import with_session_redacted
 
-    if place is None:
-        timeline = show_session(store, session, filter, everything=everything)
-        show_answer(timeline, timeline_page(timeline), format)
-    else:
-        excerpt = show_record(store, session, place, filter, context=context)
-        show_answer(excerpt, excerpt_page(excerpt), format)
+    with with_session_redacted(store, session) as inputs:
+        if place is None:
+            timeline = show_session(inputs, session, filter, everything=everything)
+            show_answer(timeline, timeline_page(timeline), format)
+        else:
+            excerpt = show_record(inputs, session, place, filter, context=context)
+            show_answer(excerpt, excerpt_page(excerpt), format)

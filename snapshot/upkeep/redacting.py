@@ -1,14 +1,16 @@
 """Today's redaction rules for what a store holds already. Nothing here loads PyArrow."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 import msgspec
 
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.inputs.storage import open_storage, random_name
+from trailsift.snapshot.inputs.storage import is_store, open_storage, random_name
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.store.commits import Commit, write_commit
 from trailsift.snapshot.store.entries import SessionEntry
@@ -73,9 +75,25 @@ def _redacted_copy(location: str, scratch: str, filter: SessionFilter | None, jo
     commit.skipped = redacting.skips(skips)
     if commit.skipped == skips and not any(redacting.concerns(entry) for shard in shards for entry in shard.entries):
         return None
+    return _written(commit, [piece for shard in shards for piece in redacting.pieces(shard)], scratch, jobs)
+
+
+@contextmanager
+def with_session_redacted(location: str, part_of_id: str) -> Iterator[list[str]]:
+    """Inputs that show what `location` does, with today's rules for the sessions that have this in their id."""
+    redacting, pieces = Redacting(), list[Piece]()
+    for shard in StoreState(location).live_shards() if is_store(location) else ():
+        older = filter(redacting.concerns, shard.entries)
+        if chosen := [entry for entry in older if any(part_of_id in each for each in entry.session_ids)]:
+            pieces += redacting.pieces(LiveShard(shard.storage, shard.entry, chosen))
+    with TemporaryDirectory(prefix="trailsift-") as scratch:
+        # Of two stores that have the same session, the first counts.
+        yield [_written(Commit.new(), pieces, scratch, 1), location] if pieces else [location]
+
+
+def _written(commit: Commit, pieces: list[Piece], scratch: str, jobs: int | None) -> str:
     storage = open_storage(os.path.join(scratch, f".{random_name()}"))
     storage.create()
-    pieces = [piece for shard in shards for piece in redacting.pieces(shard)]
     commit.shards = rewrite_all(plan_rewrites(storage, pieces), jobs)
     write_commit(storage, commit)
     return storage.location
