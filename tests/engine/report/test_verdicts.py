@@ -62,11 +62,11 @@ def test_what_is_one_test_and_what_is_a_retry(tab, viewer, zipped, script, skip,
     script("kiosk", at=1, trailConfig={"id": "login", "target": "kiosk"}).end()
     script("visa", at=2).end("Failed").write("session_result.json", {"test_key": "pay[visa]"})
     script("amex", at=3).end().write("session_result.json", {"test_key": "pay[amex]"})
-    for name in ("cancelled", "endless", "skipped"):
+    for name in ("cancelled", "endless", "parked"):
         script(name, name, at=4).end("Failed")
     script("cancelled_retry", "cancelled", at=5).end("Cancelled")
     script("endless_retry", "endless", at=5)
-    skip("skipped", "Quarantined", at=5)
+    skip("parked", "Quarantined", at=5)
     script("on_a", "moved", at=6).end("Failed")
     script("on_b", "moved", at=6, instance="b").end().write("session_result.json", {"replaced_session_ids": ["on_a"]})
     script("hangs", "hangs", at=7).begin("Wait")
@@ -74,7 +74,7 @@ def test_what_is_one_test_and_what_is_a_retry(tab, viewer, zipped, script, skip,
 
     page = report()
     assert {row["session_id"][:9]: row["verdict"] for row in results(page)} == {
-        **dict.fromkeys(["pos", "visa", "cancelled", "endless", "skipped"], "failed"),
+        **dict.fromkeys(["pos", "visa", "cancelled", "endless", "parked"], "failed"),
         "kiosk": "passed",
         "amex": "passed",
         "on_b": "passed_on_retry",

@@ -213,7 +213,7 @@ export function overview({ batch }) {
           flaky.length > 0 && "oldest run first",
           flaky.length ? histories(batch, flaky) : empty(steady),
         ),
-        broken.length > 0 && card("Broken tests", "failing every time", histories(batch, broken)),
+        broken.length > 0 && card("Broken tests", "failing ever since the build named", histories(batch, broken)),
       ),
     ),
     leftOut,

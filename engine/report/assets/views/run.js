@@ -88,7 +88,12 @@ function reason(run) {
 function heading(batch, run) {
   const attempts = run.judged?.chains.find((chain) => chain.includes(run)) ?? [run];
   const baseline = hasTimeline({ run }) && baselineFor(batch, run);
-  const about = [run.device, run.build && buildName(run.build), date(run.startedAtMs), duration(run.durationMs)];
+  const about = [
+    run.device,
+    run.build && buildName(run.build),
+    date(run.startedAtMs),
+    run.durationMs != null && duration(run.durationMs),
+  ];
   const attempt = (other) =>
     other === run
       ? h("span.chip.accent", `Attempt ${other.attempt}`)
