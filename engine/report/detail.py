@@ -18,7 +18,7 @@ from trailsift.engine.report.files import write_file
 from trailsift.engine.report.images import folder_name, for_embedding
 from trailsift.engine.report.page import block_size, packed
 from trailsift.engine.report.run_parts import MOST_LOG_LINES, RunParts
-from trailsift.engine.report.session_rows import Home, OpenShard, SessionRows, open_home, open_in_turn
+from trailsift.engine.report.session_rows import Home, OpenShard, SessionRows, key_of, open_home, open_in_turn
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.parallel.workers import even_runs, job_count, map_in_order, rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
@@ -78,16 +78,10 @@ class _Made(NamedTuple):
 
 def _in_tasks(runs: Sequence[Wanted], jobs: int | None) -> tuple[list[Sequence[Wanted]], int]:
     """A store's shard is one task, and sources are shared out evenly, each with all its runs."""
-    by_shard: dict[str, list[Wanted]] = {}
-    by_source: dict[str, list[Wanted]] = {}
+    by_shard: dict[tuple[str, str], list[Wanted]] = {}
+    by_source: dict[tuple[str, str], list[Wanted]] = {}
     for run in runs:
-        home = run.home
-        group = (
-            by_shard.setdefault(home.entry.id, [])
-            if isinstance(home, LiveShard)
-            else by_source.setdefault(home.path, [])
-        )
-        group.append(run)
+        (by_shard if isinstance(run.home, LiveShard) else by_source).setdefault(key_of(run.home), []).append(run)
     loose = sum(map(len, by_source.values()))
     count = job_count(jobs, loose + (len(runs) - loose) // 4)
     shares = ([run for own in share for run in own] for share in even_runs(list(by_source.values()), count))
@@ -96,7 +90,7 @@ def _in_tasks(runs: Sequence[Wanted], jobs: int | None) -> tuple[list[Sequence[W
 
 def _opened(task: _Task, problems: list[Problem]) -> Iterator[tuple[Wanted, RunParts]]:
     waiting = {run.session_id: run for run in task.runs}
-    sources = {run.home.path: run.home for run in task.runs if not isinstance(run.home, LiveShard)}
+    sources = {key_of(run.home): run.home for run in task.runs if not isinstance(run.home, LiveShard)}
     shards: Iterable[tuple[list[str], OpenShard]] = (
         open_in_turn(sources.values(), waiting, task.options.redaction)
         if sources

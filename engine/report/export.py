@@ -111,7 +111,9 @@ def _fill(batch: Batch, surveyed: Surveyed, homes: dict[str, Home], options: Opt
         chunks.setdefault(f"findings-{position // _RUNS_PER_FINDINGS_BLOCK}", {})[position] = findings
     # Findings are what labels open to, and cost little, so they rank well ahead of their runs' steps.
     blocks = [(min(map(places.__getitem__, chunk)) / 4 + 0.1, key, packed(chunk)) for key, chunk in chunks.items()]
-    room = options.size - page_size("report") - block_size("batch", packed(batch)) - _RESERVE
+    room = 0
+    if wanted or blocks:
+        room = options.size - page_size("report") - block_size("batch", packed(batch)) - _RESERVE
     detail = Detail(wanted, blocks, options._replace(size=max(0, room)))
     lost_findings = sum(len(chunk) for key, chunk in chunks.items() if key not in detail.blocks)
     batch.left_out = detail.left_out() | ({"findings": lost_findings} if lost_findings else {})

@@ -11,6 +11,7 @@ from trailsift.engine.report.runs import read_ci, read_judged
 from trailsift.engine.report.sessions import Sessions
 from trailsift.engine.report.verdicts import fill_batch
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.text import plural
 
@@ -24,6 +25,7 @@ def _title(inputs: Sequence[str]) -> str:
     return jsonio.whole_characters(", ".join(names) + (f" and {len(inputs) - 3:,} more" if len(inputs) > 3 else ""))
 
 
+@rare_collections()
 def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction: Redaction | None) -> Batch:
     def hidden(masked: str | None) -> str | None:
         # Some rules know a secret by its digits, which masking has taken.

@@ -20,7 +20,7 @@ from trailsift.engine.report.batch import Batch
 from trailsift.engine.report.overview import older_note, positions_of, read_batch
 from trailsift.engine.report.page import page
 from trailsift.engine.report.run_parts import PARTS, RunParts
-from trailsift.engine.report.session_rows import OpenShard, SessionRows, open_home
+from trailsift.engine.report.session_rows import OpenShard, SessionRows, key_of, open_home
 from trailsift.engine.report.sessions import Sessions, open_sessions
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.engine.sql.description import schema
@@ -28,7 +28,6 @@ from trailsift.engine.sql.sandbox import Sandbox
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
-from trailsift.snapshot.store.state import LiveShard
 
 _LOOPBACK = "127.0.0.1"
 _SHARDS_HELD = 2
@@ -49,7 +48,7 @@ class _Runs:
         self._surveyed = surveyed
         self._redaction = redaction
         self._lock = threading.Lock()
-        self._shards: dict[str, OpenShard] = {}
+        self._shards: dict[tuple[str, str], OpenShard] = {}
         self._parts = lru_cache(maxsize=1)(self._open)
 
     def _position(self, session_id: str) -> int:
@@ -61,7 +60,7 @@ class _Runs:
         cited = self._surveyed.cited_lines(self._position(session_id))
         if (home := self._homes.get(session_id)) is None:
             raise HTTPException(404, "Nothing was recorded of this run but its result.")
-        key = home.entry.id if isinstance(home, LiveShard) else home.path
+        key = key_of(home)
         shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_home(home, self._redaction)
         if len(self._shards) > _SHARDS_HELD:
             del self._shards[next(iter(self._shards))]

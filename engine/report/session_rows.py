@@ -56,6 +56,11 @@ class OpenShard:
         return pa.concat_arrays(pieces or [pa.array([], parquet.plain_schema(SHARD_TABLES[table]).field(name).type)])
 
 
+def key_of(home: Home) -> tuple[str, str]:
+    """Several sources may come from one file."""
+    return ("", home.entry.id) if isinstance(home, LiveShard) else (home.path, home.name)
+
+
 def _in_memory(sessions: Iterable[SessionRecords], redaction: Redaction | None) -> OpenShard:
     builder = MemoryShardBuilder(redaction)
     for records in sessions:

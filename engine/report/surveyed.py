@@ -92,6 +92,8 @@ def survey_batch(
         return surveyed
     else:
         report = found
+        # Nothing but the page is made of these.
+        report.sessions = [each for each in found.sessions if each.findings or each.errors or each.inconclusive]
     surveyed.notes = [note for note in surveyed.notes if note not in sessions.notes]
     if redaction:
         _redact(report, redaction, sessions.secrets)
@@ -111,7 +113,8 @@ def _run_warnings(batch: Batch, sessions: Sessions, jobs: int | None, surveyed: 
 
     try:
         loaded = load_surveys()
-        own = [each for each in loaded.surveys if each.warning]
+        builtin = load_surveys(builtin=True).surveys
+        own = [each for each in loaded.surveys if each.warning and each not in builtin]
         # The built-in ones read captures, and so have nothing to say of a bare result.
         only_recorded = not own and len(sessions.homes) < sessions.database.session_count
         if own or sessions.homes:
