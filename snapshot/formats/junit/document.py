@@ -14,7 +14,7 @@ from trailsift.snapshot.times import epoch_ms
 
 SUITES = ("testsuite", "testsuites")
 _SUITE_TAG = re.compile(rb"<testsuites?[\s/>]")
-_TIME_STAMP = re.compile(rb"""\stimestamp\s*=\s*["']([^"'<]{1,64})["']""")
+_TIME_STAMP = re.compile(rb"""<test(?:suite|case)[^<]*?\stimestamp\s*=\s*["']([^"'<]{1,64})["']""")
 _CUT_OFF = {
     expat.errors.codes[message]
     for message in (
@@ -132,9 +132,8 @@ def time_ms(stamp: str | None) -> int | None:
 
 def first_time_ms(data: bytes) -> int | None:
     """The first time stamp in a file, found without parsing it."""
-    at = data.find(b"timestamp")
-    found = _TIME_STAMP.search(data, at - 1) if at > 0 else None
-    return time_ms(found[1].decode(errors="replace")) if found else None
+    stamps = _TIME_STAMP.finditer(data) if b"timestamp" in data else ()
+    return next(filter(None, (time_ms(found[1].decode(errors="replace")) for found in stamps)), None)
 
 
 class _Reader:

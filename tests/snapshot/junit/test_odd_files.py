@@ -109,6 +109,12 @@ def test_a_file_with_no_time_takes_its_own_and_says_so(tmp_path, stamp):
     ]
 
 
+def test_the_time_of_a_file_is_its_first_real_one_and_never_one_that_a_test_printed(tmp_path):
+    unloaded = suite(case("a", '<system-out>said timestamp="2020-01-01T00:00:00"</system-out>'), time="1970-01-01")
+    file = write_xml(tmp_path / "a.xml", f"<testsuites>{unloaded}{suite(case('b'))}</testsuites>")
+    assert rows(file, "SELECT DISTINCT build, metadata ->> 'time_source' FROM sessions") == [("2026-03-01", None)]
+
+
 def test_of_a_huge_output_the_start_and_end_are_kept_and_the_loss_is_known(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "OUTPUT_CHARACTERS", 20)
     output = "".join(f"l{line:03}\n" for line in range(2, 102))

@@ -10,6 +10,7 @@ import pytest
 from support import cli
 from support.junit import FAILING_SURVEY, write_builds
 from support.s3 import free_ports
+from support.shop import RECORDINGS
 from support.stores import contents, write_session
 
 distributed = pytest.importorskip("distributed")
@@ -80,6 +81,13 @@ def test_a_cluster_gives_what_one_machine_gives_also_when_a_worker_is_killed(clu
         arguments = (source, "--surveys", tmp_path / "failing_survey.py")
         assert (found := report(*arguments, *on_cluster)) == report(*arguments, "-j", 1)
         assert sum(len(session["findings"]) for session in found["sessions"]) == 9
+
+    for recorded in (RECORDINGS / "1.66", RECORDINGS / "pytest"):
+        stores = [tmp_path / f"{recorded.name}-{where}" for where in ("local", "store")]
+        cli("pack", recorded, "--out", stores[0])
+        cli("pack", recorded, "--out", stores[1], *on_cluster)
+        assert contents(stores[1]) == contents(stores[0]) != {}
+        assert report(recorded, "--builtin", *on_cluster) == report(recorded, "--builtin", "-j", 1)
 
     trigger = tmp_path / "trigger"
     (tmp_path / "fatal_survey.py").write_text(FATAL_SURVEY.format(trigger=str(trigger)))
