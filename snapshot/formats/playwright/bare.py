@@ -24,8 +24,8 @@ _LONGEST_FOLDER_NAMES = (60, 100)
 @dataclass
 class Bare:
     attempt: Attempt
-    # Whether Playwright Test recorded it, and not pytest or a program of the user's own.
-    has_runner: bool
+    # Whether it is of a release of Playwright Test whose traces lack `test.fail()` and skips.
+    lacks_annotations: bool
     # Whether its folder is named as a runner names them, so that the folders beside it are of the same run.
     is_in_place: bool = False
     # Whether the attempt's key is the test's own, and not a stand-in.
@@ -56,7 +56,8 @@ def bare_attempt(results: Results) -> Bare:
     project = project_in_folder(attempt, folder) if path else None
     stated = _PROJECT.search(heads[RUNNER_FILE])
     attempt.project = stated[1].decode(errors="replace") if stated else browser if project is None else project
-    return Bare(attempt, True, is_in_place=project is not None, is_named=bool(path))
+    lacks_annotations = not any("annotations" in event for event in events)
+    return Bare(attempt, lacks_annotations, is_in_place=project is not None, is_named=bool(path))
 
 
 def name_by_siblings(found: Mapping[Results, Bare]) -> None:

@@ -7,8 +7,8 @@ from operator import eq
 from pathlib import Path
 
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.inputs.files import SessionFiles, digest, inside
-from trailsift.snapshot.inputs.folders import DiskFolder, File, Folder
+from trailsift.snapshot.inputs.files import CHUNK_BYTES, SessionFiles, digest, inside
+from trailsift.snapshot.inputs.folders import DiskFolder, File, Folder, LooseFile
 
 # It has the page's text at a failure, and also what was in its password fields, which only a trace can tell.
 ERROR_CONTEXT = "attachments/error-context.md"
@@ -33,8 +33,11 @@ def as_utf8(data: bytes) -> bytes:
     return data.decode("utf-16", "replace").encode() if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else data
 
 
-def head_of(file: File) -> bytes:
-    return as_utf8(next(file.chunks(), b""))
+def head_of(file: File, length: int = CHUNK_BYTES) -> bytes:
+    if isinstance(file, LooseFile) and length < CHUNK_BYTES:
+        with file.input.identified().open() as opened:
+            return as_utf8(opened.read(length))
+    return as_utf8(next(file.chunks(), b"")[:length])
 
 
 def size_of(file: File | Folder) -> int | None:

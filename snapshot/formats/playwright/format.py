@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.formats.format import Batch, Format, Offer
 from trailsift.snapshot.formats.junit import runners
 from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Kind, Report, Results
@@ -15,9 +15,10 @@ from trailsift.snapshot.inputs.folders import File, Folder
 
 _MAY_BE_A_REPORT = re.compile(r".*\.(json|xml)|report.*\.jsonl|index\.html", re.IGNORECASE)
 _LEFT_BY_AN_ATTEMPT = re.compile(r"test-(failed|finished)-\d+\.png|error-context\.md")
+_XML_HEAD_BYTES = 4096
 _BESIDE = {Kind.BLOB: ("resources",), Kind.HTML: ("data", "trace")}
 # A report that was redirected from standard output may come after the lines of npm or dotenv.
-_JSON = re.compile(rb'^(?:\xef\xbb\xbf)?\{\s*"config"\s*:\s*\{.*?"forbidOnly"', re.MULTILINE | re.DOTALL)
+_JSON = re.compile(rb'^(?:\xef\xbb\xbf)?\{\s*"config"\s*:\s*\{', re.MULTILINE)
 _JUNIT = re.compile(
     rb'<testsuites id="[^"]*" name="[^"]*" tests="\d+" failures="\d+" skipped="\d+" errors="\d+" time="[^"]*">\s*'
     rb'<testsuite name="[^"]*\.[cm]?[jt]sx?" timestamp="[^"]*" hostname="'
@@ -73,15 +74,14 @@ def _may_be_a_trace(file: File) -> bool:
 
 def _kind_of(file: File) -> Kind | None:
     try:
+        if file.name.lower().endswith(".xml"):
+            return Kind.JUNIT if _JUNIT.search(head_of(file, _XML_HEAD_BYTES)) else None
         head = head_of(file)
-    except (UnreadableError, OSError):
+    except (UnreadableError, StoreError, OSError):
         return None
+    if file.name.lower().endswith((".html", ".htm")):
+        is_report = b"<title>Playwright Test Report</title>" in head or b"playwrightReportBase64" in head
+        return Kind.HTML if is_report else None
     if b'"onBlobReportMetadata"' in head[:100]:
         return Kind.BLOB
-    # Every XML file of a long history comes by here, and the pattern is slow to fail.
-    if b'"forbidOnly"' in head and _JSON.search(head):
-        return Kind.JSON
-    if _JUNIT.search(head[:4096]):
-        return Kind.JUNIT
-    is_html = b"<title>Playwright Test Report</title>" in head or b"playwrightReportBase64" in head
-    return Kind.HTML if is_html and file.name.lower().endswith((".html", ".htm")) else None
+    return Kind.JSON if b'"forbidOnly"' in head and _JSON.search(head) else None

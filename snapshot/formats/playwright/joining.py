@@ -207,6 +207,8 @@ class _Joiner:
             plain = session_id(source.attempt, source.attempt.start_ms)
             source.id = session_id(source.attempt, source.attempt.start_ms, twins[plain])
             twins[plain] += 1
+            # A path names one source, and a report gives many.
+            source.path += f"#{source.id}" if source.report else ""
         self._batch.notes += counted(self._notes)
         return list(self._sources)
 
@@ -241,6 +243,9 @@ class _Joiner:
                     for name in results.others:
                         if results.folder and (file := find(results.folder, name)):
                             source.attachments[ERROR_CONTEXT if name.endswith(".md") else f"attachments/{name}"] = file
+                    if self._bare[results].lacks_annotations:
+                        said = "In {} of an older Playwright, a skip looks like a pass and test.fail() like a failure."
+                        self._notes.append(Note(f"{said} Pack the run's report too.", "trace"))
                     yield results, source
             elif not self._reports:
                 self._notes.append(Note("Passed over {} of Playwright's with neither a trace nor a report.", "folder"))

@@ -82,15 +82,19 @@ class Screens:
         if type(node) is str:
             history[-1].append(node)
             return node
-        match node:
-            case [[int(ago), int(index)]] if 0 < ago < len(history) and 0 <= index < len(history[-1 - ago]):
-                return history[-1 - ago][index]
-            case [str(tag), *rest]:
-                children = [self._visit(child, history) for child in rest[1:]]
-                element = self._element(tag.upper(), members(rest[0]) if rest else {}, children)
-                history[-1].append(element)
-                return element
-        return _NOTHING
+        if type(node) is not list or not node:
+            return _NOTHING
+        if type(first := node[0]) is str:
+            children = [self._visit(child, history) for child in node[2:]]
+            element = self._element(first.upper(), members(node[1]) if len(node) > 1 else {}, children)
+            history[-1].append(element)
+            return element
+        try:
+            ago, index = first
+            return history[-1 - ago][index]  # type: ignore[no-any-return]
+        except (LookupError, TypeError, ValueError):
+            # The snapshot that it refers to is on a line that could not be read.
+            return _NOTHING
 
     def _element(self, tag: str, attributes: dict[str, Any], children: list[_Node]) -> _Element:
         if tag in _UNSEEN and "__playwright_shadow_root_" not in attributes:
