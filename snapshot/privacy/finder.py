@@ -34,19 +34,19 @@ class Finder:
         self._after_version_1 = after_version_1
         self._remembered = lru_cache(maxsize=8192)(self._in_text)
 
-    def find(self, text: str, rules: str) -> list[Span]:
-        """`rules` says what the text is known to be, as a column of the schema does."""
-        spans = self._find(text, rules)
+    def find(self, text: str, rules: str, *, is_suspect: bool = False) -> list[Span]:
+        """`rules` says what the text is known to be, as a column of the schema does. A suspect has the trigger."""
+        spans = self._find(text, rules, is_suspect)
         if spans and MARKER[1:-1] in text:
             return [span for span in spans if text[span.start : span.end].strip("[]") != MARKER[1:-1]]
         return spans
 
-    def _find(self, text: str, rules: str) -> list[Span]:
+    def _find(self, text: str, rules: str, is_suspect: bool) -> list[Span]:
         if rules == "name":
             return list(shapes.find_shapes(text))
         if rules in ("text", "lines"):
             return self._text(text)
-        if not self._triggered(text.lower()):
+        if not (is_suspect or self._triggered(text.lower())):
             return []
         if rules == "json":
             return self._json(text, 0)

@@ -63,8 +63,8 @@ _ISSUERS = re.compile(
 TRIGGER = (
     "|".join(rf"{start.lower()}[\w-]{{8}}" for start in ("eyJ", *_PROVIDERS))
     + r"|hooks\.slack|/api/webhooks/|telegram\.org/bot|/services/t|basic(?: |%20)+[\w+/]{6}|://[^/?#\s]*@"
-    + r"|(?:^|[^0-9a-z.]|%[0-9a-f]{2}|\\[nrt])[2-6][0-9]{3}"
-    + r"(?:[0-9]{10}|[ +-][0-9]{4}[ +-][0-9]{4}[ +-]|[ +-][0-9]{6}[ +-][0-9]{4}|%20[0-9]{4})"
+    + r"|(?:^|[^0-9a-z.-]|%[0-9a-f]{2}|\\[nrt])[2-6][0-9]{3}"
+    + r"(?:[0-9]{10,12}(?:[^0-9a-z]|$)|[ +-][0-9]{4}[ +-][0-9]{4}[ +-][0-9]{4}|[ +-][0-9]{6}[ +-][0-9]{4}|%20[0-9]{4})"
 )
 _TRIGGERED = re.compile(f"{TRIGGER}|bearer|private key")
 

@@ -23,8 +23,11 @@ from trailsift.snapshot.schema import Column, Table
 _NAMES = frozenset(("test_key", "trail_id", "test_method", "host", "capture_advice"))
 # With more, RE2's automaton outgrows its memory, and it falls back on a far slower search.
 _NEEDLES_AT_ONCE = 400
+_SEARCHED_AT_ONCE = 8 << 20
 _WITNESS_BYTES = 4 << 20
 _KEY_LINE = re.compile(r"(?:^|\s)([A-Za-z0-9+/=]{4,})\s*$")
+# Screens say "Forgot password" all the time. Plain words there are no reason to read a whole log or tree.
+_CAPTION = r'"(?:text|label|hintText|contentDescription|accessibilityText)": ?"(?:(?:[A-Z]?[a-z]+|PIN|OTP|CVV)[ ?.]*)+"'
 _KEY_LINES = 200
 
 
@@ -124,6 +127,10 @@ def _with(values: Any, changes: dict[int, Any]) -> Any:
     return pc.replace_with_mask(values, mask, pa.array([changes[at] for at in positions], values.type))
 
 
+def _joined(values: Any) -> Any:
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
 def _cells_of(group: Group) -> Iterator[_Cells]:
     for column in group.table.stored:
         if (rules := rules_of(column)) and (cells := group.rows[column.name]).null_count < len(cells):
@@ -135,9 +142,18 @@ def _cells_of(group: Group) -> Iterator[_Cells]:
 
 
 def _matching(arrays: Sequence[Any], pattern: str, *, ignore_case: bool = False) -> Iterator[list[int]]:
-    """For each array, the positions that match. All go into one call, since each call compiles the pattern again."""
-    chunks = [chunk.view(pa.binary()) for each in arrays for chunk in getattr(each, "chunks", [each])]
-    matches = pc.match_substring_regex(pa.chunked_array(chunks, pa.binary()), pattern, ignore_case=ignore_case)
+    """For each array, the positions that match. Arrow compiles the pattern for every chunk, so they are joined."""
+    lots: list[list[Any]] = [[]]
+    size = 0
+    for chunk in (chunk.view(pa.binary()) for each in arrays for chunk in getattr(each, "chunks", [each])):
+        if size >= _SEARCHED_AT_ONCE:
+            lots.append([])
+            size = 0
+        lots[-1].append(chunk)
+        size += chunk.nbytes
+    joined = (pa.concat_arrays(lot) for lot in lots if lot)
+    found = [pc.match_substring_regex(each, pattern, ignore_case=ignore_case) for each in joined]
+    matches = pa.chunked_array(found, pa.bool_())
     start = 0
     for each in arrays:
         yield pc.indices_nonzero(matches.slice(start, len(each))).to_pylist() if len(each) else []
@@ -183,17 +199,24 @@ class Sweep:
         witnesses, self._witnesses, self._witness_bytes = self._witnesses, [], 0
         arrays = [*(texts for _, texts in witnesses), *(cells.values for cells in columns)]
         suspects = _matching(arrays, self._finder.trigger, ignore_case=True)
-        for (session_id, texts), positions in zip(witnesses, suspects, strict=False):
-            spans = (span for at in positions for span in self._finder.find(texts[at].as_py(), "text"))
+        for (session_id, told), positions in zip(witnesses, suspects, strict=False):
+            spans = (span for at in positions for span in self._finder.find(told[at].as_py(), "text"))
             self.learn(session_id, (value for span in spans for value in span.values))
-        for cells, positions in zip(columns, suspects, strict=True):
-            self._read_cells(cells, positions)
+        picked = [(cells, positions) for cells, positions in zip(columns, suspects, strict=True) if positions]
+        texts = [cells.values.take(pa.array(positions, pa.int64())) for cells, positions in picked]
+        without_captions = [
+            pc.replace_substring_regex(_joined(each), _CAPTION, '""') if cells.rules == "json" else each
+            for (cells, _), each in zip(picked, texts, strict=True)
+        ]
+        still = _matching(without_captions, self._finder.trigger, ignore_case=True)
+        for (cells, positions), kept in zip(picked, still, strict=True):
+            self._read_cells(cells, [positions[at] for at in kept])
         return columns
 
     def _read_cells(self, cells: _Cells, positions: list[int]) -> None:
         told: dict[int, list[str]] = {}
         for at, text in zip(positions, cells.texts(positions), strict=True):
-            if spans := self._finder.find(text, cells.rules):
+            if spans := self._finder.find(text, cells.rules, is_suspect=True):
                 cells.found[at] = text, spans
                 if values := [value for span in spans for value in span.values]:
                     told[at] = values
