@@ -16,7 +16,6 @@ from trailsift.snapshot.text import one_line, plural
 
 # JSON never holds this byte as it is.
 _HOLE = "\0"
-_ENCODED_AT_ONCE = 64
 
 
 @dataclass
@@ -36,9 +35,9 @@ class FinishedRun:
         hole = [msgspec.Raw(_HOLE)]
         start, middle, end = dumps(msgspec.structs.replace(self.outline, sessions=hole, excluded=hole)).split(_HOLE)
         yield start
-        yield from _json_items(self.sessions())
+        yield from _json_items(self.sessions(), at_once=1)
         yield middle
-        yield from _json_items(self.excluded())
+        yield from _json_items(self.excluded(), at_once=1024)
         yield end + "\n"
 
     def markdown(self, *, evidence: bool) -> Iterator[str]:
@@ -73,9 +72,9 @@ class FinishedRun:
         return code, [*self.failures(), *(one_line(line) for _, line in gates)]
 
 
-def _json_items(items: Iterable[object]) -> Iterator[str]:
+def _json_items(items: Iterable[object], at_once: int) -> Iterator[str]:
     left, comma = iter(items), ""
-    while some := list(islice(left, _ENCODED_AT_ONCE)):
+    while some := list(islice(left, at_once)):
         yield comma + dumps(some)[1:-1]
         comma = ","
 

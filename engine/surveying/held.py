@@ -1,7 +1,8 @@
 """Sessions' results, held compressed until the run is over: as objects, millions of them would not fit in memory."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from operator import attrgetter, itemgetter
 
 import msgspec
@@ -11,7 +12,7 @@ from trailsift.engine.surveying.job import Pile, Surveyed
 
 # Piles are merged with one block of each open.
 _BLOCK_BYTES = 64 << 10
-_PILE_BYTES = 16 << 20
+_PILE_BYTES = 4 << 20
 _encode = msgspec.json.Encoder().encode
 _decode_block = msgspec.json.Decoder(Surveyed).decode_lines
 session_id_of = attrgetter("result.session.id")
@@ -34,29 +35,38 @@ class Piler:
             self.piles()
 
     def piles(self) -> list[Pile]:
-        blocks: list[list[bytes]] = []
+        blocks: list[tuple[str, list[bytes]]] = []
         size = _BLOCK_BYTES
-        for _, encoded in sorted(self._pending, key=itemgetter(0)):
-            if size >= _BLOCK_BYTES:
-                blocks.append([])
+        for session_id, encoded in sorted(self._pending, key=itemgetter(0)):
+            if size + len(encoded) > _BLOCK_BYTES:
+                blocks.append((session_id, []))
                 size = 0
-            blocks[-1].append(encoded)
+            blocks[-1][1].append(encoded)
             size += len(encoded)
         if blocks:
             compress = zstandard.ZstdCompressor(level=1).compress
-            self._piles.append([compress(b"\n".join(block)) for block in blocks])
+            self._piles.append([(first_id, compress(b"\n".join(block))) for first_id, block in blocks])
         self._pending, self._pending_bytes = [], 0
         return self._piles
 
 
-def unpiled(pile: Pile) -> Iterator[Surveyed]:
-    for block in pile:
-        # Each is let go of as soon as it is handed on.
-        sessions = _decode_block(zstandard.decompress(block))[::-1]
-        while sessions:
-            yield sessions.pop()
+def _unopened(pile: Pile) -> Iterator[tuple[str, Callable[[], Surveyed]]]:
+    """Each session's id, and a function that gives it. That must be called before the next is asked for.
+
+    A block is opened only when its first session's turn has come, since that alone may have many findings.
+    """
+    rest: list[Surveyed] = []
+
+    def first_of(block: bytes) -> Surveyed:
+        rest.extend(reversed(_decode_block(zstandard.decompress(block))))
+        return rest.pop()
+
+    for first_id, block in pile:
+        yield first_id, partial(first_of, block)
+        while rest:
+            yield rest[-1].result.session.id, rest.pop
 
 
 def in_id_order(piles: Iterable[Pile]) -> Iterator[Surveyed]:
     """New objects each time. Copies of one session come in the order in which they were surveyed."""
-    return heapq.merge(*map(unpiled, piles), key=session_id_of)
+    return (take() for _, take in heapq.merge(*map(_unopened, piles), key=itemgetter(0)))

@@ -22,8 +22,8 @@ from trailsift.surveys.doubts import Unseen
 
 # By session, then by SQL survey.
 Answers = Mapping[str, Mapping[str, Answer]]
-# Some sessions' results in the order of their ids, in compressed blocks. See `held.py`.
-Pile = list[bytes]
+# Some sessions' results in the order of their ids, in compressed blocks, each after its first id. See `held.py`.
+Pile = list[tuple[str, bytes]]
 
 
 class Code(NamedTuple):

@@ -125,3 +125,12 @@ def test_only_findings_lists_the_sessions_that_have_something_to_say(store):
     assert short["unlisted"] == 24 - len(short["sessions"]) > 0
     assert short["surveys"] == whole["surveys"]
     assert "24 sessions, 1 survey" in cli(*given, "--only-findings").stdout
+
+
+def test_results_come_out_the_same_however_they_were_held(store, monkeypatch):
+    broke = rule("Broke", network={"status": 500})
+    expected = told(run_surveys(broke, store, jobs=1))
+    monkeypatch.setattr("trailsift.engine.surveying.held._BLOCK_BYTES", 1500)
+    monkeypatch.setattr("trailsift.engine.surveying.held._PILE_BYTES", 4000)
+    assert told(run_surveys(broke, store, jobs=1)) == expected
+    assert [each[0] for each in expected] == [f"run{at:02}" for at in range(24)]
