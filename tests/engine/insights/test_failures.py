@@ -24,7 +24,7 @@ def test_ids_numbers_times_and_stack_frames_do_not_split_a_group(history):
     assert (answer.runs, answer.failed) == (6, 5)
     assert [(group.step, group.count) for group in answer.groups] == [("Pay", 3), (None, 1), ("Fill the cart", 1)]
     group = answer.groups[0]
-    assert group.message == "Order <n> not found after <n>ms at <time>"
+    assert group.message == "Order <n> not found after <n> at <time>"
     assert (group.trails, group.devices) == (["b", "a"], ["ios-iphone", "android-phone"])
     assert (group.first.session, group.first.build, group.last.session) == (first.name, "b0", last.name)
     assert json.loads((last / group.example.file).read_text())["exceptionMessage"] == group.example.text == messages[0]

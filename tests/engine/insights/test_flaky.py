@@ -34,8 +34,8 @@ def test_flaky_broken_or_neither(history):
     assert answer.pairs == len(VERDICTS)
     pairs = {pair.trail: pair for pair in (*answer.flaky, *answer.broken)}
     assert pairs["p p p Fp p p p p"].strip == "···↻····"
-    assert pairs["p p p Fp p p p p"].note == "failed 1 of 9 runs, 1 passed on retry"
-    assert pairs["F F F"].note == "broken since b0, never passed"
+    assert pairs["p p p Fp p p p p"].note == "failed 1 of 9 runs, 1 passed on retry, last run in b7"
+    assert pairs["F F F"].note == "broken since b0, never passed, last run in b2"
 
 
 def test_ranking_prefers_evidence_to_luck(history):
