@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from trailsift.engine.insights.grep import search_records
     from trailsift.engine.insights.records import show_record
     from trailsift.engine.insights.timeline import show_session
+    from trailsift.engine.insights.trend import find_trend
     from trailsift.engine.insights.why import explain_failures
 else:
     __getattr__ = exports(
@@ -22,6 +23,7 @@ else:
             ".grep": ["search_records"],
             ".records": ["show_record"],
             ".timeline": ["show_session"],
+            ".trend": ["find_trend"],
             ".why": ["explain_failures"],
         },
     )
@@ -30,6 +32,7 @@ __all__ = [
     "compare_runs",
     "explain_failures",
     "find_flaky",
+    "find_trend",
     "group_failures",
     "search_records",
     "show_record",
