@@ -18,6 +18,7 @@ _NAMES = ("key", "name", "Key", "Name", "field", "header", "param", "ParameterKe
 _VALUES = ("value", "values", "Value", "val", "ParameterValue", "stringValue")
 _ELEMENTS = ("element", "selector", "locator", "field", "fieldName", "target", "into")
 _TYPED = ("text", "value", "input", "keys")
+_DESCRIBING = frozenset((*_NAMES, *_ELEMENTS, "isPassword", "password", "type", "role", "subrole", "className"))
 _OAUTH_SIBLINGS = ("grant_type", "redirect_uri", "code_verifier", "grantType", "redirectUri", "codeVerifier")
 _LITERALS = {"true": True, "false": False, "null": None}
 
@@ -144,7 +145,7 @@ class JsonReader:
                     yield from self._hidden(place, Kind.DOUBTFUL, name)
         if "code" in places and any(name in places for name in _OAUTH_SIBLINGS):
             yield from self._hidden(places["code"], Kind.TOKEN, "code")
-        if places.keys().isdisjoint((*_VALUES, *_TYPED, "editableText")):
+        if places.keys().isdisjoint((*_VALUES, *_TYPED, "editableText")) or places.keys().isdisjoint(_DESCRIBING):
             return
         fields = {key: self._scalar(place) for key, place in places.items()}
         for name in (fields[key] for key in _NAMES if isinstance(fields.get(key), str)):

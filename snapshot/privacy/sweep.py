@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.privacy.shapes import PRIVATE_KEY_START
 from trailsift.snapshot.privacy.spans import Span, replaced
-from trailsift.snapshot.privacy.values import Secrets, needle_of
+from trailsift.snapshot.privacy.values import Secrets, is_distinctive, needle_of
 from trailsift.snapshot.schema import Column, Table
 
 # A test's name must go on telling it from other tests, so these lose only what cannot be mistaken.
@@ -24,10 +24,12 @@ _NAMES = frozenset(("test_key", "trail_id", "test_method", "host", "capture_advi
 # With more, RE2's automaton outgrows its memory, and it falls back on a far slower search.
 _NEEDLES_AT_ONCE = 400
 _SEARCHED_AT_ONCE = 8 << 20
-_WITNESS_BYTES = 4 << 20
+_WITNESS_BYTES = 8 << 20
 _KEY_LINE = re.compile(r"(?:^|\s)([A-Za-z0-9+/=]{4,})\s*$")
 # Screens say "Forgot password" all the time. Plain words there are no reason to read a whole log or tree.
-_CAPTION = r'"(?:text|label|hintText|contentDescription|accessibilityText)": ?"(?:(?:[A-Z]?[a-z]+|PIN|OTP|CVV)[ ?.]*)+"'
+_CAPTION = (
+    r'"(?:text|label|hintText|contentDescription|accessibilityText)": ?"(?:(?:[A-Z]?[a-z]+|PIN|OTP|CVV)[ ?.,!&/-]*)+"'
+)
 _KEY_LINES = 200
 
 
@@ -218,7 +220,7 @@ class Sweep:
         for at, text in zip(positions, cells.texts(positions), strict=True):
             if spans := self._finder.find(text, cells.rules, is_suspect=True):
                 cells.found[at] = text, spans
-                if values := [value for span in spans for value in span.values]:
+                if values := [value for span in spans for value in span.values if is_distinctive(value)]:
                     told[at] = values
             elif cells.name == "rest" and PRIVATE_KEY_START.search(text):
                 told[at] = list(_key_lines(cells.values[at + 1 : at + _KEY_LINES].to_pylist()))
