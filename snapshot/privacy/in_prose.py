@@ -44,6 +44,7 @@ _PAIR = re.compile(
     r"""\b(?i:name|key)\\*["']?\s?[:=]\s?\\*["']?(?P<key>[\w.-]{1,80}+)\\*["']?,\s*+\\*["']?(?i:value)(?P<closed>\\*["'])?\s?[:=]\s?"""
     r"""|[(\[](?P<quote>["'])(?P<first>[\w.-]{1,80}+)(?P=quote), ?(?=["'])"""
 )
+_EXPRESSION = re.compile(r"\(?[A-Za-z_]+(?:\.[A-Za-z_]+)*[(\[]|[a-z_]+(?:\.[a-z_]+)+(?!\S)")
 _CURL_USER = re.compile(r"""\bcurl\b[^\r\n]{0,500}? (?:-u ?|--user[ =])["']?[^\s:"']*+:([^\s"']++)""")
 _LEFT_BY_VERSION_1 = re.compile(
     _KEY + rf"[ \t]*[:=][ \t]*{re.escape(QUOTED_MARKER)}(?:(?P<list>,[^\r\n]+)|(?P<word> [^\s,]+))"
@@ -153,9 +154,15 @@ def _is_assigned_secret(found: re.Match[str], value: str, kind: Kind, keys: Keys
         return True
     if looks.is_state(value) or looks.is_placeholder(value):
         return False
+    # Stack traces quote source code, as in `token = line[start:]`.
+    if not is_quoted and found["sign"][0] == "=" and found[0].endswith(" ") and _EXPRESSION.match(text, found.end()):
+        return False
     if kind is Kind.DOUBTFUL:
         return looks.is_random(value)
     if is_quoted:
+        # That quote ends a prompt, as in `ask("Password: ", echo)`.
+        if not found["closed"] and value.startswith((", ", ")", " + ")):
+            return False
         return kind is Kind.PASSWORD or bool(found["closed"]) or any(map(str.isalnum, value))
     if value[0] in "{[" and not value[1:2].isalnum():
         return False

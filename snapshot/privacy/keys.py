@@ -51,10 +51,10 @@ _SHORT = ("pwd", "pin", "otp", "ssn", "cvv", "cvc")
 _BETWEEN = '[^a-z"]{0,3}'
 _LONG = [each for each in _SPELLED if each not in _SHORT]
 _STEMS = [each.replace(" ", _BETWEEN) for each in _LONG if not any(each != o and each.startswith(o) for o in _LONG)]
-# Found in the lower case of any text with a secret's name, unless that is a JSON key for false or null.
+# Found in the lower case of any text with a secret's name, unless that is a JSON key for false, null or a count.
 TRIGGER = (
     f"(?:{'|'.join(_STEMS)})"
-    r'(?:[^"]|$|"(?:[^:]|$|:\s*(?:[^fn\s]|$)))'
+    r'(?:[^"s]|$|"(?:[^:]|$|:\s*(?:[^fn\s]|$))|s(?:[^"]|$|"(?:[^:]|$|:\s*["\[{])))'
     f"|(?:{'|'.join(_SHORT)})(?:[^a-z]|$|{_QUALIFIERS})"
     r"""|(?:pass|pw|auth|authentication|signature|sig|hmac|creds)[0-9]?(?:\\*["']\s*[:,]|\]|\s*=|>|%|&q)"""
     r"|(?:auth|signature):\s*\S{16}"

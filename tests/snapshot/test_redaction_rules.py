@@ -93,6 +93,7 @@ IN_PROSE = [
 HARMLESS = [
     "Could not refresh token: timeout",
     "Could not refresh token: invalid_grant (401)",
+    "token = line[start:pos]; password = getpass('Password: ', stream)",
     "token=expired, password=null, secret: ****",
     "Unexpected token '<' in JSON",
     "Password: must be at least 8 characters",
