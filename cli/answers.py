@@ -36,14 +36,14 @@ def show_answer(answer: "Answer", page: Iterable["Block"], format: Format) -> No
         # Markdown is read somewhere else, away from stderr.
         show(as_markdown([*page, *caveats[:20]]))
     else:
-        _show_page(page)
+        show_page(page)
     for caveat in caveats:
         say(caveat)
     if answer.unreadable:
         raise typer.Exit(TrailsiftError.exit_code)
 
 
-def _show_page(page: Iterable["Block"]) -> None:
+def show_page(page: Iterable["Block"]) -> None:
     from trailsift.engine.insights.pages import Heading, Items, Table, Verbatim
 
     previous = None

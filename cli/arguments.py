@@ -19,6 +19,9 @@ Inputs = Annotated[
     list[str],
     typer.Argument(metavar="INPUT...", help="Reports, result files, session directories, archives or stores."),
 ]
+OwnerNames = Annotated[
+    list[str] | None, typer.Option("--owner", metavar="NAME", help="Only the tests that this owner has. Repeatable.")
+]
 Jobs = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="Processes to use. All cores by default.")]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress or notes.")]

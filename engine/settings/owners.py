@@ -2,24 +2,29 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trailsift.engine.settings.file import read_text
 from trailsift.engine.settings.model import Settings
 from trailsift.engine.sql import Database
+from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS
-from trailsift.snapshot.sqltext import literal
 
 if TYPE_CHECKING:
     from codeowners import CodeOwners
 
 _CODEOWNERS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS")
 _SEPARATORS = re.compile(r"\s*,\s*|\s+(?=@)")
+_TESTS = """
+SELECT test, arg_max(test_file, coalesce(started_at_ms, 0)) AS test_file,
+    arg_max(metadata, coalesce(started_at_ms, 0)) AS metadata
+FROM sessions WHERE test IS NOT NULL GROUP BY test
+"""
 
 
 class Owners:
@@ -29,15 +34,8 @@ class Owners:
 
     def of_tests(self, database: Database, tests: Collection[str] | None = None) -> dict[str, list[str]]:
         """By test, for those that have any. A test's latest run says what its file and metadata are."""
-        pointer = "/" + self._rules.metadata_key.replace("~", "~0").replace("/", "~1")
-        sql = f"""
-        SELECT test, file, metadata ->> {literal(pointer)} AS stated FROM (
-            SELECT test, arg_max(test_file, coalesce(started_at_ms, 0)) AS file,
-                arg_max(metadata, coalesce(started_at_ms, 0)) AS metadata
-            FROM sessions WHERE test IS NOT NULL GROUP BY test
-        )"""
-        rows = (database if tests is None else database.of_tests(tests)).rows(sql) if tests is None or tests else []
-        return {row["test"]: found for row in rows if (found := self._of(**row))}
+        rows = (database if tests is None else database.of_tests(tests)).rows(_TESTS) if tests is None or tests else []
+        return {row["test"]: found for row in rows if (found := self.of(row))}
 
     def tests_of(self, database: Database, wanted: Iterable[str]) -> list[str]:
         """The tests that any of these own. Letter case and a leading `@` do not matter."""
@@ -48,7 +46,9 @@ class Owners:
             raise unknown_name("owner", names[name], sorted(known.values()))
         return [test for test, each in owners.items() if names.keys() & map(_folded, each)]
 
-    def _of(self, test: str, file: str | None, stated: str | None) -> list[str]:
+    def of(self, session: Mapping[str, Any]) -> list[str]:
+        test, file = session["test"], session["test_file"]
+        stated = jsonio.text(jsonio.loads(session["metadata"]).get(self._rules.metadata_key))
         if stated and (named := [each for each in _SEPARATORS.split(re.sub(r'[\[\]"]', "", stated).strip()) if each]):
             return named
         for pattern, owners in reversed(self._rules.patterns.items()):

@@ -3,10 +3,10 @@
 import os
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -124,12 +124,18 @@ class Offer(NamedTuple):
 
 
 class Format(ABC):
+    # As in `sessions.format`.
+    name: ClassVar[str] = ""
     # What to look for, to complete "trailsift reads ...".
     looks_like: ClassVar[str]
 
     @abstractmethod
     def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
         """Adds what is its own to the batch, and returns the names that it took. The search goes on in the others."""
+
+    def rerun_name(self, session: Mapping[str, Any]) -> str:
+        """What to give the runner to run a test again. `session` is a row of the view `sessions`."""
+        return str(session["test"])
 
     def join(self, batch: Batch) -> None:  # noqa: B027 (most formats have nothing to join)
         """Once the search is over, puts together the sources that tell of the same runs."""

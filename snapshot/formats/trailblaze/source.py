@@ -1,8 +1,9 @@
 """Trailblaze as a format: session directories, and the skip records and CI reports that lie beside them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
@@ -80,7 +81,11 @@ def _likely_id(files: SessionFiles) -> str:
 
 
 class Trailblaze(Format):
+    name = "trailblaze"
     looks_like = "Trailblaze's session folders, with logs named like 001_TrailblazeToolLog.json"
+
+    def rerun_name(self, session: Mapping[str, Any]) -> str:
+        return str(session["test_file"] or session["trail_id"] or session["test"])
 
     def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
         folder, names, is_named = offer

@@ -1,0 +1,141 @@
+"""What excuses a failure: the base has shown it to be flaky or broken, or the team knows of it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from trailsift.engine.gate.result import Excuse
+from trailsift.engine.history.builds import BuildKey, key_of
+from trailsift.engine.history.flakiness import History, Trial
+from trailsift.engine.history.tables import Verdict
+from trailsift.engine.insights.runs import grouped
+from trailsift.engine.settings.known import covers
+from trailsift.engine.settings.model import KnownIssue
+from trailsift.engine.sql import Database
+from trailsift.snapshot.store.commits import BuildSpan
+from trailsift.snapshot.text import plural
+
+_BASE = """
+SELECT attempt.test, attempt.target, attempt.device, attempt.build, attempt.branch, any_value(verdict) AS verdict,
+    any_value("commit") AS "commit", list_distinct(list(failure_group)) AS groups,
+    bool_or(result = 'passed') AS has_passed,
+    any_value(masked_cause) FILTER (session_id = deciding_id) AS deciding_cause
+FROM _attempts attempt LEFT JOIN (SELECT session_id, failure_group, masked_cause FROM failures) USING (session_id)
+WHERE verdict IN ('passed', 'passed_on_retry', 'failed') GROUP BY ALL
+"""
+
+
+class _Seen(NamedTuple):
+    """A pair in one build of the base."""
+
+    test: str
+    target: str | None
+    device: str | None
+    build: str | None
+    branch: str | None
+    verdict: Verdict
+    commit: str | None
+    # Of all its failed runs.
+    groups: list[str]
+    has_passed: bool
+    deciding_cause: str | None
+
+    @property
+    def build_key(self) -> BuildKey:
+        return self.build, self.branch
+
+
+class Excuses:
+    """`base` shows the runs of `builds`, which are in order. Only the history of `tests` is read."""
+
+    def __init__(
+        self,
+        base: Database,
+        builds: Sequence[BuildSpan],
+        name: str,
+        tests: Collection[str],
+        issues: Sequence[KnownIssue],
+    ) -> None:
+        self._name = name
+        self._issues = issues
+        order = {key_of(build): at for at, build in enumerate(builds)}
+        seen = [_Seen(**row) for row in base.of_tests(tests).rows(_BASE)] if tests and builds else []
+        # A verdict that is an outage's doing says nothing of the test.
+        self._outages = outages = _outage_causes(base, {each.build_key for each in seen if each.groups})
+        told = (
+            each for each in seen if each.deciding_cause is None or each.deciding_cause != outages.get(each.build_key)
+        )
+        self._by_test = grouped(
+            sorted(told, key=lambda each: order.get(each.build_key, -1)), lambda each: (each.test, each.target)
+        )
+
+    def of(self, failure: Mapping[str, Any]) -> Excuse | None:
+        """`failure` is a row of `failures`."""
+        history = self._by_test.get((failure["test"], failure["target"]), [])
+        return self._broken(failure, history) or self._flaky(failure, history) or self._known(failure, history)
+
+    def remarks(self, failure: Mapping[str, Any]) -> list[str]:
+        """What comes close to excusing it."""
+        history = self._by_test.get((failure["test"], failure["target"]), [])
+        alike = [each for each in history if failure["failure_group"] in each.groups]
+        expired = (issue for issue in self._issues if issue.has_expired and covers(issue, failure))
+        remarks = [f"Its known issue expired on {issue.expires}: {issue.link}" for issue in expired]
+        if alike:
+            times = plural(len({each.build for each in alike}), "build")
+            remarks.append(f"{self._name} failed this way in {times}, last in {alike[-1].build}, but is not flaky so.")
+        elif others := self._evidence(history):
+            times = plural(len({each.build for each in others}), "build")
+            remarks.append(f"It failed on {self._name} in {times}, but never this way.")
+        elif not history:
+            remarks.append(f"{self._name} has no recent verdict for this test.")
+        return remarks
+
+    def _evidence(self, history: Sequence[_Seen]) -> list[_Seen]:
+        return [each for each in history if each.groups and each.build_key not in self._outages]
+
+    def _broken(self, failure: Mapping[str, Any], history: Sequence[_Seen]) -> Excuse | None:
+        own = [each for each in history if each.device == failure["device"]]
+        group = failure["failure_group"]
+        streak = list(takewhile(lambda each: each.verdict == "failed" and group in each.groups, reversed(own)))
+        if not streak:
+            return None
+        return Excuse("broken", f"already broken on {self._name}, since {streak[-1].build}", since=streak[-1].build)
+
+    def _flaky(self, failure: Mapping[str, Any], history: Sequence[_Seen]) -> Excuse | None:
+        group = failure["failure_group"]
+        calm = [each for each in history if each.build_key not in self._outages]
+        # Builds that failed only in other ways say nothing of this failure.
+        told = [each for each in calm if group in each.groups or each.has_passed]
+        pairs = grouped(told, lambda each: (each.device, each.branch)).values()
+        if not any(
+            History(_trials(pair, group)).is_flaky(e.commit for e in pair if e.commit and e.has_passed)
+            for pair in pairs
+        ):
+            return None
+        failed = len({each.build_key for each in calm if group in each.groups})
+        builds = len({each.build_key for each in calm})
+        text = f"flaky on {self._name}: failed this way in {failed:,} of {plural(builds, 'build')}"
+        return Excuse("flaky", text, failed, builds)
+
+    def _known(self, failure: Mapping[str, Any], history: Sequence[_Seen]) -> Excuse | None:
+        seen = {group for each in self._evidence(history) for group in each.groups}
+        for issue in self._issues:
+            # An entry that names only the test is about what the base has shown of it, if it has shown anything.
+            is_another = not (issue.group or issue.message) and seen and failure["failure_group"] not in seen
+            if not issue.has_expired and covers(issue, failure) and not is_another:
+                return Excuse("known", f"known issue: {issue.link}", link=issue.link)
+        return None
+
+
+def _trials(pair: Sequence[_Seen], group: str) -> list[Trial]:
+    return [
+        Trial(None, at, failed, each.commit, each.verdict)
+        for at, each in enumerate(pair)
+        for failed, happened in ((True, group in each.groups), (False, each.has_passed))
+        if happened
+    ]
+
+
+def _outage_causes(base: Database, builds: Collection[BuildKey]) -> dict[BuildKey, str]:
+    rows = base.of_builds(builds).rows("SELECT build, branch, masked_cause FROM outages") if builds else []
+    return {(row["build"], row["branch"]): row["masked_cause"] for row in rows}
