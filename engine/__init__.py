@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from trailsift.snapshot.lazy import exports
 
 if TYPE_CHECKING:
+    from trailsift.engine.gate.judging import gate_build
     from trailsift.engine.insights import (
         compare_runs,
         explain_failures,
@@ -23,6 +24,7 @@ else:
     __getattr__ = exports(
         __name__,
         {
+            ".gate.judging": ["gate_build"],
             ".insights": [
                 "compare_runs",
                 "explain_failures",
@@ -50,6 +52,7 @@ __all__ = [
     "compare_runs",
     "explain_failures",
     "find_flaky",
+    "gate_build",
     "group_failures",
     "load_surveys",
     "open_store",

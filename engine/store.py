@@ -18,6 +18,7 @@ from trailsift.snapshot.text import plural
 if TYPE_CHECKING:
     import polars as pl
 
+    from trailsift.engine.gate.result import GateResult
     from trailsift.engine.insights.grep import By, SearchResult
     from trailsift.engine.surveying.report import SurveyReport
 
@@ -77,6 +78,12 @@ class Store:
         if options.get("write"):
             self._open()
         return report
+
+    def gate(self, head: str | None = None, against: str | None = None, *, partial: bool = False) -> "GateResult":
+        """Whether a build may merge, as `gate_build` judges it."""
+        from trailsift.engine.gate.judging import gate_build
+
+        return gate_build(self, head, against, partial=partial)
 
     def grep(
         self,

@@ -34,6 +34,7 @@ def test_examples_run(page, demo, tmp_path, monkeypatch, pytester):
         shutil.copytree(demo.sessions, folder / "sessions")
     else:
         (folder / "sessions").symlink_to(demo.sessions)
+    (folder / "pull-request").symlink_to(demo.root / "pull-request")
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", [str(folder), str(folder / "surveys"), *sys.path])
     namespace = {"__name__": "__main__"}

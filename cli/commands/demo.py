@@ -25,6 +25,9 @@ _STEPS = {
     "Find the flaky tests": ["flaky", "store"],
     "Ask why one fails": ["why", "store", "checkout/pay-with-saved-card"],
     "Write a report": ["report", "sessions", "--surveys", "surveys", "--output-dir", "report"],
+    "Take that history for the main branch's": ["pack", "store", "--out", "ci-store", "--tag", "branch=main"],
+    "Add a pull request's build": ["pack", "pull-request", "--out", "ci-store", "--tag", "branch=new-menu"],
+    "Ask whether it may merge": ["gate", "ci-store", "--head", "1051", "--against", "branch=main"],
 }
 _NEXT = {
     "failures store": "failed runs, grouped by cause",
@@ -49,7 +52,8 @@ def run(
     with chdir(output_dir):
         for purpose, arguments in _STEPS.items():
             show(f"\n# {purpose}\n$ trailsift {shlex.join(arguments)}")
-            if code := run_command(arguments):
+            # The pull request is meant to be blocked.
+            if (code := run_command(arguments)) > (arguments[0] == "gate"):
                 return code
     show(f"\nOpen {(output_dir / 'report' / 'report.html').absolute().as_uri()}\n\nThen try:")
     show(f"  cd {shlex.quote(str(output_dir))}")

@@ -11,11 +11,12 @@ Planted in it, for surveys and insights to find:
 """
 
 from hashlib import sha256
+from itertools import product
 from pathlib import Path
 
 from trailsift.engine.demo.player import Player, start_time_ms
 from trailsift.engine.demo.recorder import compact
-from trailsift.engine.demo.trails import DEVICES, TRAILS, plan
+from trailsift.engine.demo.trails import DEVICES, PAY, REORDER, REWARD, RUNS_PER_BUILD, TRAILS, Mishap, Run, plan
 
 
 def write_history(
@@ -39,6 +40,19 @@ def write_history(
         Player(run, out, seed=seed, traffic=traffic, trees=trees, screenshots=screenshots).play()
         if run.attempt > 1:
             _write_skip(out / "skipped", start_time_ms(run))
+
+
+def write_pull_request(out: Path, first: int) -> None:
+    """One more build, which meets the flaky payment and the broken reward, and crashes a tablet that never did."""
+    out.mkdir(parents=True, exist_ok=True)
+    mishaps: dict[tuple[str, str], Mishap] = {
+        (PAY.id, DEVICES[0].name): "conflict",
+        (REORDER.id, DEVICES[1].name): "crash",
+        **{(REWARD.id, device.name): "locked wallet" for device in DEVICES if device.platform == "ios"},
+    }
+    for index, (trail, device) in enumerate(product(TRAILS, DEVICES), first):
+        run = Run(index, first // RUNS_PER_BUILD, trail, device, mishaps.get((trail.id, device.name)))
+        Player(run, out, seed=1, traffic=1, trees=True, screenshots=False).play()
 
 
 def _write_skip(directory: Path, time_ms: int) -> None:

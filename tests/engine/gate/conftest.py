@@ -39,14 +39,22 @@ class Ci:
         for name, attempts in tests.items():
             for at, message in enumerate(attempts):
                 outcome = "PASSED" if message is None else "UNKNOWN" if message == "hangs" else "FAILED"
-                run = SessionBuilder(trail_id=name, outcome=outcome, failure_reason=message, started_at=began + at * 9000)
-                run.step("Pay", "failed" if message else "complete").write(folder, f"b{folder.name}_{len(name)}_{name[-1:].encode().hex()}_{at}")
+                run = SessionBuilder(
+                    trail_id=name, outcome=outcome, failure_reason=message, started_at=began + at * 9000
+                )
+                run.step("Pay", "failed" if message else "complete").write(
+                    folder, f"b{folder.name}_{len(name)}_{name[-1:].encode().hex()}_{at}"
+                )
 
     def _junit(self, folder, began, tests):
         def case(name, attempts):
             tags = itertools.repeat("flakyFailure") if attempts[-1] is None else ["failure", *["rerunFailure"] * 3]
-            failures = (f"<{tag} message={quoteattr(each)}/>" for tag, each in zip(tags, attempts, strict=False) if each)
-            return f"<testcase name={quoteattr(name)} time='1' file='tests/{name[:3]}.py'>{''.join(failures)}</testcase>\n"
+            failures = (
+                f"<{tag} message={quoteattr(each)}/>" for tag, each in zip(tags, attempts, strict=False) if each
+            )
+            return (
+                f"<testcase name={quoteattr(name)} time='1' file='tests/{name[:3]}.py'>{''.join(failures)}</testcase>\n"
+            )
 
         stamp = iso(began)
         cases = "".join(itertools.starmap(case, tests.items()))
@@ -54,10 +62,8 @@ class Ci:
 
 
 @pytest.fixture(autouse=True)
-def outside_any_ci(tmp_path, monkeypatch):
+def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITLAB_CI", "BUILDKITE", "CIRCLECI", "JENKINS_URL"):
-        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -69,7 +69,10 @@ def test_the_comment_fits_a_pull_request(ci):
         ),
         ("GITHUB_ACTIONS=true GITHUB_RUN_ID=72 GITHUB_REF_NAME=main GITHUB_HEAD_REF= GITHUB_SHA=abc", "72 main abc"),
         ("GITHUB_ACTIONS=true GITHUB_RUN_ID=73 GITHUB_REF=refs/pull/6/merge GITHUB_HEAD_REF=main", "73 pr-6/main 6"),
-        ("GITLAB_CI=true CI_PIPELINE_ID=9 CI_COMMIT_REF_NAME=fix CI_COMMIT_SHA=abc CI_MERGE_REQUEST_IID=4", "9 fix abc 4"),
+        (
+            "GITLAB_CI=true CI_PIPELINE_ID=9 CI_COMMIT_REF_NAME=fix CI_COMMIT_SHA=abc CI_MERGE_REQUEST_IID=4",
+            "9 fix abc 4",
+        ),
         (
             "BUILDKITE=true BUILDKITE_PIPELINE_SLUG=app BUILDKITE_BUILD_NUMBER=8 BUILDKITE_BRANCH=main "
             "BUILDKITE_COMMIT=HEAD BUILDKITE_PULL_REQUEST=false",
@@ -80,7 +83,10 @@ def test_the_comment_fits_a_pull_request(ci):
             "CIRCLE_PULL_REQUEST=https://example.com/pull/3",
             "first fix abc 3",
         ),
-        ("JENKINS_URL=x BUILD_TAG=jenkins-app-PR-2-1 BRANCH_NAME=PR-2 CHANGE_BRANCH=fix CHANGE_ID=2", "app-PR-2-1 fix 2"),
+        (
+            "JENKINS_URL=x BUILD_TAG=jenkins-app-PR-2-1 BRANCH_NAME=PR-2 CHANGE_BRANCH=fix CHANGE_ID=2",
+            "app-PR-2-1 fix 2",
+        ),
         ("JENKINS_URL=x BUILD_TAG=jenkins-app-7 GIT_BRANCH=origin/main GIT_COMMIT=abc", "app-7 main abc"),
         ("CI=true", ""),
     ],
@@ -104,11 +110,15 @@ def commands_of(service):
     """Each job's trailsift commands."""
     if service == "github":
         jobs = yaml.safe_load(workflow(".github/workflows/tests.yml"))["jobs"]
-        lines = {name: "\n".join(step.get("run", "") for step in job["steps"]).splitlines() for name, job in jobs.items()}
+        lines = {
+            name: "\n".join(step.get("run", "") for step in job["steps"]).splitlines() for name, job in jobs.items()
+        }
     else:
         jobs = yaml.safe_load(workflow(".gitlab-ci.yml")).items()
         lines = {name: job["script"] + job.get("after_script", []) for name, job in jobs if "script" in job}
-    return {name: [shlex.split(each)[1:] for each in own if each.startswith("trailsift ")] for name, own in lines.items()}
+    return {
+        name: [shlex.split(each)[1:] for each in own if each.startswith("trailsift ")] for name, own in lines.items()
+    }
 
 
 @pytest.mark.parametrize("service", ["github", "gitlab"])

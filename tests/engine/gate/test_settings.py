@@ -29,7 +29,10 @@ def settle(text):
         ('[known]\ntest = "a"', "known must be a table. Start each with [[known]]"),
         ('[[known]]\ntest = "a"', 'known (number 1).link is missing. Add link = "..."'),
         (f"[[known]]\n{LINK}", "known (number 1) names no failure"),
-        (f'[[known]]\ntest = "a"\n{LINK}\n[[known]]\ngroup = "12"\n{LINK}', "known (number 2).group is not a group's id"),
+        (
+            f'[[known]]\ntest = "a"\n{LINK}\n[[known]]\ngroup = "12"\n{LINK}',
+            "known (number 2).group is not a group's id",
+        ),
         (f'[[known]]\ntest = "a"\nmessage = "(x"\n{LINK}', "message is not a regular expression"),
         (f'[[known]]\ntest = "a"\nmessage = ".*"\n{LINK}', "message matches every message"),
         (f'[[known]]\ntest = "a"\nexpires = "soon"\n{LINK}', "expires must be a date, such as"),
