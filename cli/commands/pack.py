@@ -1,5 +1,7 @@
 """`trailsift pack`: sessions in, a store out."""
 
+import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -43,6 +45,9 @@ def run(
     tag: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A fact to record, such as branch=main. Repeatable.")
     ] = None,
+    ci: Annotated[
+        bool, typer.Option("--ci", help="Take build, branch, commit and pr tags from the CI service.")
+    ] = False,
     tags_from: Annotated[
         str | None,
         typer.Option(metavar="PATTERN", help="Take tags from the folders below each input, as in '{branch}/{build}'."),
@@ -70,8 +75,13 @@ def run(
 
     For example: `trailsift pack logs/ --out store --tag branch=main --keep-failed trees,screenshots`
     """
+    from trailsift.engine.settings.file import find_settings
     from trailsift.snapshot import pack
+    from trailsift.snapshot.ci_services import required_ci_tags
 
+    team = find_settings().decided.pack
+    if no_redact:
+        team = replace(team, redact_keys=[], allow_keys=[], redact_env=[])
     if filter.where:
         from trailsift.engine.sql import resolve_where
 
@@ -80,14 +90,15 @@ def run(
         result = pack(
             inputs,
             out,
-            keep=keep or (),
-            keep_failed=keep_failed or (),
-            tags=dict(parse_tags(tag or ())),
+            keep=[*team.keep, *(keep or ())],
+            keep_failed=[*team.keep_failed, *(keep_failed or ())],
+            tags=(required_ci_tags(os.environ) if ci else {}) | dict(parse_tags(tag or ())),
             tags_from=tags_from,
             redact=not no_redact,
-            redact_env=redact_env or (),
-            redact_keys=redact_key or (),
-            allow_keys=allow_key or (),
+            # The team's variables are set in CI, and need not be elsewhere.
+            redact_env=[*(name for name in team.redact_env if os.environ.get(name)), *(redact_env or ())],
+            redact_keys=[*team.redact_keys, *(redact_key or ())],
+            allow_keys=[*team.allow_keys, *(allow_key or ())],
             filter=filter,
             repack=repack,
             jobs=jobs,

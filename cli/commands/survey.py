@@ -1,6 +1,8 @@
 """`trailsift survey`: runs surveys over a batch."""
 
 import sys
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,11 +10,10 @@ import typer
 
 from trailsift.cli.arguments import STORE_VARIABLE, Cluster, Jobs, Quiet, SurveyPaths, TrailmapPaths
 from trailsift.cli.filters import with_filters
-from trailsift.cli.output import progress_bar, say, show, while_read
+from trailsift.cli.output import inert, progress_bar, say, show, while_read
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.storage import write_whole
-from trailsift.snapshot.text import printable
 
 PANEL = "Surveys"
 
@@ -52,11 +53,14 @@ def run(
         ),
     ] = None,
     format: Annotated[
-        Literal["markdown", "summary", "json", "none"], typer.Option(case_sensitive=False, help="What to print.")
+        Literal["markdown", "summary", "json", "junit", "none"],
+        typer.Option(case_sensitive=False, help="What to print."),
     ] = "markdown",
     out: Annotated[
         Path | None,
-        typer.Option("--out", "-o", metavar="FILE", help="Also write the report: Markdown for .md, else JSON."),
+        typer.Option(
+            "--out", "-o", metavar="FILE", help="Also write the report: Markdown for .md, JUnit for .xml, else JSON."
+        ),
     ] = None,
     evidence: Annotated[bool, typer.Option(help="List each finding's evidence in Markdown.")] = True,
     only_findings: Annotated[
@@ -93,6 +97,8 @@ def run(
 
     if require_captures and not fail_on:
         raise UsageError("--require-captures applies to gates. Name one with --fail-on.")
+    if format == "junit" and not fail_on:
+        raise UsageError("--format junit reports on gates. Name one with --fail-on.")
     note = (lambda message: None) if quiet and not profile else say
     choice = Choice(
         paths=surveys or (),
@@ -117,7 +123,8 @@ def run(
         return 0
     if out:
         check_out_file(out)
-    out_is_json = out is not None and out.suffix.lower() not in (".md", ".markdown")
+    endings = {".md": "markdown", ".markdown": "markdown", **({".xml": "junit"} if fail_on else {})}
+    out_format = out and endings.get(out.suffix.lower(), "json")
     with progress_bar("Surveying", quiet=quiet) as progress, contained():
         done = finish_run(
             loaded,
@@ -133,21 +140,27 @@ def run(
             progress=progress,
             only_findings=only_findings,
             fail_on=gates,
-            fingerprints=format == "json" or out_is_json,
+            fingerprints="json" in (format, out_format),
         )
     if not done.tally.sessions and not done.outline.unreadable and not (gates and done.gates.unjudged):
         from trailsift.engine.sql.opening import why_no_session
 
         raise UsageError(why_no_session(paths, filter) if filter else f"There are no sessions in {', '.join(paths)}.")
+    leniency = {"require_captures": require_captures, "allow_stream_errors": allow_stream_errors}
+    forms: dict[str, Callable[[], Iterator[str]]] = {
+        "json": done.json,
+        "summary": done.summary,
+        "markdown": partial(done.markdown, evidence=evidence),
+        "junit": partial(done.junit, **leniency),
+    }
     if out:
-        write_whole(out, map(str.encode, done.json() if out_is_json else done.markdown(evidence=evidence)))
+        write_whole(out, map(str.encode, forms[str(out_format)]()))
     with while_read():
         if format == "json":
             sys.stdout.buffer.writelines(map(str.encode, done.json()))
         elif format != "none":
-            text = done.summary() if format == "summary" else done.markdown(evidence=evidence)
-            sys.stdout.writelines(map(printable, text))
-    code, reasons = done.verdict(require_captures=require_captures, allow_stream_errors=allow_stream_errors)
+            sys.stdout.writelines(map(inert, forms[format]()))
+    code, reasons = done.verdict(**leniency)
     for line in reasons if quiet else [done.totals(), *reasons]:
         say(line)
     return code

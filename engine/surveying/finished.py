@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 
 import msgspec
 
+from trailsift.engine.junit_output import Case, as_junit
 from trailsift.engine.surveying import rendering
 from trailsift.engine.surveying.finding import STREAM_PREFIX
 from trailsift.engine.surveying.gates import Gates, Verdict
 from trailsift.engine.surveying.report import Excluded, SessionResult, SurveyReport
 from trailsift.engine.surveying.tally import Tally
 from trailsift.snapshot.jsonio import dumps
-from trailsift.snapshot.text import one_line, plural
+from trailsift.snapshot.text import one_line, place_of, plural
 
 # JSON never holds this byte as it is.
 _HOLE = "\0"
@@ -45,6 +46,24 @@ class FinishedRun:
 
     def summary(self) -> Iterator[str]:
         return _as_text(rendering.summary_lines(self.outline, self.sessions()))
+
+    def junit(self, *, require_captures: bool = False, allow_stream_errors: bool = False) -> Iterator[str]:
+        """A `failure` for each session and label that fails a gate, and an `error` if the run exits 2."""
+        found = (each for result in self.sessions() for each in result.findings if each.survey in self.gates.names)
+        cases = []
+        for (gate, session), findings in groupby(found, lambda finding: (finding.survey, finding.session)):
+            lines = [f"{each.summary} ({place_of(each.evidence[0].file, each.evidence[0].line)})" for each in findings]
+            cases.append(Case(gate, session, "failure", lines[0], "\n".join(lines)))
+        labels = (label for label in self.outline.labels if label.survey in self.gates.names)
+        cases += [Case(label.survey, label.name, "failure", label.name, "\n".join(label.runs)) for label in labels]
+        code, reasons = self.verdict(require_captures=require_captures, allow_stream_errors=allow_stream_errors)
+        if code == 2:
+            cases.append(Case("trailsift survey", "verdict", "error", reasons[0], "\n".join(reasons)))
+        else:
+            cases += [
+                Case(gate, "no findings") for gate in self.gates.names if all(gate != each.group for each in cases)
+            ]
+        yield as_junit("trailsift survey", cases) + "\n"
 
     def totals(self) -> str:
         tally, labels = self.tally, len(self.outline.labels)

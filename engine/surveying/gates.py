@@ -68,6 +68,10 @@ class Gates:
         self._unjudged: Recurring | None = None
 
     @property
+    def names(self) -> list[str]:
+        return [self._names.get(gate, gate.name) for gate in self._gates]
+
+    @property
     def watched(self) -> frozenset[str]:
         return frozenset(self._names[survey] for sights in self._sights.values() for survey in sights)
 

@@ -7,6 +7,7 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 from zlib_ng.zlib_ng import crc32
@@ -19,6 +20,8 @@ CHUNK_BYTES = 1 << 20
 DERIVED_MANIFEST = "events/derived.json"
 IMAGE = re.compile(r"\.(png|webp|jpe?g|gif)\Z", re.IGNORECASE)
 OUTSIDE = "it is a link that leads out of the session"
+_LINE_FILES = (".ndjson", ".log", ".txt")
+_OPENING_BYTES = 16
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 # Files that tools and file managers add after the run. They are no part of what was captured.
 _ADDED_LATER = re.compile(
@@ -50,6 +53,7 @@ class SessionFiles(ABC):
         # A read error that may pass, such as a denied permission. What was read without that file must not be stored.
         self.failure: str | None = None
         self._checksums: dict[str, int] = {}
+        self._openings: dict[str, bytes] = {}
 
     @abstractmethod
     def _chunks(self, name: str) -> Iterator[bytes]: ...
@@ -57,6 +61,7 @@ class SessionFiles(ABC):
     def chunks(self, name: str) -> Iterator[bytes]:
         checksum, known = 0, name in self._checksums
         for chunk in self._chunks(name):
+            self._openings.setdefault(name, chunk[:_OPENING_BYTES])
             if not known:
                 checksum = crc32(chunk, checksum)
             yield chunk
@@ -115,6 +120,14 @@ class SessionFiles(ABC):
         except UnreadableError:
             return -1
         return self._checksums[name]
+
+    def opening(self) -> str:
+        """A hash of how its files of lines begin. It stays when one is cut short, but not when it is rewritten."""
+        names = [name for name in self.captured if name.lower().endswith(_LINE_FILES)]
+        for name in (name for name in names if name not in self._openings):
+            with suppress(UnreadableError):
+                next(self.chunks(name), None)
+        return digest(str([self._openings.get(name) for name in names]))[:8]
 
     def stamp(self) -> str:
         """Changes whenever a file is touched, so an equal stamp spares reading the content. Empty if there is none."""

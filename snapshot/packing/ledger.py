@@ -154,7 +154,8 @@ def _lack(entry: SessionEntry, other: SessionEntry) -> str | None:
     # Format 1 counted nothing.
     if not (entry.files and other.files):
         return None
-    if entry.files < other.files or entry.records < other.records:
+    # A log that begins otherwise was rewritten, not cut, and may well be shorter.
+    if entry.files < other.files or (entry.records < other.records and entry.opening == other.opening):
         return f"has fewer {'files' if entry.files < other.files else 'records'}"
     has_grown = entry.files > other.files or entry.records > other.records
     return "has more that cannot be read" if entry.problems > other.problems and not has_grown else None

@@ -39,6 +39,7 @@ class SessionEntry(Saved):
     files: int = 0
     records: int = 0
     problems: int = 0
+    opening: str = ""
     # For a bundle: its size, and as hexadecimal masks the members that this copy has, if not all, and the skips.
     size: int = 0
     members: str = ""

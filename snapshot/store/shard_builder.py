@@ -71,7 +71,8 @@ class StoredShardBuilder(ShardBuilder):
             kept=tuple(row["kept"]),
             failed=row["failed"],
             ended_at_ms=row["ended_at_ms"],
-            files=len(records.files.captured),
+            files=sum(records.files.sizes[name] > 0 for name in records.files.captured),
+            opening=records.files.opening(),
             records=self._record_count() - before,
             problems=len(records.problems.gaps) + sum(each["kind"] == "unreadable" for each in records.problems.rows),
         )

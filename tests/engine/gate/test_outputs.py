@@ -158,3 +158,14 @@ def test_the_workflows_commands_gate_a_pull_request(service, ci, tmp_path):
 def test_pack_ci_outside_ci_says_what_to_do(ci):
     ci.main(None)
     assert "--tag build=NAME" in cli("pack", "runs", "--out", "store", "--ci", code=3).stderr
+
+
+def test_a_survey_gate_as_junit(demo, ci):
+    def results(store, *options, code):
+        printed = cli("survey", store, "--builtin", "--fail-on", "crashes", "--format", "junit", *options, code=code)
+        return [[each.tag for each in case] for case in ElementTree.fromstring(printed.stdout).iter("testcase")]
+
+    assert results(demo.store, "--build", "1041", code=0) == [[]]
+    assert {*map(tuple, results(demo.store, "--build", "1044", code=1))} == {("failure",)}
+    ci.main(None)
+    assert results(ci.packed(), code=2) == [["error"]]

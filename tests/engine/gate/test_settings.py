@@ -86,7 +86,7 @@ def test_an_entry_for_a_whole_test_does_not_hide_its_new_failure(ci):
 def test_known_adds_a_group_keeps_comments_and_lists_what_is_stale(ci):
     ci.main(None)
     first, second = ci.build("a", 'The "total" is 5'), ci.build("b", "Timed out")
-    before = f'# Ours\nstore = "store"  # here\n\n[[known]]\ntest = "gone"  # since May\n{LINK}\n\n[owners]\ncodeowners = false\n'
+    before = f'# Ours\nstore = "store"  # here\n[[known]]\ntest = "gone"  # old\n{LINK}\n[owners]\ncodeowners = false'
     settle(before)
     group = gate_build(ci.packed(), first).blocking[0].group
     assert "Added group" in cli("known", "--add", group[:6], "--link", "T-1", "--expires", "2020-01-01").stdout
