@@ -84,6 +84,9 @@ class Source(ABC):
         """As `read`, but a session may leave tables `unread`, for whoever needs only some."""
         return self.read()
 
+    def take_stored_id(self, fingerprints: Callable[[Iterable[str]], Mapping[str, str]]) -> None:  # noqa: B027
+        """For a session that a store may have under another id. `fingerprints` has those of the ids that it holds."""
+
     def identities(self) -> Sequence[Identity]:
         """One for everything that `read` would give, if that can be had cheaply. Otherwise it is always read."""
         return ()

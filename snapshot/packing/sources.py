@@ -1,6 +1,6 @@
 """Packs what the formats found: passes over what the store has, and settles what the workers send back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from trailsift.snapshot.errors import UnreadableError
@@ -37,11 +37,17 @@ class SourcePacker:
 
     def _needed(self, sources: Sequence[Source]) -> Iterator[PackItem]:
         for start in range(0, len(sources), _LOOKED_UP_TOGETHER):
-            known = [(source, _identities(source)) for source in sources[start : start + _LOOKED_UP_TOGETHER]]
+            together = sources[start : start + _LOOKED_UP_TOGETHER]
+            for source in together:
+                source.take_stored_id(self._fingerprints)
+            known = [(source, _identities(source)) for source in together]
             standings = self._ledger.standings(each.id for _, identities in known for each in identities)
             for source, identities in known:
                 if item := self._triage(source, [(each, standings[each.id]) for each in identities]):
                     yield item
+
+    def _fingerprints(self, ids: Iterable[str]) -> dict[str, str]:
+        return {each: found.best.fingerprint for each, found in self._ledger.standings(ids).items() if found.best}
 
     def _triage(self, source: Source, known: list[tuple[Identity, Standing]]) -> PackItem | None:
         """What to pack for a source, or None if the store has all of it already."""

@@ -61,7 +61,7 @@ def test_reports_agree_on_all_that_they_say(packed):
     assert reason.endswith('unexpected value "Something went wrong"')
 
 
-@pytest.mark.parametrize("names", list(permutations(["report.json", "playwright-report"], 2)))
+@pytest.mark.parametrize("names", list(permutations(["report.json", "playwright-report", "test-results"], 2)))
 def test_separate_packs_agree_and_the_fuller_copy_stays(packed, names):
     first, second = (RUN / name for name in names)
     store = packed(second, into=packed(first, tags={"build": "7"}), tags={"build": "7"})
