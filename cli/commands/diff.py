@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
-from trailsift.cli.arguments import StoreArgument
+from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import say
 from trailsift.snapshot.errors import TrailsiftError
@@ -28,10 +28,11 @@ def run(
         list[str] | None,
         typer.Option(
             metavar="GATE",
-            help="Exit 1 on newly-failing, regression (newly failing and not flaky before), new-failure-group, "
+            help="Exit 1 on newly-failing, regression (what `gate` would block on), new-failure-group, "
             "slower, appeared, vanished or not-run. Repeatable.",
         ),
     ] = None,
+    owner: OwnerNames = None,
     format: FormatOption = Format.table,
     limit: Limit = 10,
 ) -> None:
@@ -45,10 +46,14 @@ def run(
     from trailsift.engine.insights.wording import diff_page
 
     gates = checked_gates(fail_on or ())
-    answer = compare_runs(store, base, head, filter)
+    answer = compare_runs(store, base, head, filter, owners=owner or ())
     show_answer(answer, diff_page(answer, limit), format)
-    if tripped := answer.tripped(gates):
+    tripped, undecided = answer.tripped(gates), answer.undecided(gates)
+    if tripped:
         say("Failed on " + ", ".join(f"{gate} ({count:,})" for gate, count in tripped.items()) + ".")
-        raise typer.Exit(1)
-    if undecided := answer.undecided(gates):
+    if undecided and answer.unsure:
+        raise TrailsiftError("The gates cannot be judged, since the result of some runs could not be read.")
+    if undecided and not tripped:
         raise TrailsiftError(f"Cannot tell whether anything {' or '.join(undecided)}: a capture was not compared.")
+    if tripped:
+        raise typer.Exit(1)

@@ -1,7 +1,7 @@
 """`trailsift failures`: in what ways do runs fail?"""
 
 from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
-from trailsift.cli.arguments import StoreArgument
+from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
 
@@ -9,7 +9,13 @@ PANEL = "Questions"
 
 
 @with_filters
-def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Format.table, limit: Limit = 10) -> None:
+def run(
+    store: StoreArgument,
+    filter: SessionFilter,
+    owner: OwnerNames = None,
+    format: FormatOption = Format.table,
+    limit: Limit = 10,
+) -> None:
     """Group failed runs by their failing step and cause.
 
     For example: `trailsift failures store --after 7d`
@@ -17,5 +23,5 @@ def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Form
     from trailsift.engine.insights.failures import group_failures
     from trailsift.engine.insights.wording import failures_page
 
-    answer = group_failures(store, filter)
+    answer = group_failures(store, filter, owners=owner or ())
     show_answer(answer, failures_page(answer, limit), format)

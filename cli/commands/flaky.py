@@ -1,7 +1,7 @@
 """`trailsift flaky`: which tests go back and forth?"""
 
 from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
-from trailsift.cli.arguments import StoreArgument
+from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
 
@@ -9,7 +9,13 @@ PANEL = "Questions"
 
 
 @with_filters
-def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Format.table, limit: Limit = 10) -> None:
+def run(
+    store: StoreArgument,
+    filter: SessionFilter,
+    owner: OwnerNames = None,
+    format: FormatOption = Format.table,
+    limit: Limit = 10,
+) -> None:
     """Rank the tests that go back and forth on a device, and list the broken and the fixed ones apart.
 
     For example: `trailsift flaky store --tag branch=main --after 30d`
@@ -17,5 +23,5 @@ def run(store: StoreArgument, filter: SessionFilter, format: FormatOption = Form
     from trailsift.engine.insights.flaky import find_flaky
     from trailsift.engine.insights.wording import flaky_page
 
-    answer = find_flaky(store, filter)
+    answer = find_flaky(store, filter, owners=owner or ())
     show_answer(answer, flaky_page(answer, limit), format)

@@ -33,9 +33,9 @@ def run(
 
     For example: `trailsift known store --add 3fa9c2d1e0ab --link https://example.com/issues/12 --expires 30d`
     """
+    from trailsift.engine.gate.known_issues import add_known_issue, review_known_issues
     from trailsift.engine.gate.wording import known_page
     from trailsift.engine.settings.file import find_settings
-    from trailsift.engine.settings.known import add_known_issue, review_known_issues
 
     if add is None and (link or expires or test):
         raise UsageError("--link, --expires and --test describe a new entry. Name its group with --add.")

@@ -5,17 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from trailsift.engine.gate.excuses import Excuses
 from trailsift.engine.gate.result import GatedPair, GateResult
-from trailsift.engine.history.builds import key_of, main_branch, recent
+from trailsift.engine.history.builds import key_of
 from trailsift.engine.insights.answer import Citation, Sessions, opened
+from trailsift.engine.insights.excuses import Excuses, default_base, failed_attempts, history_before
 from trailsift.engine.insights.pages import few
-from trailsift.engine.insights.runs import grouped
 from trailsift.engine.settings.file import find_settings
 from trailsift.engine.settings.model import Settings
 from trailsift.engine.settings.owners import Owners
 from trailsift.engine.sql import Database
-from trailsift.engine.sql.opening import filtered
 from trailsift.engine.sql.unsure import unsure_sessions
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, parse_tags
@@ -31,12 +29,6 @@ _MOST_MISSING = 0.1
 _Pair = tuple[str | None, str | None, str | None]
 
 _HEAD = "SELECT test, target, device, verdict, session_id FROM verdicts"
-_FAILURES = """
-SELECT deciding_id, session_id, failure.test, failure.target, failure.device, failure_group, cause, message, step,
-    prompt, file, line
-FROM failures failure JOIN (SELECT session_id, deciding_id, attempt FROM _attempts) USING (session_id)
-ORDER BY session_id = deciding_id DESC, attempt, session_id
-"""
 _LATEST_RUNS = """
 SELECT test, target, device, format, test_key, title, trail_id, test_file, driver, platform, metadata FROM sessions
 QUALIFY row_number() OVER (PARTITION BY test, target, device ORDER BY started_at_ms DESC, session_id) = 1
@@ -73,7 +65,7 @@ def gate_build(
     with opened(sessions, filter) as database:
         builds = database.ordered_builds
         chosen = _head_among(builds, None if head is None else str(head), branches)
-        against = against or decided.decided.against or _default_base(builds, chosen)
+        against = against or default_base(decided, builds, chosen)
         parse_tags([against] if against else [])
         result = GateResult(
             verdict="unknown", head=str(chosen.build if chosen else head), against=against or "any branch"
@@ -84,7 +76,7 @@ def gate_build(
             latest = few([str(each.build) for each in builds[:-4:-1]], 3)
             result.doubts.append(f"it has no runs. {f'The latest builds are {latest}.' if builds else 'No build has.'}")
             return result
-        base, history = _base(database, builds, chosen, against)
+        base, history = history_before(database, chosen, against)
         own = database.of_builds([key_of(chosen)])
         if owners := list(owners):
             both = database.of_builds([key_of(each) for each in (chosen, *history[-_USUAL_BUILDS:])])
@@ -106,47 +98,6 @@ def _head_among(builds: Sequence[BuildSpan], head: str | None, branches: Sequenc
     return fitting[-1] if fitting else None
 
 
-def _default_base(builds: Sequence[BuildSpan], head: BuildSpan | None) -> str | None:
-    """A pull request with many pushes must not be taken for the main branch, so the usual names come first."""
-    present = {each.branch for each in builds}
-    usual = next((name for name in ("main", "master") if name in present), None)
-    branch = usual or main_branch(each for each in builds if each is not head)
-    return branch and f"branch={branch}"
-
-
-def _base(
-    database: Database, builds: Sequence[BuildSpan], head: BuildSpan, against: str | None
-) -> tuple[Database, list[BuildSpan]]:
-    name, value = parse_tags([against])[0] if against else ("branch", None)
-    if name != "branch":
-        database = filtered(database, SessionFilter(tag=str(against)))
-        builds = database.ordered_builds
-    earlier = [
-        each
-        for each in builds
-        if (name != "branch" or each.branch == value) and key_of(each) != key_of(head)
-        if (each.first_ms or 0) < (head.first_ms or 0)
-    ]
-    history = recent(earlier)
-    base = database.of_builds([*map(key_of, history)])
-    if any((each.last_ms or 0) >= (head.first_ms or 0) for each in history):
-        base = filtered(base, SessionFilter(before=head.first_ms))
-    return base, history
-
-
-def sort_failures(
-    head: Database, base: Database, history: Sequence[BuildSpan], name: str, settings: Settings
-) -> tuple[list[GatedPair], list[dict[str, Any]]]:
-    """The head's pairs that failed, passed on retry or never finished, each with any excuse; and all its verdicts."""
-    verdicts = head.rows(_HEAD)
-    troubled = [row for row in verdicts if row["verdict"] in ("failed", "unfinished", "passed_on_retry")]
-    failures = grouped(head.rows(_FAILURES) if troubled else [], lambda row: row["deciding_id"])
-    tests = {row["test"] for row in troubled if row["verdict"] == "failed" and row["test"] is not None}
-    excuses = Excuses(base, history, name, tests, settings.decided.known)
-    pairs = [_judged(row, failures.get(row["session_id"], []), excuses) for row in troubled]
-    return sorted(pairs, key=lambda pair: pair.name), verdicts
-
-
 def _judged(verdict: Mapping[str, Any], failures: Sequence[Mapping[str, Any]], excuses: Excuses) -> GatedPair:
     pair = GatedPair(verdict["test"], verdict["target"], verdict["device"], verdict["verdict"])
     pair.evidence = Citation(verdict["session_id"])
@@ -154,9 +105,7 @@ def _judged(verdict: Mapping[str, Any], failures: Sequence[Mapping[str, Any]], e
         return pair
     shown = failures[0]
     if pair.verdict == "failed":
-        # Every attempt needs an excuse, or a flake in the retry would hide a new failure in the first.
-        shown = next((failure for failure in failures if excuses.of(failure) is None), shown)
-        pair.excuse = excuses.of(shown)
+        shown, pair.excuse = excuses.of_attempts(failures)
         pair.remarks = [] if pair.excuse else excuses.remarks(shown)
     pair.group, pair.cause = shown["failure_group"], shown["cause"]
     pair.step, pair.step_number = shown["prompt"], shown["step"]
@@ -168,7 +117,13 @@ def _judge(
     result: GateResult, head: Database, base: Database, history: Sequence[BuildSpan], settings: Settings, partial: bool
 ) -> None:
     name = result.against.removeprefix("branch=")
-    pairs, verdicts = sort_failures(head, base, history, name, settings)
+    verdicts = head.rows(_HEAD)
+    troubled = [row for row in verdicts if row["verdict"] in ("failed", "unfinished", "passed_on_retry")]
+    failures = failed_attempts(head) if troubled else {}
+    tests = {row["test"] for row in troubled if row["verdict"] == "failed" and row["test"] is not None}
+    excuses = Excuses(base, history, name, tests, settings.decided.known)
+    judged = (_judged(row, failures.get(row["session_id"], []), excuses) for row in troubled)
+    pairs = sorted(judged, key=lambda pair: pair.name)
     result.base_builds, result.pairs = len(history), len(verdicts)
     result.passed, result.skipped = (sum(row["verdict"] == each for row in verdicts) for each in ("passed", "skipped"))
     result.passed_on_retry = [pair for pair in pairs if pair.verdict == "passed_on_retry"]

@@ -3,24 +3,7 @@
 from typing import Literal
 
 from trailsift.engine.insights.answer import Answer, Citation, Part
-
-
-class Excuse(Part):
-    """Why a failure is not the head's doing.
-
-    Attributes:
-        kind: `flaky` on the base, already `broken` there, or a `known` issue.
-        text: The reason in a line.
-        failed_builds: For a flaky failure, the base's builds in which the test failed this way, among `builds`.
-        since: For a broken test, the base's build since which it has failed this way.
-    """
-
-    kind: Literal["flaky", "broken", "known"]
-    text: str
-    failed_builds: int | None = None
-    builds: int | None = None
-    since: str | None = None
-    link: str | None = None
+from trailsift.engine.insights.excuses import Excuse
 
 
 class GatedPair(Part):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from trailsift.engine.gate.known_issues import KnownIssues
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.insights.pages import Block, Code, Heading, Items, Table, cite
-from trailsift.engine.settings.known import KnownIssues
 from trailsift.snapshot.text import cut, one_line, plural
 
 _TEXT_LENGTH = 240

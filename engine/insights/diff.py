@@ -9,7 +9,8 @@ from trailsift.engine.history.builds import key_of, recent
 from trailsift.engine.history.tables import Verdict
 from trailsift.engine.insights import statistics
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, Share, opened
-from trailsift.engine.insights.failures import FailureGroup, read_groups
+from trailsift.engine.insights.excuses import Excuse
+from trailsift.engine.insights.failures import FailureGroup, assign, read_groups
 from trailsift.engine.insights.histories import (
     UNKNOWN,
     Pair,
@@ -20,16 +21,19 @@ from trailsift.engine.insights.histories import (
     without,
 )
 from trailsift.engine.insights.novelties import Novelty, find_novelties
+from trailsift.engine.insights.regressions import find_excuses, find_unsure
 from trailsift.engine.insights.runs import left_out, read_runs
 from trailsift.engine.insights.sides import Selection, Tally, pick_sides
 from trailsift.engine.insights.slower import Slowdown, find_slowdowns
 from trailsift.engine.insights.statistics import ALPHA, Margins
 from trailsift.engine.insights.steps import Failure, read_failures
+from trailsift.engine.settings.team import Team, links
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.views import rows_sql
 from trailsift.snapshot import schema
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.schema import Column
 
 Gate = Literal["newly-failing", "regression", "new-failure-group", "slower", "appeared", "vanished", "not-run"]
@@ -55,6 +59,7 @@ class PairChange(Part):
         base_verdict: That of its last build there, and likewise `head_verdict`.
         base_builds: In how many of its builds there it failed or never ended, and likewise `head_builds`.
         p: If that rate changed by more than chance explains, the chance of so great a change by luck.
+        excuse: Why the gate would not block on its last failure.
     """
 
     trail: str
@@ -72,10 +77,13 @@ class PairChange(Part):
     base_builds: Share = field(default_factory=lambda: Share(0, 0))
     head_builds: Share = field(default_factory=lambda: Share(0, 0))
     p: float | None = None
+    excuse: Excuse | None = None
+    owners: list[str] = field(default_factory=list)
+    known_issues: list[str] = field(default_factory=list)
 
     @property
     def is_excused(self) -> bool:
-        return self.was_flaky and self.p is None
+        return self.excuse is not None and self.p is None
 
 
 class Comparison(Answer, kw_only=True):
@@ -89,6 +97,7 @@ class Comparison(Answer, kw_only=True):
         not_run: Pairs that the base ran and the head did not.
         new_failure_groups: Ways in which head runs failed and no base run did.
         not_compared: For `appeared` and `vanished`, the captures and surveys that the other side lacks.
+        unsure: Runs that may be of either side, and whose outcome or build could not be read.
     """
 
     base: Side
@@ -102,12 +111,13 @@ class Comparison(Answer, kw_only=True):
     appeared: list[Novelty]
     vanished: list[Novelty]
     not_compared: dict[str, list[str]] = field(default_factory=dict)
+    unsure: list[str] = field(default_factory=list)
 
     def tripped(self, gates: Iterable[str]) -> dict[str, int]:
         """Those of the gates that found something, each with its count."""
         found: dict[str, Sequence[object]] = {
             "newly-failing": self.newly_failing,
-            "regression": [pair for pair in self.newly_failing if not pair.is_excused],
+            "regression": [pair for pair in (*self.newly_failing, *self.still_failing) if not pair.is_excused],
             "new-failure-group": self.new_failure_groups,
             "slower": self.slower,
             "appeared": self.appeared,
@@ -118,7 +128,7 @@ class Comparison(Answer, kw_only=True):
 
     def undecided(self, gates: Iterable[str]) -> list[str]:
         """Those of the gates that could not look at everything, and so cannot be said to have found nothing."""
-        return [gate for gate in checked_gates(gates) if self.not_compared.get(gate)]
+        return [gate for gate in checked_gates(gates) if self.unsure or self.not_compared.get(gate)]
 
 
 def checked_gates(gates: Iterable[str]) -> list[str]:
@@ -134,17 +144,25 @@ def checked_gates(gates: Iterable[str]) -> list[str]:
 
 
 def compare_runs(
-    sessions: Sessions, base: str | None = None, head: str | None = None, filter: SessionFilter | None = None
+    sessions: Sessions,
+    base: str | None = None,
+    head: str | None = None,
+    filter: SessionFilter | None = None,
+    *,
+    owners: Iterable[str] = (),
+    settings: Input = ".",
 ) -> Comparison:
     """Compares two sets of runs, each a build, an app version, a tag (`NAME=VALUE`) or a period (`FROM..TO`).
 
     Args:
         base: By default the build before the head.
         head: By default the latest build.
+        owners: As for `gate_build`, as is `settings`.
     """
     notes: list[str] = []
     with opened(sessions, any_outcome(filter, notes)) as database:
         notes += database.notes
+        database = (team := Team(settings)).owned(database, owners)
         before, after = pick_sides(database, base, head, notes)
         notes += left_out(before.undecided + after.undecided, before.unnamed + after.unnamed)
         answer = Comparison(
@@ -162,7 +180,10 @@ def compare_runs(
             unreadable=database.unreadable,
         )
         _compare_pairs(database, before, after, answer)
+        _judge(database, before if base else None, after, team, answer)
         _compare_records(database, before, after, answer)
+        answer.unsure = find_unsure(database, filter, before, after)
+        answer.notes += answer.unsure
     return answer
 
 
@@ -193,9 +214,24 @@ def _compare_pairs(database: Database, base: Selection, head: Selection, answer:
         elif not new.ends_failing and (pair in falls or trend is None or trend < 0):
             change.p = falls.get(pair)
             answer.fixed.append(change)
-    answer.newly_failing.sort(key=lambda each: (each.is_excused, each.p or 1, -_rise(each)))
-    answer.fixed.sort(key=lambda each: (each.is_excused, each.p or 1, _rise(each)))
+    answer.fixed.sort(key=lambda each: (each.was_flaky and each.p is None, each.p or 1, _rise(each)))
     answer.new_failure_groups = failures.new_groups
+
+
+def _judge(database: Database, base: Selection | None, head: Selection, team: Team, answer: Comparison) -> None:
+    """Adds what the gate would say of each failing pair, and what the team has decided."""
+    failing = [*answer.newly_failing, *answer.still_failing]
+    excuses = find_excuses(database, base, head, {change.trail for change in failing}, team.settings)
+    changes = [*failing, *answer.fixed, *answer.not_run]
+    runs = of_builds(database, [*head.builds, *(base.builds if base else ())])
+    tests = {change.trail for change in changes}
+    owned, known = team.owners.of_tests(runs, tests), team.known_failures(runs, tests)
+    for change in changes:
+        pair = Pair(change.trail, change.target, None if change.device == UNKNOWN else change.device)
+        change.excuse, change.owners = excuses.get(pair), owned.get(pair.test, [])
+        change.known_issues = links(known, test=pair.test, device=pair.device, failure_group=change.failure_group)
+    assign(answer.new_failure_groups, head.database, team)
+    answer.newly_failing.sort(key=lambda each: (each.is_excused, each.p or 1, -_rise(each)))
 
 
 class _Failures:

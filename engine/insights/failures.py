@@ -1,11 +1,17 @@
 """Failed runs, in the groups that the history model puts them in."""
 
+from collections.abc import Iterable, Sequence
+
+from msgspec import field
+
 from trailsift.engine.history.builds import latest
 from trailsift.engine.history.failures import CAUSE_SQL
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
 from trailsift.engine.insights.histories import of_builds
+from trailsift.engine.settings.team import Team, links
 from trailsift.engine.sql import Database
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.text import plural
 
 MOST_SESSIONS = 2_000_000
@@ -57,6 +63,8 @@ class FailureGroup(Part):
     sessions: list[str]
     id: str = ""
     cause: str = ""
+    owners: list[str] = field(default_factory=list)
+    known_issues: list[str] = field(default_factory=list)
 
 
 class FailureGroups(Answer, kw_only=True):
@@ -68,15 +76,22 @@ class FailureGroups(Answer, kw_only=True):
     unfinished: int = 0
 
 
-def group_failures(sessions: Sessions, filter: SessionFilter | None = None) -> FailureGroups:
-    """Groups failed runs by failing step and cause, with what varies masked."""
+def group_failures(
+    sessions: Sessions, filter: SessionFilter | None = None, *, owners: Iterable[str] = (), settings: Input = "."
+) -> FailureGroups:
+    """Groups failed runs by failing step and cause, with what varies masked.
+
+    `owners` and `settings` are as for `gate_build`.
+    """
     with opened(sessions, filter) as database:
+        database = (team := Team(settings)).owned(database, owners)
         notes, read = list(database.notes), database
         if database.session_count > MOST_SESSIONS and not (filter and (filter.build or filter.after is not None)):
             every = database.ordered_builds
             read = of_builds(database, kept := latest(every, MOST_SESSIONS))
             notes.append(f"Read the latest {len(kept):,} of {len(every):,} builds. Use --after to go further back.")
         groups = read_groups(read)
+        assign(groups, read, team)
         [totals] = read.rows(
             "SELECT count(*) AS runs, count(*) FILTER (result = 'unfinished') AS unfinished FROM _runs"
         )
@@ -84,6 +99,16 @@ def group_failures(sessions: Sessions, filter: SessionFilter | None = None) -> F
         notes.append(f"{plural(totals['unfinished'], 'run')} never ended, and so gave no cause.")
     failed = sum(group.count for group in groups)
     return FailureGroups(**totals, failed=failed, groups=groups, notes=notes, unreadable=database.unreadable)
+
+
+def assign(groups: Sequence[FailureGroup], database: Database, team: Team) -> None:
+    """Gives each group the owners of its tests, and its known issues."""
+    if not groups:
+        return
+    owned, known = team.owners.of_tests(database), team.known_failures(database)
+    for group in groups:
+        group.owners = list(dict.fromkeys(owner for test in group.trails for owner in owned.get(test, ())))
+        group.known_issues = links(known, failure_group=group.id)
 
 
 def read_groups(database: Database) -> list[FailureGroup]:

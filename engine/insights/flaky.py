@@ -1,6 +1,6 @@
 """Which tests go back and forth on a device, which are simply broken, and which were and are now fixed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -22,7 +22,9 @@ from trailsift.engine.insights.histories import (
 )
 from trailsift.engine.insights.runs import grouped, left_out
 from trailsift.engine.insights.statistics import wilson_floor
+from trailsift.engine.settings.team import Team, links
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import plural
 
@@ -76,6 +78,8 @@ class PairHistory(Part):
     branch: str | None = None
     fixed_in: str | None = None
     last_run: str | None = None
+    owners: list[str] = field(default_factory=list)
+    known_issues: list[str] = field(default_factory=list)
 
 
 class Flakiness(Answer, kw_only=True):
@@ -95,14 +99,18 @@ class Flakiness(Answer, kw_only=True):
     outages: list[Outage] = field(default_factory=list)
 
 
-def find_flaky(sessions: Sessions, filter: SessionFilter | None = None) -> Flakiness:
+def find_flaky(
+    sessions: Sessions, filter: SessionFilter | None = None, *, owners: Iterable[str] = (), settings: Input = "."
+) -> Flakiness:
     """Ranks the pairs of test and device that go back and forth, and lists the broken and the fixed ones apart.
 
-    It reads the recent builds, unless the filter names builds or a time to start from.
+    It reads the recent builds, unless the filter names builds or a time to start from. `owners` and `settings` are
+    as for `gate_build`.
     """
     notes: list[str] = []
     with opened(sessions, any_outcome(filter, notes)) as database:
         notes += database.notes
+        database = (team := Team(settings)).owned(database, owners)
         every = database.ordered_builds
         read = every if filter and (filter.build or filter.after is not None) else recent(every)
         if len(read) < len(every):
@@ -114,6 +122,11 @@ def find_flaky(sessions: Sessions, filter: SessionFilter | None = None) -> Flaki
         describer = _Describer(builds, is_cut_short=len(read) < len(every))
         troubled = [row["test"] for row in named if row["troubled"]]
         found = [each for its in read_histories(database, builds, troubled, describer.of_test) for each in its]
+        listed, judged_runs = {pair.trail for _, _, pair in found}, of_builds(database, builds)
+        owned, known = team.owners.of_tests(judged_runs, listed), team.known_failures(judged_runs, listed)
+    for _, _, pair in found:
+        pair.owners = owned.get(pair.trail, [])
+        pair.known_issues = links(known, test=pair.trail, device=None if pair.device == UNKNOWN else pair.device)
     judged, runs = sum(row["judged"] for row in tests), sum(row["judged"] for row in named)
     notes += [*set_aside(outages), *left_out(sum(row["runs"] for row in tests) - judged, judged - runs)]
     if describer.unseen:

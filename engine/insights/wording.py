@@ -44,6 +44,7 @@ _NO_ASSOCIATION = {
     "tooFewRuns": "Too few like runs to tell: not even a perfect split of these would stand out from chance.",
     "noDifference": "No real difference: nothing sets the failing runs apart by more than chance would.",
 }
+_DECIDED = ("Owner", "Known issue")
 _SHOW_HINT = "To see an example: trailsift show STORE SESSION [FILE:LINE]"
 
 
@@ -55,19 +56,38 @@ def flaky_page(answer: Flakiness, limit: int) -> Iterator[Block]:
 
     def cells(pair: PairHistory) -> list[Cell]:
         target, branch = (pair.target or "") * has_targets, (pair.branch or "") * has_branches
-        return [Code(pair.trail), target, pair.device, Code(branch), Code(_latest(pair.strip)), pair.note]
+        return [
+            Code(pair.trail),
+            target,
+            pair.device,
+            Code(branch),
+            Code(_latest(pair.strip)),
+            pair.note,
+            *_decided(pair),
+        ]
 
     scope = f"{plural(answer.pairs, 'test-and-device pair')} in {plural(answer.builds, 'build')}"
     yield f"{len(answer.flaky):,} flaky and {len(answer.broken):,} broken, of {scope}."
     for title, pairs in sections.items():
         if pairs:
             yield Heading(title)
-            headers = ["Test", "Target", "Device", "Branch", "Builds, oldest first", "Verdict"]
+            headers = ["Test", "Target", "Device", "Branch", "Builds, oldest first", "Verdict", *_DECIDED]
             yield from cited_table(headers, [(cells(pair), Citation(pair.example)) for pair in pairs], limit)
     if listed:
         hung = f"   {UNFINISHED} never ended" * any(UNFINISHED in pair.strip for pair in listed)
         marks = f"{PASSED} passed   {FAILED} failed   {RESCUED} passed on retry{hung}"
         yield f"{marks}. For a cause: trailsift why STORE TEST"
+
+
+def _decided(each: PairHistory | FailureGroup | PairChange) -> list[Cell]:
+    """An empty column is not shown."""
+    return [Code(few(each.owners)), few(each.known_issues, 1)]
+
+
+def _history(pair: PairChange) -> str:
+    if pair.excuse:
+        return {"flaky": "flaky", "broken": "already broken", "known": "known"}[pair.excuse.kind]
+    return ("flaky, but not this way" if pair.head_verdict == "failed" else "flaky") * pair.was_flaky
 
 
 def _latest(strip: str) -> str:
@@ -89,10 +109,19 @@ def _groups_table(groups: Sequence[FailureGroup], limit: int) -> Iterator[Block]
         return [Code(few(group.trails) or "no test"), f" on {few(group.devices)}{when}"]
 
     rows = [
-        ((group.count, Code(group.step or ""), Code(cut(group.message, _MESSAGE_LENGTH)), group.id), group.example)
+        (
+            (
+                group.count,
+                Code(group.step or ""),
+                Code(cut(group.message, _MESSAGE_LENGTH)),
+                group.id,
+                *_decided(group),
+            ),
+            group.example,
+        )
         for group in groups
     ]
-    return cited_table(["Runs", "Failing step", "Cause", "Group"], rows, limit, list(map(where, groups)))
+    return cited_table(["Runs", "Failing step", "Cause", "Group", *_DECIDED], rows, limit, list(map(where, groups)))
 
 
 def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
@@ -183,11 +212,12 @@ def _pairs_table(pairs: Sequence[PairChange], limit: int) -> Iterator[Block]:
             "" if pair.p is None else chance(pair.p),
             Code(pair.step or ""),
             never_ended or Code(cut(pair.cause or "", _CAUSE_LENGTH)),
-            "flaky" * pair.was_flaky,
+            _history(pair),
+            *_decided(pair),
         ]
 
     failed = [f"{side} {'builds ' * by_builds}failed" for side in ("Base", "Head")]
-    headers = ["Test", "Target", "Device", *failed, "p", "Failing step", "Cause", "History"]
+    headers = ["Test", "Target", "Device", *failed, "p", "Failing step", "Cause", "History", *_DECIDED]
     return cited_table(headers, [(cells(pair), pair.example) for pair in pairs], limit)
 
 

@@ -1,15 +1,18 @@
 """What `trailsift.toml` may hold. Plain dataclasses, so that pydantic is loaded only where there is a file."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import parse_tags
 from trailsift.snapshot.keep import parse_parts
 
+# What `KnownIssue.covers` reads.
+FAILURE_COLUMNS = "test, device, failure_group, cause, message"
 GROUP_ID = re.compile("[0-9a-f]{12}")
 
 
@@ -50,6 +53,16 @@ class KnownIssue(_Section):
             raise BadValueError("message", f"is not a regular expression ({error}). Escape ( [ and *") from None
         if matches_all:
             raise BadValueError("message", "matches every message. Leave it out, or give some of the text")
+
+    def covers(self, failure: Mapping[str, Any]) -> bool:
+        """Whether it is about a row of `failures`, expired or not."""
+        device, texts = (failure["device"] or "").lower(), (failure["cause"] or "", failure["message"] or "")
+        return (
+            self.group in (None, failure["failure_group"])
+            and self.test in (None, failure["test"])
+            and (self.device is None or f"-{self.device.lower()}-" in f"-{device}-")
+            and (self.message is None or any(re.search(self.message, text) for text in texts))
+        )
 
     @property
     def has_expired(self) -> bool:

@@ -14,6 +14,7 @@ from trailsift.engine.sql import Database
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS
+from trailsift.snapshot.sqltext import literal
 
 if TYPE_CHECKING:
     from codeowners import CodeOwners
@@ -23,7 +24,7 @@ _SEPARATORS = re.compile(r"\s*,\s*|\s+(?=@)")
 _TESTS = """
 SELECT test, arg_max(test_file, coalesce(started_at_ms, 0)) AS test_file,
     arg_max(metadata, coalesce(started_at_ms, 0)) AS metadata
-FROM sessions WHERE test IS NOT NULL GROUP BY test
+FROM sessions WHERE {} AND test IS NOT NULL GROUP BY test
 """
 
 
@@ -34,7 +35,11 @@ class Owners:
 
     def of_tests(self, database: Database, tests: Collection[str] | None = None) -> dict[str, list[str]]:
         """By test, for those that have any. A test's latest run says what its file and metadata are."""
-        rows = (database if tests is None else database.of_tests(tests)).rows(_TESTS) if tests is None or tests else []
+        if tests is not None and not tests:
+            return {}
+        key = jsonio.dumps(self._rules.metadata_key)
+        condition = "true" if self._rules.patterns or self._codeowners else f"contains(metadata, {literal(key)})"
+        rows = (database if tests is None else database.of_tests(tests)).rows(_TESTS.format(condition))
         return {row["test"]: found for row in rows if (found := self.of(row))}
 
     def tests_of(self, database: Database, wanted: Iterable[str]) -> list[str]:

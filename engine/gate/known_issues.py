@@ -1,7 +1,5 @@
-"""Known issues: which failures each covers, which are stale, and adding one to the file."""
+"""`known`: which known issues are stale, and adding one to the file."""
 
-import re
-from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any, Literal
 
@@ -9,31 +7,12 @@ from trailsift.engine.history.builds import key_of, recent
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
 from trailsift.engine.insights.pages import few
 from trailsift.engine.settings.file import FILE_NAME, parse_settings, read_text
-from trailsift.engine.settings.model import KnownIssue, Settings
+from trailsift.engine.settings.model import FAILURE_COLUMNS, Settings
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.storage import write_whole
 from trailsift.snapshot.text import one_line
 
-# What `covers` reads of a row of `failures`.
-FAILURE_COLUMNS = "test, device, failure_group, cause, message"
-
-
-def covers(issue: KnownIssue, failure: Mapping[str, Any]) -> bool:
-    """Whether it is about this failure, expired or not."""
-    device = (failure["device"] or "").lower()
-    texts = (failure["cause"] or "", failure["message"] or "")
-    return (
-        issue.group in (None, failure["failure_group"])
-        and issue.test in (None, failure["test"])
-        and (issue.device is None or f"-{issue.device.lower()}-" in f"-{device}-")
-        and (issue.message is None or any(re.search(issue.message, text) for text in texts))
-    )
-
-
-def links_for(issues: Iterable[KnownIssue], failures: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The links of the unexpired issues that cover any of these failures."""
-    listed, current = list(failures), (issue for issue in issues if not issue.has_expired)
-    return list(dict.fromkeys(issue.link for issue in current if any(covers(issue, each) for each in listed)))
+_OWN_KEYS = {"group", "test", "link", "expires", "reason"}
 
 
 class KnownIssueState(Part):
@@ -65,7 +44,7 @@ def review_known_issues(sessions: Sessions, settings: Settings) -> KnownIssues:
         failures = database.of_builds([*map(key_of, builds)]).rows(sql) if settings.decided.known else []
     issues = []
     for issue in settings.decided.known:
-        seen = [failure["build"] for failure in failures if covers(issue, failure)]
+        seen = [failure["build"] for failure in failures if issue.covers(failure)]
         state: Any = "expired" if issue.has_expired else "active" if seen else "gone"
         named = issue.link, issue.group, issue.test, issue.device, issue.message, issue.expires
         issues.append(KnownIssueState(*named, state, len(seen), seen[-1] if seen else None))
@@ -102,9 +81,6 @@ def add_known_issue(
     parse_settings(text, file)
     write_whole(file, [text.encode()])
     return f"{'Added' if is_new else 'Renewed'} group {group} in {file}. It has failed in {few(tests)}."
-
-
-_OWN_KEYS = {"group", "test", "link", "expires", "reason"}
 
 
 def _find_group(sessions: Sessions, start: str) -> tuple[str, str, list[str]]:

@@ -2,19 +2,27 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from trailsift.engine.gate.result import Excuse
-from trailsift.engine.history.builds import BuildKey, key_of
+from trailsift.engine.history.builds import BuildKey, key_of, main_branch, recent
 from trailsift.engine.history.flakiness import History, Trial
 from trailsift.engine.history.tables import Verdict
+from trailsift.engine.insights.answer import Part
+from trailsift.engine.insights.histories import of_builds, read_outages
 from trailsift.engine.insights.runs import grouped
-from trailsift.engine.settings.known import covers
-from trailsift.engine.settings.model import KnownIssue
+from trailsift.engine.settings.model import KnownIssue, Settings
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.opening import filtered
+from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import plural
 
+_ATTEMPTS = """
+SELECT deciding_id, session_id, failure.test, failure.target, failure.device, failure_group, cause, message, step,
+    prompt, file, line
+FROM failures failure JOIN (SELECT session_id, deciding_id, attempt FROM _attempts) USING (session_id)
+ORDER BY session_id = deciding_id DESC, attempt, session_id
+"""
 _BASE = """
 SELECT attempt.test, attempt.target, attempt.device, attempt.build, attempt.branch, any_value(verdict) AS verdict,
     any_value("commit") AS "commit", list_distinct(list(failure_group)) AS groups,
@@ -23,6 +31,24 @@ SELECT attempt.test, attempt.target, attempt.device, attempt.build, attempt.bran
 FROM _attempts attempt LEFT JOIN (SELECT session_id, failure_group, masked_cause FROM failures) USING (session_id)
 WHERE verdict IN ('passed', 'passed_on_retry', 'failed') GROUP BY ALL
 """
+
+
+class Excuse(Part):
+    """Why a failure is not the head's doing.
+
+    Attributes:
+        kind: `flaky` on the base, already `broken` there, or a `known` issue.
+        text: The reason in a line.
+        failed_builds: For a flaky failure, the base's builds in which the test failed this way, among `builds`.
+        since: For a broken test, the base's build since which it has failed this way.
+    """
+
+    kind: Literal["flaky", "broken", "known"]
+    text: str
+    failed_builds: int | None = None
+    builds: int | None = None
+    since: str | None = None
+    link: str | None = None
 
 
 class _Seen(NamedTuple):
@@ -61,7 +87,9 @@ class Excuses:
         order = {key_of(build): at for at, build in enumerate(builds)}
         seen = [_Seen(**row) for row in base.of_tests(tests).rows(_BASE)] if tests and builds else []
         # A verdict that is an outage's doing says nothing of the test.
-        self._outages = outages = _outage_causes(base, {each.build_key for each in seen if each.groups})
+        failing = {each.build_key for each in seen if each.groups}
+        suspects = of_builds(base, [build for build in builds if key_of(build) in failing])
+        self._outages = outages = {each.key: each.cause for each in read_outages(suspects)} if failing else {}
         told = (
             each for each in seen if each.deciding_cause is None or each.deciding_cause != outages.get(each.build_key)
         )
@@ -69,8 +97,12 @@ class Excuses:
             sorted(told, key=lambda each: order.get(each.build_key, -1)), lambda each: (each.test, each.target)
         )
 
-    def of(self, failure: Mapping[str, Any]) -> Excuse | None:
-        """`failure` is a row of `failures`."""
+    def of_attempts(self, failures: Sequence[Mapping[str, Any]]) -> tuple[Mapping[str, Any], Excuse | None]:
+        """The attempt that decides, and its excuse. Each needs one, or a flake in a retry would hide a new failure."""
+        deciding = next((failure for failure in failures if self._of(failure) is None), failures[0])
+        return deciding, self._of(deciding)
+
+    def _of(self, failure: Mapping[str, Any]) -> Excuse | None:
         history = self._by_test.get((failure["test"], failure["target"]), [])
         return self._broken(failure, history) or self._flaky(failure, history) or self._known(failure, history)
 
@@ -78,7 +110,7 @@ class Excuses:
         """What comes close to excusing it."""
         history = self._by_test.get((failure["test"], failure["target"]), [])
         alike = [each for each in history if failure["failure_group"] in each.groups]
-        expired = (issue for issue in self._issues if issue.has_expired and covers(issue, failure))
+        expired = (issue for issue in self._issues if issue.has_expired and issue.covers(failure))
         remarks = [f"Its known issue expired on {issue.expires}: {issue.link}" for issue in expired]
         if alike:
             times = plural(len({each.build for each in alike}), "build")
@@ -122,7 +154,7 @@ class Excuses:
         for issue in self._issues:
             # An entry that names only the test is about what the base has shown of it, if it has shown anything.
             is_another = not (issue.group or issue.message) and seen and failure["failure_group"] not in seen
-            if not issue.has_expired and covers(issue, failure) and not is_another:
+            if not issue.has_expired and issue.covers(failure) and not is_another:
                 return Excuse("known", f"known issue: {issue.link}", link=issue.link)
         return None
 
@@ -136,6 +168,29 @@ def _trials(pair: Sequence[_Seen], group: str) -> list[Trial]:
     ]
 
 
-def _outage_causes(base: Database, builds: Collection[BuildKey]) -> dict[BuildKey, str]:
-    rows = base.of_builds(builds).rows("SELECT build, branch, masked_cause FROM outages") if builds else []
-    return {(row["build"], row["branch"]): row["masked_cause"] for row in rows}
+def failed_attempts(database: Database) -> dict[str, list[dict[str, Any]]]:
+    """Rows of `failures`, by the run that decides their pair and build. That one comes first, if it failed."""
+    return grouped(database.rows(_ATTEMPTS), lambda row: row["deciding_id"])
+
+
+def default_base(settings: Settings, builds: Sequence[BuildSpan], head: BuildSpan | None) -> str | None:
+    """The tag of the team's base, else that of the main branch, if there are branches."""
+    present = {each.branch for each in builds}
+    # A pull request with many pushes must not be taken for the main branch, so the usual names come first.
+    usual = next((name for name in ("main", "master") if name in present), None)
+    branch = usual or main_branch(each for each in builds if head is None or key_of(each) != key_of(head))
+    return settings.decided.against or (branch and f"branch={branch}")
+
+
+def history_before(database: Database, head: BuildSpan, against: str | None) -> tuple[Database, list[BuildSpan]]:
+    """The runs with that tag that began before the head, in recent builds, and those builds."""
+    name, value = parse_tags([against])[0] if against else ("branch", None)
+    if name != "branch":
+        database = filtered(database, SessionFilter(tag=str(against)))
+    began = head.first_ms or 0
+    of_base = (each for each in database.ordered_builds if name != "branch" or each.branch == value)
+    history = recent([each for each in of_base if key_of(each) != key_of(head) and (each.first_ms or 0) < began])
+    base = of_builds(database, history)
+    if any((each.last_ms or 0) >= began for each in history):
+        base = filtered(base, SessionFilter(before=began))
+    return base, history
