@@ -27,27 +27,20 @@ def _title(inputs: Sequence[str]) -> str:
 
 @rare_collections()
 def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction: Redaction | None) -> Batch:
-    def hidden(masked: str | None) -> str | None:
-        # Some rules know a secret by its digits, which masking has taken.
-        return masked and redaction.text(masked.replace("<n>", "0000")).replace("0000", "<n>") if redaction else masked
-
     database = sessions.database
     batch = Batch(kind, _title(inputs), time.time_ns() // 1_000_000, ci=read_ci(database))
     batch.problems = [Problem(each.path, each.message) for each in sessions.unreadable]
     batch.older_builds, batch.older_runs = sessions.recent.older_builds, sessions.recent.older_runs
     fill_batch(batch, read_judged(database))
-    # A store may have been packed without redaction.
-    is_plain = redaction and database.rows("SELECT 1 FROM sessions WHERE NOT redacted LIMIT 1")
     groups: dict[str, FailureGroup] = {}
     for position, run in enumerate(batch.runs):
         run.bare = run.id not in sessions.homes
-        if redaction and (is_plain or run.skipped or run.unselected):
+        if redaction and run.skipped:
             run.redact(redaction)
-            run.link = run.link and redaction.url(run.link)
         if failure := run.failure:
             if not run.unselected:
                 if failure.group not in groups:
-                    step, cause = hidden(failure.masked_step), hidden(failure.masked_cause)
+                    step, cause = failure.masked_step, failure.masked_cause
                     groups[failure.group] = FailureGroup(failure.group, step, cause, [])
                 groups[failure.group].runs.append(position)
             failure.masked_step = failure.masked_cause = None
