@@ -96,7 +96,7 @@ class Tab:
 
     @property
     def query(self):
-        return urlsplit(self.page.url).query
+        return self.page.evaluate("location.search.slice(1)")
 
 
 @pytest.fixture(scope="module")
