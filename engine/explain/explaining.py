@@ -1,0 +1,154 @@
+"""`explain_session`: puts together all that bears on one run's failure."""
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from trailsift.engine.explain.comparison import Comparison
+from trailsift.engine.explain.departures import find_departures
+from trailsift.engine.explain.diagnosis import Diagnosis
+from trailsift.engine.explain.past import Past
+from trailsift.engine.explain.screen import last_screen
+from trailsift.engine.explain.unknown import unknowns
+from trailsift.engine.history.builds import BuildKey
+from trailsift.engine.insights.answer import Sessions, Share, opened
+from trailsift.engine.insights.histories import any_outcome, read_outages
+from trailsift.engine.insights.runs import read_runs
+from trailsift.engine.insights.steps import Failure, read_failures
+from trailsift.engine.insights.timeline import one_session
+from trailsift.engine.insights.why import Association, explain_failures, own_messages
+from trailsift.engine.settings.file import find_settings
+from trailsift.engine.settings.known import links_for
+from trailsift.engine.settings.model import Settings
+from trailsift.engine.settings.owners import Owners
+from trailsift.engine.sql import Database
+from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.inputs.paths import Input
+
+_SESSIONS = "SELECT session_id, test, test_file, metadata, platform, stack_trace, build, branch FROM sessions"
+_ATTEMPTS = """
+SELECT session_id, test, target, device, build, branch, "commit", result, attempt, verdict, chain FROM _attempts
+ORDER BY attempt
+"""
+_TESTS_BY_GROUP = "SELECT failure_group, count(DISTINCT test) AS tests FROM failures GROUP BY failure_group"
+_Row = Mapping[str, Any]
+
+
+def explain_session(
+    sessions: Sessions, session: str, filter: SessionFilter | None = None, *, settings: Input | Settings = "."
+) -> Diagnosis:
+    """Explains one failure, even a test's first.
+
+    Args:
+        session: Its id, or a part of it that no other id has.
+        filter: Chooses the runs to find it among and to compare it with.
+        settings: `trailsift.toml`, or the folder from which to look for it, for known issues and owners.
+    """
+    notes: list[str] = []
+    with opened(sessions, any_outcome(filter, notes), keep=["bodies"]) as database:
+        [diagnosis] = explain_sessions(database, [one_session(database, session)[0]], settings=settings)
+    diagnosis.notes += notes
+    return diagnosis
+
+
+def explain_sessions(
+    sessions: Sessions, session_ids: Iterable[str], *, settings: Input | Settings = ".", associations: bool = True
+) -> list[Diagnosis]:
+    """Explains several runs, given their whole ids, and reads their tests' histories only once.
+
+    Args:
+        associations: Whether to ask `why`, which reads up to a thousand runs of each test.
+    """
+    if not (ids := list(session_ids)):
+        return []
+    decided = settings if isinstance(settings, Settings) else find_settings(settings)
+    with opened(sessions, keep=["bodies"]) as database:
+        explainer = _Explainer(database, ids, decided, associations)
+        return [explainer.explain(each) for each in ids]
+
+
+class _Explainer:
+    def __init__(self, database: Database, ids: Collection[str], settings: Settings, asks_why: bool) -> None:
+        self._database, self._settings, self._asks_why = database, settings, asks_why
+        chosen = database.only(ids)
+        self._sessions = {row["session_id"]: row for row in chosen.rows(_SESSIONS)}
+        for absent in sorted({*ids} - self._sessions.keys()):
+            raise UsageError(f"No session has the id {absent!r}.")
+        self._attempts = {row["session_id"]: row for row in chosen.rows(_ATTEMPTS)}
+        self._failures = read_failures(chosen)
+        rows = self._sessions.values()
+        self._past = Past(database, {row["test"] for row in rows} - {None}, {(e["build"], e["branch"]) for e in rows})
+        self._owners = Owners(settings)
+        self._of_build, self._why = cache(self._read_build), cache(self._ask_why)
+
+    def explain(self, session_id: str) -> Diagnosis:
+        session, attempt = self._sessions[session_id], self._attempts[session_id]
+        run = Diagnosis(
+            session=session_id,
+            **{name: value for name, value in attempt.items() if name not in ("session_id", "chain")},
+            owners=self._owners.of(session) if session["test"] else [],
+            stack_trace=session["stack_trace"],
+            notes=list(self._database.notes),
+            unreadable=self._database.unreadable,
+        )
+        if run.result in ("passed", "skipped"):
+            chain = (each for each in self._attempts.values() if each["chain"] == attempt["chain"])
+            failed = [each["session_id"] for each in chain if each["result"] in ("failed", "unfinished")]
+            run.failed_attempt = failed[-1] if failed else None
+            return run
+        if failure := self._failures.get(session_id):
+            self._add_failure(run, failure)
+        self._add_comparison(run, failure, session["platform"])
+        return run
+
+    def _add_failure(self, run: Diagnosis, failure: Failure) -> None:
+        run.cause, run.crash, run.evidence = failure.cause, failure.crash, failure.evidence
+        run.failure_group = failure.failure_group
+        if failure.tool_error and (failure.crash or failure.tool_error not in failure.message):
+            run.tool_error = failure.tool_error
+        tests, run.outage = self._of_build((run.build, run.branch))
+        run.recurrence = self._past.recurrence(run, max(0, tests.get(failure.failure_group, 0) - 1))
+        if not self._past.is_whole:
+            run.notes.append(f"Read {len(self._past.builds):,} of the {len(self._database.ordered_builds):,} builds.")
+        known = {"test": run.test, "device": run.device, **failure._asdict()}
+        run.known_issues = links_for(self._settings.decided.known, [known])
+
+    def _read_build(self, build: BuildKey) -> tuple[dict[str, int], Share | None]:
+        """How many tests fail in each group, and the share that an outage took."""
+        database = self._database.of_builds([build])
+        tests = {row["failure_group"]: row["tests"] for row in database.rows(_TESTS_BY_GROUP)}
+        return tests, next((Share(each.failed_pairs, each.pairs) for each in read_outages(database)), None)
+
+    def _ask_why(self, test: str) -> list[Association]:
+        return explain_failures(self._past.database, test).associations
+
+    def _add_comparison(self, run: Diagnosis, failure: Failure | None, platform: str | None) -> None:
+        passing = self._past.passing(run)
+        run.passing_runs = [each["session_id"] for each in passing]
+        builds = {(run.build, run.branch), *((each["build"], each["branch"]) for each in passing)}
+        database = self._database.of_builds(builds).only([run.session, *run.passing_runs])
+        runs = {each.session_id: each for each in read_runs(database)}
+        step, until_ms = (failure.step, failure.time_ms) if failure else (None, None)
+        comparison = Comparison(database, runs[run.session], [runs[each] for each in run.passing_runs], step, until_ms)
+        run.step = comparison.failing_step
+        run.screen, on_screen = last_screen(comparison)
+        past = run.recurrence
+        if self._asks_why and run.test and passing and past and (past.earlier or past.later):
+            run.associations = [each for each in self._why(run.test) if _is_true_of(each, comparison, platform)]
+        associated = {(each.kind, each.name) for each in run.associations if not each.lacks}
+        echoes = own_messages(database, [failure]) if failure else []
+        run.departures, run.varying = find_departures(comparison, associated, echoes, on_screen)
+        run.unknown = list(unknowns(comparison))
+
+
+def _is_true_of(association: Association, comparison: Comparison, platform: str | None) -> bool:
+    """A test may fail in several ways, and what goes with one says nothing of another."""
+    run, step = comparison.run, comparison.step
+    if association.step is not None and not (step and step.name == association.step):
+        return False
+    setup = {"platform": platform, "device": run.device, "ciAgent": run.ci_agent_name, "appVersion": run.app_version}
+    if association.kind in setup:
+        return association.name.endswith(" and later") or setup[association.kind] == association.name
+    has = any((each.kind, each.trait) == (association.kind, association.name) for each in comparison.own)
+    return has != association.lacks
