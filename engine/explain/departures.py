@@ -115,7 +115,9 @@ def _together(sightings: Iterable[Sighting]) -> Iterator[list[Sighting]]:
         reach = {"deviceLog": 3, "screenText": 0}.get(each.kind, -1)
         if together:
             last = together[-1]
-            if (_sort_of(last), last.file) != (_sort_of(each), each.file) or (each.line or 0) - (last.line or 0) > reach:
+            if (_sort_of(last), last.file) != (_sort_of(each), each.file) or (each.line or 0) - (
+                last.line or 0
+            ) > reach:
                 yield together
                 together = []
         together.append(each)
@@ -216,7 +218,10 @@ def _of_steps(comparison: Comparison) -> Iterator[_Found]:
             yield found(step, "slow", f"{step.prompt} took {duration(ms)}", 5, duration(int(median(took))))
     ends = [comparison.same_step(steps[0].session_id, comparison.step) for steps in theirs]
     if ends and all(ends):
-        before = [{each.key for each in steps if end and each.step < end.step} for steps, end in zip(theirs, ends, strict=True)]
+        before = [
+            {each.key for each in steps if end and each.step < end.step}
+            for steps, end in zip(theirs, ends, strict=True)
+        ]
         skipped = set.intersection(*before) - {each.key for each in comparison.own_steps}
         for step in {each.key: each for each in theirs[0] if each.key in skipped}.values():
             yield _Found(Departure("step", "missing", step.prompt, False, step.evidence, len(theirs)), 3, 0)

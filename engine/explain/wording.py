@@ -94,7 +94,9 @@ def _departure(departure: Departure) -> Clue:
     every = f"in {'all ' * (departure.compared > 1)}{runs}"
     remarks = {"new": f"in none of {runs}", "missing": every, "slow": "", "error": "not compared"}
     lead = f"{duration(departure.lead_ms)} before the failure" if departure.lead_ms else None
-    remark = "; ".join(filter(None, (departure.step and f"step {departure.step}", lead, usually or remarks[departure.change])))
+    remark = "; ".join(
+        filter(None, (departure.step and f"step {departure.step}", lead, usually or remarks[departure.change]))
+    )
     change = {"new": "New", "missing": "Missing", "slow": "Slow", "error": "Suspect"}[departure.change]
     text = f"{departure.text} {departure.response}" if departure.response else departure.text
     return Clue(f"{change} {_KINDS[departure.kind]}", text, f"({remark})", departure.evidence)
@@ -151,7 +153,9 @@ def _scope(run: Diagnosis) -> Iterator[Clue]:
 
 def _build(run: Occurrence) -> str:
     branch = f" of {_name(run.branch)}" if run.branch else ""
-    return f"build {_name(run.build or 'unknown')}{branch}" + (f" (commit {_name(run.commit[:12])})" if run.commit else "")
+    return f"build {_name(run.build or 'unknown')}{branch}" + (
+        f" (commit {_name(run.commit[:12])})" if run.commit else ""
+    )
 
 
 def _name(text: str) -> str:

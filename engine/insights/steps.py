@@ -14,7 +14,7 @@ steps AS (
         PARTITION BY session_id, name ORDER BY step ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     ) AS repeat
     FROM (
-        SELECT session_id, file, step, status, phase, explanation, prompt,
+        SELECT session_id, file, line, step, status, phase, explanation, prompt,
             start_ms + (host_time_ms - time_ms) AS start_ms, end_ms + (host_time_ms - time_ms) AS end_ms
         FROM objectives
     ) JOIN (SELECT prompt, mask(prompt) AS name FROM (SELECT DISTINCT prompt FROM objectives)) USING (prompt)

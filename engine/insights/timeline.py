@@ -66,7 +66,7 @@ SUMMARIES = {
     "analytics": _Reading("analytics", "concat(name, ' ', properties)"),
     "trailblaze_logs": _Reading("log", "concat_ws(' ', type, fields ->> 'toolName')"),
     "screen_text": _Reading("screen", "text"),
-    "device_log": _Reading("device log", "text", "level IN ('E', 'F')", "time_ms"),
+    "device_log": _Reading("device log", "text", "level IN ('error', 'fatal')", "time_ms"),
     "trace": _Reading("span", "concat(category, ': ', name, ', ', duration_us // 1000, ' ms')"),
     "problems": _Reading("problem", "concat(problems.kind, ': ', message)", "true", "NULL"),
 }
@@ -125,12 +125,16 @@ class Timeline(Answer, kw_only=True):
     stack_trace: str | None = None
 
 
-def one_session(database: Database, wanted: str) -> tuple[str, Database]:
-    """The id that `wanted` is part of, and the tables of that session. DuckDB searches, as there may be millions."""
+def sessions_named(database: Database, wanted: str) -> list[str]:
+    """Ids that `wanted` is part of. DuckDB searches, as there may be millions."""
     sql = f"""SELECT session_id FROM sessions WHERE contains(session_id, $wanted)
         ORDER BY NOT starts_with(session_id, $wanted), session_id LIMIT {_IDS_READ}"""
-    rows = database.rows(sql, {"wanted": jsonio.whole_characters(wanted)})
-    session_id = find_session(wanted, [row["session_id"] for row in rows])
+    return [row["session_id"] for row in database.rows(sql, {"wanted": jsonio.whole_characters(wanted)})]
+
+
+def one_session(database: Database, wanted: str) -> tuple[str, Database]:
+    """The id that `wanted` is part of, and the tables of that session."""
+    session_id = find_session(wanted, sessions_named(database, wanted))
     return session_id, database.only([session_id])
 
 

@@ -21,8 +21,13 @@ _CLOCK_SLACK_MS = 60_000
 # A device log's stamps are trusted if the last is this near the run's end.
 _LOG_SLACK_MS = 10_000
 
-_TRAITS = rf"""
-WITH runs AS ({{runs}}), windows AS ({{windows}}),
+
+def name_sql(text: str) -> str:
+    return f"left(trim({text}), {_PATTERN_LENGTH})"
+
+
+_FIRSTS = rf"""
+WITH runs AS ({{runs}}),
 stamped AS (
     SELECT position, file, line, {{outline}} AS outline, stamp FROM (
         SELECT position, file, line, left(text, 1000) AS text, time_ms AS stamp
@@ -70,21 +75,23 @@ sightings AS (
     FROM log_patterns LEFT JOIN log_clocks USING (position, file)
 ),
 firsts AS (
-    SELECT position, kind, capture, left(trim(name), {_PATTERN_LENGTH}) AS trait, min(time_ms) AS time_ms,
+    SELECT position, kind, capture, {name_sql("name")} AS trait, min(time_ms) AS time_ms,
         min(time_ms + lateness) AS latest_ms,
         min((time_ms IS NULL, coalesce(time_ms, 0), file, line)) AS first
     FROM sightings WHERE regexp_matches(regexp_replace(name, '<[a-z]+>', '', 'g'), '\pL')
     GROUP BY position, kind, capture, trait
-    QUALIFY count(*) OVER (PARTITION BY kind, capture, trait) > 1
-),
+)"""
+_TRAITS = """,
+windows AS ({windows}),
+shared AS (FROM firsts QUALIFY count(*) OVER (PARTITION BY kind, capture, trait) > 1),
 judged AS (
     SELECT *, NOT failed OR coalesce(time_ms <= until_ms, true) AS counts,
         failed OR coalesce(latest_ms < before_ms, false) AS in_reach
-    FROM firsts JOIN windows USING (position) JOIN runs USING (position)
+    FROM shared JOIN windows USING (position) JOIN runs USING (position)
 )
 SELECT cohort, kind, capture, trait,
-    (bitstring_agg(position, 0, {{last}}) FILTER (counts))::VARCHAR AS present,
-    (bitstring_agg(position, 0, {{last}}) FILTER (in_reach))::VARCHAR AS reached,
+    (bitstring_agg(position, 0, {last}) FILTER (counts))::VARCHAR AS present,
+    (bitstring_agg(position, 0, {last}) FILTER (in_reach))::VARCHAR AS reached,
     arg_max((session_id, first[3], first[4]), position) FILTER (failed AND counts) AS failing_example,
     arg_max((session_id, first[3], first[4]), position) FILTER (NOT failed AND in_reach) AS passing_example,
     median(until_ms - time_ms) FILTER (failed AND counts) AS lead_ms,
@@ -120,19 +127,23 @@ class Trait(NamedTuple):
     early_share: float | None
 
 
-def read_traits(database: Database, runs: Sequence[Run], windows: Sequence[Window]) -> list[Trait]:
-    """Every trait that two or more of the runs have, once for each cohort."""
+def firsts_sql(runs: Sequence[Run]) -> str:
+    """A WITH clause that defines `runs`, and `firsts` as each one's first sighting of each trait."""
     run_columns = [
         Column("position", "INTEGER", ""),
         Column("session_id", "VARCHAR", ""),
         Column("failed", "BOOLEAN", ""),
         *(Column(name, "BIGINT", "") for name in ("started_at_ms", "ended_at_ms")),
     ]
-    sql = _TRAITS.format(
-        runs=rows_sql(run_columns, ({"position": position, **run._asdict()} for position, run in enumerate(runs))),
+    rows = ({"position": position, **run._asdict()} for position, run in enumerate(runs))
+    return _FIRSTS.format(runs=rows_sql(run_columns, rows), outline=outline_sql("text"))
+
+
+def read_traits(database: Database, runs: Sequence[Run], windows: Sequence[Window]) -> list[Trait]:
+    """Every trait that two or more of the runs have, once for each cohort."""
+    sql = firsts_sql(runs) + _TRAITS.format(
         windows=rows_sql([Column(name, "BIGINT", "") for name in Window._fields], map(Window._asdict, windows)),
         last=len(runs) - 1,
-        outline=outline_sql("text"),
     )
     return [
         Trait(

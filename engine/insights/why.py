@@ -24,7 +24,9 @@ from trailsift.engine.insights.captures import missing_captures, read_captures
 from trailsift.engine.insights.histories import read_outages, set_aside
 from trailsift.engine.insights.runs import Run, grouped, left_out, read_runs
 from trailsift.engine.insights.steps import Failure, Step, Steps, read_failures, read_steps
+from trailsift.engine.insights.timeline import sessions_named
 from trailsift.engine.insights.traits import Kind, Trait, Window, patterns_of, read_traits
+from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -32,6 +34,7 @@ from trailsift.snapshot.text import plural
 
 MOST_RUNS = 1000
 MOST_STEPS = 8
+_DEVICES_LOOKED_INTO = 3
 # A shorter line of a failure message, such as "Error", could be part of anything.
 _OWN_MESSAGE_LENGTH = 12
 # A failed run misses something only if this share of the passing runs that have it had it before the failing step.
@@ -65,6 +68,7 @@ class Association(Difference):
         builds: Its first and last build, if it is true of exactly the runs of a stretch of builds. Then it cannot
             be told from anything else that changed with them.
         alike: Other differences that are true of the same runs, among those that they can be asked of.
+        within: A platform or device, as `platform ios`, if it was found among that one's runs alone.
     """
 
     failing: Share
@@ -73,6 +77,7 @@ class Association(Difference):
     step: str | None
     builds: tuple[str, str] | None
     alike: list[Difference]
+    within: str | None = None
 
 
 class Explanation(Answer, kw_only=True):
@@ -106,11 +111,11 @@ def explain_failures(sessions: Sessions, trail: str, filter: SessionFilter | Non
     """Finds what goes with a test's failures: requests, events, screen strings, log lines, versions and devices.
 
     Args:
-        trail: The test's name, key or title, or a part of one that no other test has.
+        trail: The test's name, key or title, or a part of one that no other test has. Or a run's session id.
     """
     with opened(sessions, filter) as everything:
-        name = _find_test(everything, trail)
         notes = list(everything.notes)
+        name = _find_test(everything, trail, notes)
         runs = _comparable(everything.of_tests([name]), notes)
         failing = sum(run.failed for run in runs)
         explanation = Explanation(
@@ -128,10 +133,11 @@ def explain_failures(sessions: Sessions, trail: str, filter: SessionFilter | Non
             explanation.causes = _commonest(failure.masked_cause for failure in failures.values())
             if explanation.passing:
                 _compare(database, runs, failures, explanation)
+                _look_within_devices(database, runs, failures, explanation)
         return explanation
 
 
-def _find_test(database: Database, wanted: str) -> str:
+def _find_test(database: Database, wanted: str, notes: list[str]) -> str:
     sql = "SELECT DISTINCT test, trail_id, test_key, title FROM sessions WHERE test IS NOT NULL ORDER BY test"
     rows = database.rows(sql)
     fitting = (
@@ -145,6 +151,12 @@ def _find_test(database: Database, wanted: str) -> str:
     if matches:
         listed = ", ".join(matches[:10]) + (", …" if len(matches) > 10 else "")
         raise UsageError(f"{wanted!r} fits {len(matches):,} tests. Name one of them: {listed}")
+    if sessions := sessions_named(database, wanted):
+        session_id = find_session(wanted, sessions)
+        if (test := database.only([session_id]).rows("SELECT test FROM sessions")[0]["test"]) is None:
+            raise UsageError(f"Session {session_id} names no test. Try: trailsift explain STORE {session_id}")
+        notes.append(f"This is about all runs of its test. For that one run: trailsift explain STORE {session_id}")
+        return str(test)
     from difflib import get_close_matches
 
     near = get_close_matches(wanted, [row["test"] for row in rows], n=1)
@@ -190,11 +202,11 @@ def _compare(database: Database, runs: list[Run], failures: Mapping[str, Failure
     one_target = len({run.target for run in runs}) == 1
     devices = run_sets(runs, lambda run: run.device if one_target else f"{run.device} for {run.target}")
     strata = tuple(devices.values())
-    own_messages = _own_messages(database, failures)
+    echoes = own_messages(database, failures.values())
     candidates = [
         candidate
         for trait in read_traits(database, runs, list(_windows(runs, cohorts, failures, steps)))
-        if not any(message in trait.name for message in own_messages)
+        if not any(message in trait.name for message in echoes)
         for candidate in _trait_candidates(
             trait, compared[trait.cohort] & captured.get(trait.capture, 0), failed, strata
         )
@@ -213,6 +225,26 @@ def _compare(database: Database, runs: list[Run], failures: Mapping[str, Failure
         explanation.notes.append(
             f"No run passed on {', '.join(hopeless)}, so its failures have no like to compare with."
         )
+
+
+def _look_within_devices(
+    database: Database, runs: list[Run], failures: Mapping[str, Failure], explanation: Explanation
+) -> None:
+    """A device is where a test fails, not why. Among its runs alone there are fewer candidates to allow for."""
+    found = explanation.associations
+    for device in [each for each in found if _FAMILIES.get(each.kind) == "device"][:_DEVICES_LOOKED_INTO]:
+        its = [run for run in runs if getattr(run, device.kind) == device.name]
+        if all(run.failed for run in its):
+            continue
+        inner = Explanation(trail=explanation.trail, conclusion="noDifference", failing=0, passing=0)
+        its_failures = {run.session_id: failures[run.session_id] for run in its if run.failed}
+        _compare(database.only([run.session_id for run in its]), its, its_failures, inner)
+        told = {(each.kind, each.name, each.lacks) for outer in found for each in (outer, *outer.alike)}
+        further = [each for each in inner.associations if (each.kind, each.name, each.lacks) not in told]
+        for each in further:
+            each.within = f"{device.kind} {device.name}"
+        after = found.index(device) + 1
+        found[after:after] = further
 
 
 def _commonest(names: Iterable[str | None]) -> dict[str, int]:
@@ -251,8 +283,9 @@ def _windows(
                 yield Window(number, at, None, min(known) if len(known) == len(starts) else None)
 
 
-def _own_messages(database: Database, failures: Mapping[str, Failure]) -> list[str]:
-    texts = {text for failure in failures.values() for text in (failure.message, failure.tool_error) if text}
+def own_messages(database: Database, failures: Iterable[Failure]) -> list[str]:
+    """The failures' messages, masked. A record that only repeats one of them explains nothing."""
+    texts = {text for failure in failures for text in (failure.message, failure.tool_error) if text}
     patterns = patterns_of(database, [line for text in texts for line in text.splitlines()[:5]])
     return [pattern[:100] for pattern in patterns if len(pattern) >= _OWN_MESSAGE_LENGTH]
 

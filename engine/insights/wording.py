@@ -136,10 +136,12 @@ def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
         )
     if not answer.associations:
         yield _NO_ASSOCIATION[answer.conclusion]
+        if answer.failing:
+            yield "To look into a single failure: trailsift explain STORE SESSION"
         return
     shown = answer.associations[: limit or None]
     rows: list[list[Cell]] = [
-        [number, Code(_statement(each)), str(each.failing), str(each.passing), chance(each.p)]
+        [number, Code(statement(each)), str(each.failing), str(each.passing), chance(each.p)]
         for number, each in enumerate(shown, 1)
     ]
     yield Table(["#", "What sets the failing runs apart", "Failing", "Passing", "p"], rows)
@@ -149,7 +151,7 @@ def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
     yield f"These are associations, not proof of cause. p is corrected for trying {answer.candidates:,} candidates."
 
 
-def _statement(difference: Difference) -> str:
+def statement(difference: Difference) -> str:
     return f"{'no ' if difference.lacks else ''}{_KINDS.get(difference.kind, difference.kind)} {difference.name}"
 
 
@@ -157,6 +159,8 @@ def _remarks(number: int, association: Association, limit: int) -> Iterator[Sequ
     label = f"[{number}] "
     if association.example:
         yield label, "Seen in a passing run: " if association.lacks else "Example: ", cite(association.example)
+    if association.within:
+        yield label, "Found among the runs of ", Code(association.within), " alone."
     if association.step:
         yield label, "Counts only the failures at ", Code(association.step)
     if association.timing == "duringStep":
@@ -167,7 +171,7 @@ def _remarks(number: int, association: Association, limit: int) -> Iterator[Sequ
         yield label, f"True of exactly the runs of {builds}, so anything else that changed then fits as well."
     alike = association.alike[: _ALIKE_SHOWN if limit else None]
     for difference in alike:
-        yield label, "Same runs: ", Code(_statement(difference))
+        yield label, "Same runs: ", Code(statement(difference))
     if len(alike) < len(association.alike):
         yield label, f"Same runs: {len(association.alike) - len(alike):,} more"
 
