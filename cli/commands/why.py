@@ -15,9 +15,7 @@ PANEL = "Questions"
 @with_filters
 def run(
     store: StoreArgument,
-    trail: Annotated[
-        str, typer.Argument(metavar="TRAIL", help="A test's name, a part of it, or one of its sessions.")
-    ],
+    trail: Annotated[str, typer.Argument(metavar="TRAIL", help="A test's name, a part of it, or one of its sessions.")],
     filter: SessionFilter,
     format: FormatOption = Format.table,
     limit: Limit = 5,

@@ -11,6 +11,7 @@ from trailsift.engine.insights.runs import Run, grouped
 from trailsift.engine.insights.steps import STEPS, Step
 from trailsift.engine.insights.traits import firsts_sql
 from trailsift.engine.sql import Database
+from trailsift.snapshot import schema
 
 _STEPS = f"""WITH {STEPS}
 SELECT session_id, step, name, repeat, prompt, status, phase, start_ms, end_ms, file, line FROM steps ORDER BY step"""
@@ -88,7 +89,8 @@ class Comparison:
         self._whole = read_captures(database)
         self.own: list[Sighting] = []
         self.others: dict[tuple[str, str], list[Sighting]] = defaultdict(list)
-        for row in database.rows(firsts_sql([run, *passing]) + _SIGHTINGS):
+        has_traits = database.contents.has_rows(schema.NETWORK, schema.EVENTS, schema.SCREEN_TEXT, schema.DEVICE_LOG)
+        for row in database.rows(firsts_sql([run, *passing]) + _SIGHTINGS) if has_traits else ():
             each = Sighting(**row)
             (self.own if each.session_id == run.session_id else self.others[each.capture, each.trait]).append(each)
 

@@ -113,13 +113,11 @@ def _together(sightings: Iterable[Sighting]) -> Iterator[list[Sighting]]:
     together: list[Sighting] = []
     for each in sorted(sightings, key=lambda each: (each.kind, each.file, each.line or 0)):
         reach = {"deviceLog": 3, "screenText": 0}.get(each.kind, -1)
-        if together:
-            last = together[-1]
-            if (_sort_of(last), last.file) != (_sort_of(each), each.file) or (each.line or 0) - (
-                last.line or 0
-            ) > reach:
-                yield together
-                together = []
+        last = together[-1] if together else each
+        is_near = last.file == each.file and (each.line or 0) - (last.line or 0) <= reach
+        if together and not (is_near and _sort_of(last) == _sort_of(each)):
+            yield together
+            together = []
         together.append(each)
     if together:
         yield together
@@ -164,26 +162,21 @@ def _missing(comparison: Comparison, new: Sequence[Sighting]) -> Iterator[_Found
     own = {(each.capture, each.trait) for each in comparison.own}
     answered_otherwise = {_route(each.trait) for each in new if each.kind == "request"}
     ends = {run.session_id: comparison.same_step(run.session_id, comparison.step) for run in comparison.passing}
-    # Some of what is merely common will be in all of a few runs. How many others just one run lacks shows how much.
-    nearly = Counter(
-        _sort_of(sightings[0])
-        for (capture, _), sightings in comparison.others.items()
-        if len(sightings) == len(comparison.having(capture)) - 1
-    )
-    lacked = []
+    lacked, nearly = [], Counter[tuple[str | None, ...]]()
     for (capture, trait), sightings in comparison.others.items():
         having, first = comparison.having(capture), sightings[0]
-        if (capture, trait) in own or not comparison.is_whole(capture) or len(having) < 2:
+        if not comparison.is_whole(capture) or len(having) < 2:
             continue
-        if nearly[_sort_of(first)] > _VARYING_SHARE * len(having):
-            continue
-        timely = {
+        without = {*having} - {
             each.session_id
             for each in sightings
             if each.latest_ms and (step := ends[each.session_id]) and each.latest_ms <= (step.end_ms or 0)
         }
-        if timely >= {*having} and not (first.kind == "request" and _route(trait) in answered_otherwise):
+        nearly[_sort_of(first)] += len(without) == 1
+        if not (without or (capture, trait) in own or _route(trait) in answered_otherwise):
             lacked.append(first)
+    # Some of what is merely common is in all of a few runs. If passing runs each lack such things too, it is chance.
+    lacked = [each for each in lacked if nearly[_sort_of(each)] <= 1]
     for together in _together(lacked):
         first = together[0]
         step = comparison.same_step(comparison.run.session_id, comparison.step_at(first.session_id, first.time_ms))
@@ -191,7 +184,8 @@ def _missing(comparison: Comparison, new: Sequence[Sighting]) -> Iterator[_Found
         departure = Departure(first.kind, "missing", text, False, first.evidence, len(comparison.having(first.capture)))
         departure.step = step.step if step else None
         # What the failing step would have brought about is more likely an effect than a cause.
-        yield _Found(departure, 7 if step == comparison.step else 3, step.start_ms if step else None)
+        rank = 7 if step == comparison.step else 6 if nearly[_sort_of(first)] else 3
+        yield _Found(departure, rank, step.start_ms if step else None)
 
 
 def _of_steps(comparison: Comparison) -> Iterator[_Found]:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from trailsift.engine.history.tables import Result, Verdict
 from trailsift.engine.insights.answer import Answer, Citation, Part, Share
 from trailsift.engine.insights.why import Association
@@ -88,7 +90,7 @@ class Diagnosis(Answer, kw_only=True):
         result: How this run ended, and `verdict` how its test and device did in its build.
         failed_attempt: For a run that passed on retry, the attempt before it that failed.
         cause: As in the view `failures`, like `crash` and `failure_group`. `evidence` has the whole message.
-        tool_error: That of the failing step's last failed call, if it adds to the cause.
+        failed_call: The failing step's last failed call, with its error, if that adds to the cause.
         passing_runs: The sessions that it was compared with, those of its own device first.
         departures: The likeliest causes first, and among equals the earliest.
         varying: How many more differences were left out, as being of a sort that passing runs have as well.
@@ -111,17 +113,17 @@ class Diagnosis(Answer, kw_only=True):
     step: FailingStep | None = None
     cause: str | None = None
     crash: str | None = None
-    tool_error: str | None = None
+    failed_call: Citation | None = None
     failure_group: str | None = None
     evidence: Citation | None = None
     stack_trace: str | None = None
     screen: Screen | None = None
-    passing_runs: list[str] = []
-    departures: list[Departure] = []
+    passing_runs: list[str] = field(default_factory=list)
+    departures: list[Departure] = field(default_factory=list)
     varying: int = 0
     recurrence: Recurrence | None = None
     outage: Share | None = None
-    known_issues: list[str] = []
-    owners: list[str] = []
-    associations: list[Association] = []
-    unknown: list[str] = []
+    known_issues: list[str] = field(default_factory=list)
+    owners: list[str] = field(default_factory=list)
+    associations: list[Association] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)

@@ -11,14 +11,15 @@ from trailsift.engine.explain.past import Past
 from trailsift.engine.explain.screen import last_screen
 from trailsift.engine.explain.unknown import unknowns
 from trailsift.engine.history.builds import BuildKey
-from trailsift.engine.insights.answer import Sessions, Share, opened
-from trailsift.engine.insights.histories import any_outcome, read_outages
+from trailsift.engine.history.failures import OUTAGE_PAIRS
+from trailsift.engine.insights.answer import Citation, Sessions, Share, opened
+from trailsift.engine.insights.histories import Outage, any_outcome, read_outages
 from trailsift.engine.insights.runs import read_runs
-from trailsift.engine.insights.steps import Failure, read_failures
+from trailsift.engine.insights.steps import Failure
 from trailsift.engine.insights.timeline import one_session
+from trailsift.engine.insights.traits import patterns_of
 from trailsift.engine.insights.why import Association, explain_failures, own_messages
 from trailsift.engine.settings.file import find_settings
-from trailsift.engine.settings.known import links_for
 from trailsift.engine.settings.model import Settings
 from trailsift.engine.settings.owners import Owners
 from trailsift.engine.sql import Database
@@ -26,17 +27,26 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 
-_SESSIONS = "SELECT session_id, test, test_file, metadata, platform, stack_trace, build, branch FROM sessions"
+_SESSIONS = "SELECT session_id, test, platform, stack_trace, build, branch FROM sessions"
 _ATTEMPTS = """
 SELECT session_id, test, target, device, build, branch, "commit", result, attempt, verdict, chain FROM _attempts
 ORDER BY attempt
 """
-_TESTS_BY_GROUP = "SELECT failure_group, count(DISTINCT test) AS tests FROM failures GROUP BY failure_group"
+# One statement, since most of what `failures` costs for a few builds is its planning.
+_FAILURES = f"""
+SELECT {", ".join(Failure._fields)}, count(DISTINCT test) OVER (PARTITION BY build, branch, failure_group) AS tests,
+    count(*) OVER (PARTITION BY build, branch, masked_cause) AS with_cause
+FROM failures QUALIFY list_contains($ids, session_id)
+"""
+_FAILED_CALL = """
+SELECT session_id, file, line, error FROM tools WHERE session_id = ? AND NOT successful AND error = ?
+ORDER BY log_index DESC, line DESC LIMIT 1
+"""
 _Row = Mapping[str, Any]
 
 
 def explain_session(
-    sessions: Sessions, session: str, filter: SessionFilter | None = None, *, settings: Input | Settings = "."
+    sessions: Sessions, session: str, filter: SessionFilter | None = None, *, settings: Input = "."
 ) -> Diagnosis:
     """Explains one failure, even a test's first.
 
@@ -53,7 +63,7 @@ def explain_session(
 
 
 def explain_sessions(
-    sessions: Sessions, session_ids: Iterable[str], *, settings: Input | Settings = ".", associations: bool = True
+    sessions: Sessions, session_ids: Iterable[str], *, settings: Input = ".", associations: bool = True
 ) -> list[Diagnosis]:
     """Explains several runs, given their whole ids, and reads their tests' histories only once.
 
@@ -62,7 +72,7 @@ def explain_sessions(
     """
     if not (ids := list(session_ids)):
         return []
-    decided = settings if isinstance(settings, Settings) else find_settings(settings)
+    decided = find_settings(settings)
     with opened(sessions, keep=["bodies"]) as database:
         explainer = _Explainer(database, ids, decided, associations)
         return [explainer.explain(each) for each in ids]
@@ -76,18 +86,19 @@ class _Explainer:
         for absent in sorted({*ids} - self._sessions.keys()):
             raise UsageError(f"No session has the id {absent!r}.")
         self._attempts = {row["session_id"]: row for row in chosen.rows(_ATTEMPTS)}
-        self._failures = read_failures(chosen)
-        rows = self._sessions.values()
-        self._past = Past(database, {row["test"] for row in rows} - {None}, {(e["build"], e["branch"]) for e in rows})
-        self._owners = Owners(settings)
-        self._of_build, self._why = cache(self._read_build), cache(self._ask_why)
+        builds = {(row["build"], row["branch"]) for row in self._sessions.values()}
+        failures = database.of_builds(builds).rows(_FAILURES, {"ids": [*ids]})
+        self._failures = {row["session_id"]: row for row in failures}
+        self._past = Past(database, {row["test"] for row in self._sessions.values()} - {None}, builds)
+        self._owners = Owners(settings).of_tests(chosen)
+        self._outage, self._why = cache(self._read_outage), cache(self._ask_why)
 
     def explain(self, session_id: str) -> Diagnosis:
         session, attempt = self._sessions[session_id], self._attempts[session_id]
         run = Diagnosis(
             session=session_id,
             **{name: value for name, value in attempt.items() if name not in ("session_id", "chain")},
-            owners=self._owners.of(session) if session["test"] else [],
+            owners=self._owners.get(session["test"], []),
             stack_trace=session["stack_trace"],
             notes=list(self._database.notes),
             unreadable=self._database.unreadable,
@@ -97,28 +108,25 @@ class _Explainer:
             failed = [each["session_id"] for each in chain if each["result"] in ("failed", "unfinished")]
             run.failed_attempt = failed[-1] if failed else None
             return run
-        if failure := self._failures.get(session_id):
-            self._add_failure(run, failure)
+        row = self._failures.get(session_id)
+        failure = self._add_failure(run, row) if row else None
         self._add_comparison(run, failure, session["platform"])
         return run
 
-    def _add_failure(self, run: Diagnosis, failure: Failure) -> None:
+    def _add_failure(self, run: Diagnosis, row: _Row) -> Failure:
+        failure = Failure(*(row[name] for name in Failure._fields))
         run.cause, run.crash, run.evidence = failure.cause, failure.crash, failure.evidence
         run.failure_group = failure.failure_group
-        if failure.tool_error and (failure.crash or failure.tool_error not in failure.message):
-            run.tool_error = failure.tool_error
-        tests, run.outage = self._of_build((run.build, run.branch))
-        run.recurrence = self._past.recurrence(run, max(0, tests.get(failure.failure_group, 0) - 1))
+        outage = self._outage((run.build, run.branch)) if 2 * row["with_cause"] > OUTAGE_PAIRS else None
+        if outage and outage.cause == failure.masked_cause:
+            run.outage = Share(outage.failed_pairs, outage.pairs)
+        run.recurrence = self._past.recurrence(run, max(0, row["tests"] - 1))
         if not self._past.is_whole:
             run.notes.append(f"Read {len(self._past.builds):,} of the {len(self._database.ordered_builds):,} builds.")
-        known = {"test": run.test, "device": run.device, **failure._asdict()}
-        run.known_issues = links_for(self._settings.decided.known, [known])
+        return failure
 
-    def _read_build(self, build: BuildKey) -> tuple[dict[str, int], Share | None]:
-        """How many tests fail in each group, and the share that an outage took."""
-        database = self._database.of_builds([build])
-        tests = {row["failure_group"]: row["tests"] for row in database.rows(_TESTS_BY_GROUP)}
-        return tests, next((Share(each.failed_pairs, each.pairs) for each in read_outages(database)), None)
+    def _read_outage(self, build: BuildKey) -> Outage | None:
+        return next(iter(read_outages(self._database.of_builds([build]))), None)
 
     def _ask_why(self, test: str) -> list[Association]:
         return explain_failures(self._past.database, test).associations
@@ -139,7 +147,16 @@ class _Explainer:
         associated = {(each.kind, each.name) for each in run.associations if not each.lacks}
         echoes = own_messages(database, [failure]) if failure else []
         run.departures, run.varying = find_departures(comparison, associated, echoes, on_screen)
+        run.failed_call = _failed_call(database, failure) if failure else None
         run.unknown = list(unknowns(comparison))
+
+
+def _failed_call(database: Database, failure: Failure) -> Citation | None:
+    if not (error := failure.tool_error):
+        return None
+    if not failure.crash and (error in failure.message or len(patterns_of(database, [error, failure.message])) == 1):
+        return None
+    return next((Citation(*row.values()) for row in database.rows(_FAILED_CALL, [failure.session_id, error])), None)
 
 
 def _is_true_of(association: Association, comparison: Comparison, platform: str | None) -> bool:

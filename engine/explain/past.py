@@ -48,8 +48,8 @@ class Past:
         def distance(other: _Row) -> tuple[bool, bool, int]:
             return other["device"] != run.device, self._position(other) > own, abs(self._position(other) - own)
 
-        passed = [each for each in self._runs.get((run.test, run.target), []) if each["result"] == "passed"]
-        nearest = sorted(reversed(passed), key=distance)[:MOST_PASSING]
+        passed = [each for each in reversed(self._runs.get((run.test, run.target), [])) if each["result"] == "passed"]
+        nearest = sorted(passed, key=distance)[:MOST_PASSING]
         return nearest[: max(_ENOUGH_PASSING, sum(each["device"] == run.device for each in nearest))]
 
     def recurrence(self, run: Diagnosis, other_tests: int) -> Recurrence | None:

@@ -15,7 +15,8 @@ last AS (
     ORDER BY host_time_ms DESC NULLS LAST, step_index DESC LIMIT 1
 )
 SELECT text, {name_sql("mask(text)")} AS trait, file, line
-FROM shown SEMI JOIN last ON (shown.capture_id, shown.step_index) IS NOT DISTINCT FROM (last.capture_id, last.step_index)
+FROM shown SEMI JOIN last
+ON (shown.capture_id, shown.step_index) IS NOT DISTINCT FROM (last.capture_id, last.step_index)
 ORDER BY bounds[2], bounds[1], text
 """
 

@@ -84,8 +84,8 @@ def _failure(run: Diagnosis) -> Iterator[Clue]:
         yield Clue(f"{'Step' if run.cause else 'Last step'} {run.step.number}", run.step.text, "", run.step.evidence)
     if run.cause:
         yield Clue("Crash" if run.crash else "Cause", run.cause, "", run.evidence)
-    if run.tool_error:
-        yield Clue("Failed call", run.tool_error, "", run.step.evidence if run.step else run.evidence)
+    if run.failed_call:
+        yield Clue("Failed call", run.failed_call.text or "", "", run.failed_call)
 
 
 def _departure(departure: Departure) -> Clue:
@@ -94,9 +94,8 @@ def _departure(departure: Departure) -> Clue:
     every = f"in {'all ' * (departure.compared > 1)}{runs}"
     remarks = {"new": f"in none of {runs}", "missing": every, "slow": "", "error": "not compared"}
     lead = f"{duration(departure.lead_ms)} before the failure" if departure.lead_ms else None
-    remark = "; ".join(
-        filter(None, (departure.step and f"step {departure.step}", lead, usually or remarks[departure.change]))
-    )
+    step = f"step {departure.step}" if departure.step else None
+    remark = "; ".join(filter(None, (step, lead, usually or remarks[departure.change])))
     change = {"new": "New", "missing": "Missing", "slow": "Slow", "error": "Suspect"}[departure.change]
     text = f"{departure.text} {departure.response}" if departure.response else departure.text
     return Clue(f"{change} {_KINDS[departure.kind]}", text, f"({remark})", departure.evidence)
@@ -153,9 +152,8 @@ def _scope(run: Diagnosis) -> Iterator[Clue]:
 
 def _build(run: Occurrence) -> str:
     branch = f" of {_name(run.branch)}" if run.branch else ""
-    return f"build {_name(run.build or 'unknown')}{branch}" + (
-        f" (commit {_name(run.commit[:12])})" if run.commit else ""
-    )
+    commit = f" (commit {_name(run.commit[:12])})" if run.commit else ""
+    return f"build {_name(run.build or 'unknown')}{branch}{commit}"
 
 
 def _name(text: str) -> str:
