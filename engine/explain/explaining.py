@@ -19,15 +19,13 @@ from trailsift.engine.insights.steps import Failure
 from trailsift.engine.insights.timeline import one_session
 from trailsift.engine.insights.traits import patterns_of
 from trailsift.engine.insights.why import Association, explain_failures, own_messages
-from trailsift.engine.settings.file import find_settings
-from trailsift.engine.settings.model import Settings
-from trailsift.engine.settings.owners import Owners
+from trailsift.engine.settings.team import Team
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 
-_SESSIONS = "SELECT session_id, test, platform, stack_trace, build, branch FROM sessions"
+_SESSIONS = "SELECT session_id, test, test_file, metadata, platform, stack_trace, build, branch FROM sessions"
 _ATTEMPTS = """
 SELECT session_id, test, target, device, build, branch, "commit", result, attempt, verdict, chain FROM _attempts
 ORDER BY attempt
@@ -72,15 +70,15 @@ def explain_sessions(
     """
     if not (ids := list(session_ids)):
         return []
-    decided = find_settings(settings)
+    team = Team(settings)
     with opened(sessions, keep=["bodies"]) as database:
-        explainer = _Explainer(database, ids, decided, associations)
+        explainer = _Explainer(database, ids, team, associations)
         return [explainer.explain(each) for each in ids]
 
 
 class _Explainer:
-    def __init__(self, database: Database, ids: Collection[str], settings: Settings, asks_why: bool) -> None:
-        self._database, self._settings, self._asks_why = database, settings, asks_why
+    def __init__(self, database: Database, ids: Collection[str], team: Team, asks_why: bool) -> None:
+        self._database, self._team, self._asks_why = database, team, asks_why
         chosen = database.only(ids)
         self._sessions = {row["session_id"]: row for row in chosen.rows(_SESSIONS)}
         for absent in sorted({*ids} - self._sessions.keys()):
@@ -90,7 +88,6 @@ class _Explainer:
         failures = database.of_builds(builds).rows(_FAILURES, {"ids": [*ids]})
         self._failures = {row["session_id"]: row for row in failures}
         self._past = Past(database, {row["test"] for row in self._sessions.values()} - {None}, builds)
-        self._owners = Owners(settings).of_tests(chosen)
         self._outage, self._why = cache(self._read_outage), cache(self._ask_why)
 
     def explain(self, session_id: str) -> Diagnosis:
@@ -98,7 +95,7 @@ class _Explainer:
         run = Diagnosis(
             session=session_id,
             **{name: value for name, value in attempt.items() if name not in ("session_id", "chain")},
-            owners=self._owners.get(session["test"], []),
+            owners=self._team.owners.of(session) if session["test"] else [],
             stack_trace=session["stack_trace"],
             notes=list(self._database.notes),
             unreadable=self._database.unreadable,
@@ -123,6 +120,9 @@ class _Explainer:
         run.recurrence = self._past.recurrence(run, max(0, row["tests"] - 1))
         if not self._past.is_whole:
             run.notes.append(f"Read {len(self._past.builds):,} of the {len(self._database.ordered_builds):,} builds.")
+        facts = {**row, "test": run.test, "device": run.device}
+        current = (each for each in self._team.settings.decided.known if not each.has_expired)
+        run.known_issues = [*dict.fromkeys(each.link for each in current if each.covers(facts))]
         return failure
 
     def _read_outage(self, build: BuildKey) -> Outage | None:
