@@ -21,12 +21,18 @@ def _stated_sql(text: str) -> str:
 
 
 _FILE_SQL = f"regexp_replace(regexp_replace(test_file, {literal(_ROOT)}, ''), {literal(_ENDING)}, '')"
-_PLAIN_SQL = f"coalesce({', '.join(map(_stated_sql, ('test_key', 'trail_id', _FILE_SQL, 'test_method', 'title')))})"
+# DuckDB compiles a pattern wherever it is mentioned, which costs more than a small query. A lambda names its result.
+_STATED_FILE_SQL = f"list_transform([{_FILE_SQL}], lambda _file: {_stated_sql('_file')})[1]"
+_PLAIN_SQL = (
+    f"coalesce({_stated_sql('test_key')}, {_stated_sql('trail_id')}, {_STATED_FILE_SQL}, "
+    f"{_stated_sql('test_method')}, {_stated_sql('title')})"
+)
 _PARAMETER_SQL = f"regexp_extract(test_method, {literal(_PARAMETER)})"
 # Over the stored columns of `sessions`.
 NAME_SQL = (
-    f"CASE WHEN ends_with(test_method, ']') AND NOT contains({_PLAIN_SQL}, {_PARAMETER_SQL}) "
-    f"THEN {_PLAIN_SQL} || {_PARAMETER_SQL} ELSE {_PLAIN_SQL} END"
+    f"CASE WHEN ends_with(test_method, ']') THEN list_transform([{_PLAIN_SQL}], lambda _name: "
+    f"CASE WHEN contains(_name, {_PARAMETER_SQL}) THEN _name ELSE _name || {_PARAMETER_SQL} END)[1] "
+    f"ELSE {_PLAIN_SQL} END"
 )
 
 

@@ -9,62 +9,80 @@ from trailsift.snapshot.crashes import crashes_sql
 # An outage needs a build of at least this many pairs.
 OUTAGE_PAIRS = 5
 _ID_LENGTH = 12
-# Over the columns of `failures`.
-CAUSE_SQL = "coalesce(crash, cause(message))"
-_NO_CRASHES = "SELECT '' AS session_id, '' AS file, 0 AS line, '' AS kind, '' AS cause LIMIT 0"
+_NO_STEPS = """
+SELECT '' AS session_id, '' AS file, 0 AS line, 0 AS step, '' AS explanation, '' AS prompt, 0 AS start_ms, 0 AS end_ms
+WHERE false"""
+_NO_TOOLS = "SELECT '' AS session_id, '' AS file, 0 AS line, '' AS error, 0 AS end_ms WHERE false"
+_NO_CRASHES = "SELECT '' AS session_id, '' AS file, 0 AS line, '' AS crash WHERE false"
+_Rewrite = Callable[[str], str]
 
 
 class Records(NamedTuple):
-    """What failures are read from, beside the runs. `objectives` and `tools` are the SELECTs of those views."""
+    """What failures are read from, beside the runs. Records that no session has are None, which spares planning."""
 
-    objectives: str
-    tools: str
-    # The stored rows of `events` and the view `device_log`, unless no session has either.
+    # The SELECTs of those views.
+    objectives: str | None
+    tools: str | None
+    # The stored rows of `events` and the view `device_log`.
     crash_signs: tuple[str, str] | None
-    # Gives SQL for a cheap stand-in for a column's text, which masks to the same.
-    outline: Callable[[str], str]
+    # Each gives SQL for a column's text: a cheap stand-in that masks to the same, its cause, and its mask.
+    outline: _Rewrite
+    cause: _Rewrite
+    mask: _Rewrite
+
+
+def cause_of_failure(cause: _Rewrite) -> str:
+    """The column `cause`, over the others of `failures`."""
+    return f"coalesce(crash, {cause('message')})"
+
+
+def _failing_steps(records: Records) -> str:
+    if records.objectives is None:
+        return _NO_STEPS
+    return f"""
+    SELECT * REPLACE (min(start_ms) OVER (PARTITION BY session_id, prompt) AS start_ms) FROM (
+        SELECT session_id, file, line, step, status, phase, explanation, prompt,
+            start_ms + (host_time_ms - time_ms) AS start_ms, end_ms + (host_time_ms - time_ms) AS end_ms
+        FROM ({records.objectives}) SEMI JOIN failed USING (session_id)
+        -- A step that was healed, or repeated with success, did not fail.
+        QUALIFY step > coalesce(max(step) FILTER (status = 'complete') OVER (PARTITION BY session_id, prompt), 0)
+    ) QUALIFY row_number() OVER (
+        PARTITION BY session_id ORDER BY phase IS NOT DISTINCT FROM 'teardown', step DESC, end_ms DESC
+    ) = 1"""
+
+
+def _failed_tools(records: Records) -> str:
+    if records.tools is None:
+        return _NO_TOOLS
+    return f"""
+    SELECT session_id, tool.file, tool.line, error, host_time_ms + duration_ms AS end_ms
+    FROM ({records.tools}) tool SEMI JOIN failed USING (session_id) LEFT JOIN failing_steps step USING (session_id)
+    WHERE NOT successful AND coalesce(host_time_ms BETWEEN step.start_ms AND coalesce(step.end_ms, host_time_ms), true)
+    QUALIFY row_number() OVER (PARTITION BY session_id ORDER BY log_index DESC, host_time_ms DESC, tool.line DESC) = 1
+    """
 
 
 def _crashes(records: Records) -> str:
     if records.crash_signs is None:
         return _NO_CRASHES
     events, log = (f"(FROM ({rows}) SEMI JOIN failed USING (session_id))" for rows in records.crash_signs)
-    return crashes_sql("(SELECT session_id, app_id, started_at_ms FROM failed)", events, log)
+    return f"""
+    SELECT session_id, file, line, 'The app crashed: ' || coalesce(cause, replace(kind, '_', ' ')) AS crash
+    FROM ({crashes_sql("(SELECT session_id, app_id, started_at_ms FROM failed)", events, log)})
+    QUALIFY row_number() OVER (PARTITION BY session_id ORDER BY line, file) = 1"""
 
 
 def failures_sql(runs: str, records: Records) -> str:
-    """`runs` is as `runs_sql` gives them. The macros are slow, so each distinct text goes through them once."""
+    """All but `cause`. `runs` is as `runs_sql` gives them. Masking is slow, so each distinct text is masked once."""
+    masked_step = "prompt" if records.objectives is None else records.mask("prompt")
     return f"""
     WITH failed AS MATERIALIZED (
         SELECT session_id, {CELL}, started_at_ms, ended_at_ms, app_id, failure_reason, outcome, result_file, result_line
         FROM ({runs}) WHERE failed
     ),
-    -- A step that was healed, or repeated with success, did not fail.
-    steps AS (
-        SELECT session_id, file, line, step, status, phase, explanation, prompt,
-            start_ms + (host_time_ms - time_ms) AS start_ms, end_ms + (host_time_ms - time_ms) AS end_ms
-        FROM ({records.objectives}) SEMI JOIN failed USING (session_id)
-        QUALIFY step > coalesce(max(step) FILTER (status = 'complete') OVER (PARTITION BY session_id, prompt), 0)
-    ),
-    failing_steps AS MATERIALIZED (
-        SELECT * REPLACE (min(start_ms) OVER (PARTITION BY session_id, prompt) AS start_ms) FROM steps
-        QUALIFY row_number() OVER (
-            PARTITION BY session_id ORDER BY phase IS NOT DISTINCT FROM 'teardown', step DESC, end_ms DESC
-        ) = 1
-    ),
-    failed_tools AS (
-        SELECT session_id, tool.file, tool.line, error, host_time_ms + duration_ms AS end_ms
-        FROM ({records.tools}) tool SEMI JOIN failed USING (session_id) LEFT JOIN failing_steps step USING (session_id)
-        WHERE NOT successful
-            AND coalesce(host_time_ms BETWEEN step.start_ms AND coalesce(step.end_ms, host_time_ms), true)
-        QUALIFY row_number() OVER (
-            PARTITION BY session_id ORDER BY log_index DESC, host_time_ms DESC, tool.line DESC
-        ) = 1
-    ),
-    crashes AS (
-        SELECT session_id, file, line, 'The app crashed: ' || coalesce(cause, replace(kind, '_', ' ')) AS crash
-        FROM ({_crashes(records)}) QUALIFY row_number() OVER (PARTITION BY session_id ORDER BY line, file) = 1
-    ),
+    failing_steps AS ({_failing_steps(records)}),
+    failed_tools AS ({_failed_tools(records)}),
+    crashes AS ({_crashes(records)}),
     placed AS MATERIALIZED (
         SELECT session_id, {CELL}, started_at_ms, step.step, prompt, crash, tool.error AS tool_error,
             coalesce(nullif(failure_reason, ''), tool.error, explanation, outcome) AS message,
@@ -80,11 +98,11 @@ def failures_sql(runs: str, records: Records) -> str:
         FROM (SELECT coalesce(crash, message) AS said FROM placed GROUP BY said)
     ),
     masked_causes AS (
-        SELECT outline, mask(cause(outline)) AS masked_cause FROM (SELECT DISTINCT outline FROM outlined)
+        SELECT outline, {records.mask(records.cause("outline"))} AS masked_cause
+        FROM (SELECT DISTINCT outline FROM outlined)
     ),
-    masked_steps AS (SELECT prompt, mask(prompt) AS masked_step FROM (SELECT DISTINCT prompt FROM placed))
-    SELECT *, {CAUSE_SQL} AS cause,
-        left(md5(concat(masked_step, chr(31), masked_cause)), {_ID_LENGTH}) AS failure_group
+    masked_steps AS (SELECT prompt, {masked_step} AS masked_step FROM (SELECT DISTINCT prompt FROM placed))
+    SELECT *, left(md5(concat(masked_step, chr(31), masked_cause)), {_ID_LENGTH}) AS failure_group
     FROM placed JOIN outlined ON said = coalesce(crash, message) JOIN masked_causes USING (outline)
     LEFT JOIN masked_steps USING (prompt)"""
 

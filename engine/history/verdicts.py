@@ -9,6 +9,7 @@ from trailsift.engine.history.runs import CELL, plain_runs_sql, same_cell, with_
 
 _WORST_FIRST = "['failed', 'unfinished', 'passed_on_retry', 'passed', 'cancelled', 'skipped']"
 _FACTS = f'session_id, {CELL}, result, started_at_ms, "commit"'
+_NO_SIGNS = "SELECT '' AS session_id, 0 AS host_time_ms WHERE false"
 
 
 class Sources(NamedTuple):
@@ -16,23 +17,28 @@ class Sources(NamedTuple):
 
     # As `runs_sql` and `skips_sql` give them: at least all of each pair and build that is wanted.
     runs: str
-    skips: str
+    # This and the next are None if they would have no rows, which spares planning.
+    skips: str | None
     # The `session_id` and `host_time_ms` of records that show a run to have been alive.
-    signs_of_life: str
+    signs_of_life: str | None
     # The cells that are wanted, if not all are.
     wanted: str | None
+    # Whether the runs are few enough to be held in memory. Otherwise they are read each time that they are needed.
+    are_few: bool = True
 
     @classmethod
     def of_plain_runs(cls, rows: str) -> "Sources":
         """`rows` is as `plain_runs_sql` takes them. A skip is a run whose outcome is `SKIPPED`."""
-        runs = plain_runs_sql(rows)
-        return cls(runs, f"FROM ({runs}) LIMIT 0", "SELECT '' AS session_id, 0 AS host_time_ms LIMIT 0", None)
+        return cls(plain_runs_sql(rows), None, None, None)
 
 
 def _chains(sources: Sources) -> str:
     """Common table expressions. A `place` numbers the troubled runs, by cell and then by time."""
     return f"""
-    WITH RECURSIVE runs AS NOT MATERIALIZED ({_wanted(sources.runs, sources)}),
+    WITH RECURSIVE runs AS {"" if sources.are_few else "NOT"} MATERIALIZED (
+        SELECT {_FACTS}, ended_at_ms, duration_ms, stated_attempt, retry_of, ci_result, troubled
+        FROM ({_wanted(sources.runs, sources)})
+    ),
     -- A hash may let in a cell that is not troubled, which costs only time.
     troubled_cells AS MATERIALIZED (
         SELECT DISTINCT hash({CELL}) AS cell_hash FROM runs WHERE runs.troubled
@@ -64,7 +70,7 @@ def _chains(sources: Sources) -> str:
         ) later USING (cell, stated_attempt, turn) WHERE earlier.place < later.place
     ),
     last_signs AS (
-        SELECT session_id, max(host_time_ms) AS last_sign_ms FROM ({sources.signs_of_life})
+        SELECT session_id, max(host_time_ms) AS last_sign_ms FROM ({sources.signs_of_life or _NO_SIGNS})
         SEMI JOIN (SELECT session_id FROM troubled WHERE ended_at_ms IS NULL) USING (session_id) GROUP BY session_id
     ),
     -- The other runs that did not pass join a queue as they end, and each run that starts takes the first in it.
@@ -153,13 +159,16 @@ def attempts_sql(sources: Sources) -> str:
 
 
 def verdicts_sql(sources: Sources) -> str:
-    return f"""{_chains(sources)}, skips AS ({_wanted(sources.skips, sources)})
+    of_runs = f"""{_chains(sources)}
     FROM decided
     UNION ALL BY NAME
     SELECT {CELL}, 'passed' AS verdict, 1 AS attempts, count(*) AS runs, 0 AS failed_runs,
         max({_LATEST})[2] AS session_id, max(started_at_ms) AS started_at_ms, max("commit") AS "commit"
-    FROM untroubled GROUP BY {CELL}
+    FROM untroubled GROUP BY {CELL}"""
+    if sources.skips is None:
+        return of_runs
+    return f"""{of_runs}
     UNION ALL BY NAME
     SELECT {CELL}, 'skipped' AS verdict, 0 AS attempts, 0 AS runs, 0 AS failed_runs,
         max({_LATEST})[2] AS session_id, max(started_at_ms) AS started_at_ms, max("commit") AS "commit"
-    FROM skips ANTI JOIN runs ON {same_cell("skips", "runs")} GROUP BY {CELL}"""
+    FROM ({_wanted(sources.skips, sources)}) skips ANTI JOIN runs ON {same_cell("skips", "runs")} GROUP BY {CELL}"""

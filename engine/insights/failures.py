@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from msgspec import field
 
 from trailsift.engine.history.builds import latest
-from trailsift.engine.history.failures import CAUSE_SQL
+from trailsift.engine.history.failures import cause_of_failure
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
 from trailsift.engine.insights.histories import of_builds
 from trailsift.engine.settings.team import Team, links
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.causes import cause_sql
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.text import plural
@@ -27,7 +28,7 @@ groups AS (
     FROM failed GROUP BY failure_group
 )
 SELECT groups.failure_group, tests, devices, ids, masked_step, masked_cause, build, started_at_ms, file, line,
-    coalesce(crash, message) AS said, {CAUSE_SQL} AS cause, first_build, first_ms
+    coalesce(crash, message) AS said, {cause_of_failure(cause_sql)} AS cause, first_build, first_ms
 FROM groups JOIN failed ON session_id = ids[-1]
 JOIN (SELECT session_id AS first_id, build AS first_build, started_at_ms AS first_ms FROM failed) ON first_id = ids[1]
 """

@@ -116,10 +116,6 @@ def read_histories(
     chosen, names, size = of_builds(database, builds), sorted(tests), _BATCH_VERDICTS // len(builds) + 1
     taken = []
     for start in range(0, len(names), size):
-        rows = chosen.of_tests(names[start : start + size]).read(_TRIALS, _as_tuples)
+        rows = chosen.of_tests(names[start : start + size]).tuples(_TRIALS)
         taken += [take(list(of_test(its))) for _, its in groupby(rows, lambda row: row[0])]
     return taken
-
-
-def _as_tuples(result: Any) -> list[tuple[Any, ...]]:
-    return list(result.fetchall())

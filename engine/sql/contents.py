@@ -17,6 +17,9 @@ from trailsift.snapshot.store.duck_files import CheckedFiles
 from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.state import LiveShard, StoreState, may_hold
 
+# A guess for one build, over its devices and retries.
+_RUNS_OF_A_TEST = 3
+
 
 @dataclass(frozen=True)
 class Unfiltered:
@@ -38,6 +41,17 @@ class Contents:
     conditions: tuple[str, ...] = ()
     # Whether some runs of a pair and build may be selected and others not.
     splits_pairs: bool = False
+    # How many tests the conditions name, if they name any.
+    tests: int | None = None
+
+    @property
+    def most_sessions(self) -> int:
+        """Roughly how many sessions there may be, from the commits alone."""
+        stored = sum(shard.session_count for shard in self.shards)
+        builds = {key_of(span) for shard in self.shards for span in shard.entry.builds}
+        if self.tests is None or not (builds and self.conditions):
+            return stored
+        return min(stored, self.tests * len(builds) * _RUNS_OF_A_TEST)
 
     def only(self, session_ids: Iterable[str]) -> "Contents":
         wanted = SessionIds(session_ids)
@@ -64,7 +78,7 @@ class Contents:
 
     def of_tests(self, tests: Collection[str]) -> "Contents":
         """Only the sessions of the tests with these names."""
-        return replace(self, skips=[], conditions=(*self.conditions, _is_among(NAME_SQL, tests)))
+        return replace(self, skips=[], conditions=(*self.conditions, _is_among(NAME_SQL, tests)), tests=len(tests))
 
     def whole_builds(self) -> "Contents":
         """At least everything of each build that has something here, whatever the filters were."""

@@ -2,8 +2,9 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
@@ -13,7 +14,7 @@ import duckdb
 
 from trailsift.engine.history.builds import BuildKey, in_order
 from trailsift.engine.sql.contents import Contents
-from trailsift.engine.sql.definitions import macros_in, view_sql
+from trailsift.engine.sql.definitions import view_sql
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.macros import Macro
 from trailsift.engine.sql.statements import Statement, split
@@ -28,6 +29,8 @@ from trailsift.snapshot.store.state import LiveShard
 Parameters = Sequence[Any] | Mapping[str, Any]
 Notify = Callable[[str], None]
 _Value = TypeVar("_Value")
+# The names of the columns, and the rows.
+_Fetched = tuple[list[str], list[tuple[Any, ...]]]
 # An interrupt that falls between two of DuckDB's calls is lost, so it is repeated this often.
 INTERRUPT_SECONDS = 0.05
 
@@ -51,8 +54,8 @@ class Database:
         self.contents = contents
         self.unreadable = list(unreadable)
         self.notes = list(notes)
-        # For each view, the heavy columns it can read and those it leaves out.
-        self._views: dict[str, tuple[frozenset[str], frozenset[str]]] = {}
+        # For each view, the heavy columns it can read, those it leaves out, and whether DuckDB can list its columns.
+        self._views: dict[str, tuple[frozenset[str], frozenset[str], bool]] = {}
         self._macros: set[str] = set()
         # Tables that a user's own view or macro may read later, under another name.
         self._pinned: set[Table] = set()
@@ -79,7 +82,7 @@ class Database:
 
         def work() -> list[dict[str, Any]]:
             with our_errors(self.contents.files):
-                return _as_dicts(self.connection.sql(sql))
+                return _as_dicts(*_fetched(self.connection.execute(sql)))
 
         return self._interruptibly(work)
 
@@ -123,7 +126,24 @@ class Database:
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
         """The last statement's rows. JSON columns come as text."""
-        return self.read(sql, _as_dicts, parameters)
+        return _as_dicts(*self._fetch(sql, parameters))
+
+    def tuples(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._fetch(sql, ())[1]
+
+    def _fetch(self, sql: str, parameters: Parameters) -> _Fetched:
+        """Binding is most of a small query's cost. A view, a relation and its rows each take one, and this only one."""
+
+        def work() -> _Fetched:
+            with our_errors(self.contents.files):
+                first, *others = statements = split(self.connection, sql)
+                if others or not first.is_select or first.lists_tables or self._unasked(first):
+                    return _fetched(self._run_all(statements, parameters, None))
+                self._prepare(first, is_listed=False)
+                with _explaining_missing_table(first):
+                    return _fetched(self.connection.execute(first.text, parameters or None))
+
+        return self._interruptibly(work)
 
     def read(
         self,
@@ -140,13 +160,15 @@ class Database:
 
         def work() -> _Value:
             with our_errors(self.contents.files):
-                *earlier, last = split(self.connection, sql)
-                for statement in earlier:
-                    if (unused := self._run(statement, (), None)) is not None:
-                        unused.fetchall()
-                return take(self._run(last, parameters, notify))
+                return take(self._run_all(split(self.connection, sql), parameters, notify))
 
         return self._interruptibly(work)
+
+    def _run_all(self, statements: Sequence[Statement], parameters: Parameters, notify: Notify | None) -> Any:
+        for statement in statements[:-1]:
+            if (unused := self._run(statement, (), None)) is not None:
+                unused.fetchall()
+        return self._run(statements[-1], parameters, notify)
 
     def _interruptibly(self, work: Callable[[], _Value]) -> _Value:
         """A thread that waits inside DuckDB can miss Ctrl-C, so the main thread waits outside it."""
@@ -166,19 +188,11 @@ class Database:
             return self.connection.sql(statement.text, params=parameters or None)
 
         self._prepare(statement)
-        try:
+        with _explaining_missing_table(statement):
             result = bind()
-        except duckdb.CatalogException as error:
-            _explain_missing_table(statement, str(error))
-            raise
         if not statement.is_select and (result is None or result.columns in (["Count"], ["Success"])):
             return None
-        unasked = {
-            table.name: names
-            for table in statement.tables
-            if (names := frozenset(each.name for each in guarded_columns(table, self.contents)) - statement.names)
-        }
-        if not (unasked and statement.has_outermost_star) or _is_describe(statement):
+        if not (unasked := self._unasked(statement)) or _is_describe(statement):
             return result
         all_columns = Counter(result.columns)
         self._prepare(statement, unasked)
@@ -189,12 +203,23 @@ class Database:
             notify(f"* leaves out {', '.join(left_out)}, which the store dropped for some or all rows.")
         return result
 
-    def _prepare(self, statement: Statement, left_out: Mapping[str, frozenset[str]] = {}) -> None:
+    def _unasked(self, statement: Statement) -> dict[str, frozenset[str]]:
+        """By table, the guarded columns that only a `*` may bring into the result."""
+        unasked = {
+            table.name: names
+            for table in statement.tables
+            if (names := frozenset(each.name for each in guarded_columns(table, self.contents)) - statement.names)
+        }
+        return unasked if unasked and statement.has_outermost_star else {}
+
+    def _prepare(
+        self, statement: Statement, left_out: Mapping[str, frozenset[str]] = {}, *, is_listed: bool = True
+    ) -> None:
         if not statement.is_select and "create" in statement.names and statement.names & {"view", "macro", "function"}:
             self._pinned.update(statement.tables)
         for table in {*statement.tables, *self._pinned}:
             read = costly_columns(table) if table in self._pinned else statement.heavy_columns_read(table)
-            self._define(table, read, left_out.get(table.name, frozenset()))
+            self._define(table, read, left_out.get(table.name, frozenset()), is_listed)
         self._define_macros(statement.macros)
 
     def _define_macros(self, macros: Iterable[Macro]) -> None:
@@ -203,28 +228,35 @@ class Database:
                 self.connection.execute(f"CREATE TEMP MACRO {macro.signature} AS {macro.sql}")
                 self._macros.add(macro.name)
 
-    def _define(self, table: Table, read: frozenset[str], left_out: frozenset[str]) -> None:
-        if self._views.get(table.name) != (read, left_out):
+    def _define(self, table: Table, read: frozenset[str], left_out: frozenset[str], is_listed: bool) -> None:
+        if self._views.get(table.name) not in ((read, left_out, True), (read, left_out, is_listed)):
             select = view_sql(table, self.contents, read - left_out, left_out)
-            self._define_macros(macros_in(table))
-            self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {table.name} AS {select}")
-            self._views[table.name] = read, left_out
+            options = "" if is_listed else "WITH (defer_binding)"
+            self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {table.name} {options} AS {select}")
+            self._views[table.name] = read, left_out, is_listed
 
 
-def _as_dicts(result: duckdb.DuckDBPyRelation | None) -> list[dict[str, Any]]:
-    if result is None:
-        return []
-    columns = result.columns
-    return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
+def _fetched(result: duckdb.DuckDBPyRelation | duckdb.DuckDBPyConnection | None) -> _Fetched:
+    return ([], []) if result is None else ([each[0] for each in result.description or ()], result.fetchall())
+
+
+def _as_dicts(columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _is_describe(statement: Statement) -> bool:
     return any(node.get("show_type") == "DESCRIBE" for node in statement.nodes)
 
 
-def _explain_missing_table(statement: Statement, message: str) -> None:
+@contextmanager
+def _explaining_missing_table(statement: Statement) -> Iterator[None]:
     """DuckDB would suggest only the views made so far."""
-    for node in statement.nodes:
-        name = node.get("table_name")
-        if node.get("type") == "BASE_TABLE" and f"Table with name {name} does not exist" in message.replace('"', ""):
-            raise unknown_name("table", str(name), list(TABLES)) from None
+    try:
+        yield
+    except duckdb.CatalogException as error:
+        message = str(error).replace('"', "")
+        for node in statement.nodes:
+            name = node.get("table_name")
+            if node.get("type") == "BASE_TABLE" and f"Table with name {name} does not exist" in message:
+                raise unknown_name("table", str(name), list(TABLES)) from None
+        raise

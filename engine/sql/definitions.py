@@ -4,17 +4,20 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from trailsift.engine.history import tables as history
-from trailsift.engine.history.failures import Records, failures_sql, outages_sql
+from trailsift.engine.history.failures import Records, cause_of_failure, failures_sql, outages_sql
 from trailsift.engine.history.runs import CELL, runs_sql, skips_sql
 from trailsift.engine.history.verdicts import Sources, attempts_sql, retries_sql, verdicts_sql
+from trailsift.engine.sql.causes import cause_sql
 from trailsift.engine.sql.contents import Contents
-from trailsift.engine.sql.macros import MACROS, Macro
-from trailsift.engine.sql.masking import outline_sql
+from trailsift.engine.sql.masking import mask_sql, outline_sql
 from trailsift.engine.sql.tables import COMPUTED, SESSIONS
 from trailsift.engine.sql.views import UNEXPECTED, select_sql, stored_rows
 from trailsift.snapshot import schema
 from trailsift.snapshot.schema import Table
 from trailsift.snapshot.sqltext import identifier
+
+# So many runs take about 50 MB.
+_HELD_RUNS = 200_000
 
 
 def view_sql(
@@ -32,18 +35,14 @@ def view_sql(
     return f"SELECT {', '.join(columns)} FROM ({_computed(table, contents, read)})"
 
 
-def macros_in(table: Table) -> list[Macro]:
-    """The macros that must exist before the table's view does."""
-    return [macro for macro in MACROS if table in history.PUBLIC and macro.name in ("cause", "mask")]
-
-
 def _computed(table: Table, contents: Contents, read: Collection[str]) -> str:
     if table is history.RUNS:
         return _runs(contents)
     if table is history.ATTEMPTS:
         return attempts_sql(_sources(contents))
     if table is history.FAILURES:
-        return failures_sql(_runs(contents), _records(contents))
+        cause = cause_of_failure(cause_sql) if "cause" in read else UNEXPECTED
+        return f"SELECT *, {cause} AS cause FROM ({failures_sql(_runs(contents), _records(contents))})"
     if table is history.OUTAGES:
         whole = contents.whole_builds()
         return outages_sql(_runs(whole), _runs(contents), _records(whole))
@@ -68,15 +67,26 @@ def _sources(contents: Contents) -> Sources:
     whole, wanted = contents, None
     if contents.splits_pairs:
         whole = contents.whole_builds()
-        wanted = f"SELECT {CELL} FROM ({_runs(contents)}) UNION ALL SELECT {CELL} FROM ({_skips(contents)})"
-    return Sources(_runs(whole), _skips(whole), _unfiltered(schema.TRAILBLAZE_LOGS, whole), wanted)
+        cells = [_runs(contents), *([_skips(contents)] if _has_skips(contents) else [])]
+        wanted = " UNION ALL ".join(f"SELECT {CELL} FROM ({each})" for each in cells)
+    skips, logs = _skips(whole) if _has_skips(whole) else None, _if_any(schema.TRAILBLAZE_LOGS, whole)
+    return Sources(_runs(whole), skips, logs, wanted, contents.most_sessions <= _HELD_RUNS)
+
+
+def _has_skips(contents: Contents) -> bool:
+    return bool(contents.skips) or contents.has_rows(schema.SKIPPED)
 
 
 def _records(contents: Contents) -> Records:
     signs = None
     if contents.has_rows(schema.EVENTS, schema.DEVICE_LOG):
         signs = stored_rows(schema.EVENTS, replace(contents, conditions=())), _unfiltered(schema.DEVICE_LOG, contents)
-    return Records(_unfiltered(schema.OBJECTIVES, contents), _unfiltered(schema.TOOLS, contents), signs, outline_sql)
+    objectives, tools = _if_any(schema.OBJECTIVES, contents), _if_any(schema.TOOLS, contents)
+    return Records(objectives, tools, signs, outline_sql, cause_sql, mask_sql)
+
+
+def _if_any(table: Table, contents: Contents) -> str | None:
+    return _unfiltered(table, contents) if contents.has_rows(table) else None
 
 
 def _unfiltered(table: Table, contents: Contents) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from trailsift.engine.sql.database import Database
-from trailsift.engine.sql.definitions import macros_in, view_sql
+from trailsift.engine.sql.definitions import view_sql
 from trailsift.engine.sql.export import unique_names
 from trailsift.engine.sql.failures import our_errors, refusal
 from trailsift.engine.sql.tables import FLAG_ENDING, TABLES, columns_of
@@ -76,8 +76,6 @@ def _batches(
 ) -> Iterator[pl.DataFrame]:
     names = [column.name for column in columns_of(table)] if columns is None else columns
     with our_errors(database.contents.files), database.connection.cursor() as connection:
-        for macro in macros_in(table):
-            connection.execute(f"CREATE TEMP MACRO {macro.signature} AS {macro.sql}")
         select = view_sql(table, database.contents, names, guard=False)
         rows = connection.sql(f"SELECT {', '.join(map(identifier, names)) or 'session_id'} FROM ({select})")
         for batch in (rows if limit is None else rows.limit(limit)).to_arrow_reader(_BATCH_ROWS):

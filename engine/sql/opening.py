@@ -83,6 +83,8 @@ def database_of(stores: Mapping[str, StoreState], filter: SessionFilter | None =
         # DuckDB makes this folder only if a query outgrows memory. By default it would use the working directory.
         spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
         connection.execute(f"SET temp_directory = {literal(spill)}; SET GLOBAL TimeZone = 'UTC'")
+        # A store's files never change, and one answer reads them several times.
+        connection.execute("SET GLOBAL parquet_metadata_cache = true")
         files = CheckedFiles(connection, [state.storage for state in stores.values()])
         yield _with_placed_skips(Database(connection, *merge_stores(stores, files, filter)))
 

@@ -59,7 +59,8 @@ class Statement:
         words = set(_WORD.findall(text.lower()))
         self.macros: list[Macro] = [macro for macro in MACROS if macro.name in words]
         words.update(table for macro in self.macros for table in macro.tables)
-        self.tables: list[Table] = [t for t in TABLES.values() if t.name in words or _LISTS_TABLES.search(text)]
+        self.lists_tables = bool(_LISTS_TABLES.search(text))
+        self.tables: list[Table] = [table for table in TABLES.values() if table.name in words or self.lists_tables]
         self.tables += [table for table in INTERNAL if table.name in words]
 
     @cached_property

@@ -88,8 +88,8 @@ TABLES = {
     **schema.TABLES,
     **{table.name: table for table in (SESSIONS, *history.PUBLIC, SURVEYED, FINDINGS, EVIDENCE, LABELS)},
 }
-# Columns that may take a join, which is made only for a query that reads them.
-_JOINED = {"sessions": ("test", "test_file", "attempt"), "verdicts": ("failure_group",)}
+# Columns that may take a join, or long to plan, and so are made only for a query that reads them.
+_SLOW = {"sessions": ("test", "test_file", "attempt"), "verdicts": ("failure_group",), "failures": ("cause",)}
 
 
 def sources_of(table: Table, column: Column) -> list[Column]:
@@ -106,7 +106,7 @@ def heavy_columns(table: Table) -> list[Column]:
 def costly_columns(table: Table) -> frozenset[str]:
     """The columns that a view defines only for a query that may read them: heavy ones, and others that are slow."""
     parsed = ("time_ms", "level", "tag", "pid", "message") if table is schema.DEVICE_LOG else ()
-    return frozenset({*parsed, *_JOINED.get(table.name, ()), *(column.name for column in heavy_columns(table))})
+    return frozenset({*parsed, *_SLOW.get(table.name, ()), *(column.name for column in heavy_columns(table))})
 
 
 def columns_of(table: Table) -> list[Column]:
