@@ -1,11 +1,13 @@
 """Which heavy parts a store keeps: names from `schema.PARTS`, and `files:GLOB` for some files only."""
 
+import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from trailsift.snapshot.errors import DroppedDataError, UsageError, dropped_error, unknown_name
 from trailsift.snapshot.schema import PARTS
 
+IMAGE = re.compile(r"\.(png|webp|jpe?g|gif)\Z", re.IGNORECASE)
 _GLOB = "files:"
 # `lists_files`, for a row of `sessions`.
 LISTS_FILES_SQL = "len(list_filter(kept, lambda _part: _part = 'screenshots' OR starts_with(_part, 'files'))) > 0"
@@ -44,8 +46,6 @@ def lists_files(kept: Iterable[str]) -> bool:
 
 def file_refusal(name: str, session_id: str, kept: Collection[str], problem: str = "") -> DroppedDataError:
     """The error for a file that a store lacks. It advises `--keep` only if that would help."""
-    from trailsift.snapshot.inputs.files import IMAGE
-
     if IMAGE.search(name):
         if "screenshots" not in kept:
             return dropped_error(name, session_id, "screenshots")

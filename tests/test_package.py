@@ -67,3 +67,15 @@ def test_an_installed_copy_runs_the_demo(source, tmp_path):
     printed = run(sys.executable, target / "bin" / "trailsift", "demo", env=environment, cwd=tmp_path)
     assert "request POST /v2/checkout → 409" in printed
     assert (tmp_path / "trailsift-demo" / "report" / "report.html").stat().st_size > 100_000
+
+
+def test_the_folders_of_snapshot_import_one_way():
+    rooms = ["", "parallel", "inputs", "privacy", "formats", "tables", "store", "packing", "upkeep"]
+    assert {folder.parent.name for folder in ROOT.glob("snapshot/*/__init__.py")} == set(rooms[1:])
+    upward = []
+    for file in set((ROOT / "snapshot").rglob("*.py")) - {ROOT / "snapshot" / "__init__.py"}:
+        room = file.relative_to(ROOT / "snapshot").parts[0] if file.parent.name != "snapshot" else ""
+        above = tuple(f"trailsift.snapshot.{name}" for name in rooms[rooms.index(room) + 1 :])
+        modules = (node.module for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.ImportFrom))
+        upward += [(file.name, module) for module in modules if ".".join(module.split(".")[:3]) in above]
+    assert upward == []

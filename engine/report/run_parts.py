@@ -17,7 +17,7 @@ from trailsift.engine.report.timeline import Timeline, read_timeline
 from trailsift.snapshot import jsonio, stamps
 from trailsift.snapshot.captures import captured_in
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
-from trailsift.snapshot.inputs.files import IMAGE
+from trailsift.snapshot.keep import IMAGE
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
 from trailsift.snapshot.store.shard import StoredShard
 

@@ -18,7 +18,6 @@ from trailsift.snapshot.text import over_limit
 
 CHUNK_BYTES = 1 << 20
 DERIVED_MANIFEST = "events/derived.json"
-IMAGE = re.compile(r"\.(png|webp|jpe?g|gif)\Z", re.IGNORECASE)
 OUTSIDE = "it is a link that leads out of the session"
 _LINE_FILES = (".ndjson", ".log", ".txt")
 _OPENING_BYTES = 16

@@ -3,8 +3,8 @@
 from trailsift.snapshot.formats.format import Note, read_source
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.formats.selecting import passing, tags_of
-from trailsift.snapshot.inputs.files import IMAGE, SessionFiles
-from trailsift.snapshot.keep import lists_files
+from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.keep import IMAGE, lists_files
 from trailsift.snapshot.packing.task import NewShard, Packed, PackItem, PackTask, TaskResult
 from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.problems import Unreadable

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from trailsift.snapshot import keep
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.records import SessionRecords
-from trailsift.snapshot.inputs.files import IMAGE
+from trailsift.snapshot.keep import IMAGE
 from trailsift.snapshot.schema import DROPPED, PARTS
 from trailsift.snapshot.tables.table_builder import TableBuilder
 

@@ -27,8 +27,8 @@ from trailsift.snapshot.formats.playwright.screens import failure_screen
 from trailsift.snapshot.formats.playwright.source import AttemptSource
 from trailsift.snapshot.formats.playwright.trace import Trace
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
-from trailsift.snapshot.inputs.files import IMAGE
 from trailsift.snapshot.jsonio import dumps
+from trailsift.snapshot.keep import IMAGE
 from trailsift.snapshot.problems import Problems, Unreadable
 
 _NO_TRACE = (

@@ -13,8 +13,9 @@ from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.logs import REMEMBERED_SCREEN_BYTES, REMEMBERED_SCREENS, Log, heavy_value
-from trailsift.snapshot.inputs.files import IMAGE, SessionFiles
+from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
+from trailsift.snapshot.keep import IMAGE
 from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.text import cut
 from trailsift.snapshot.times import epoch_ms
