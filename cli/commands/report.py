@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.arguments import Jobs, Quiet, Runs, SurveyPaths, TrailmapPaths
+from trailsift.cli.arguments import Jobs, OwnerNames, Quiet, Runs, SurveyPaths, TrailmapPaths
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar
 from trailsift.cli.report_options import AllSurveys, NoRedact, NoWarnings, SurveyNames, account, parse_size
@@ -30,6 +30,7 @@ def run(
             "--id", "--session", metavar="ID", help="Only this session. A part of its id will do. Repeatable."
         ),
     ] = None,
+    owner: OwnerNames = None,
     surveys: SurveyPaths = None,
     survey: SurveyNames = None,
     all_surveys: AllSurveys = False,
@@ -74,6 +75,7 @@ def run(
             warnings=not no_warnings,
             filter=filter,
             ids=ids or (),
+            owners=owner or (),
             max_size=None if max_size is None else parse_size(max_size),
             link_images=link_images,
             media=[kind for kind, asked in media.items() if asked],

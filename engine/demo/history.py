@@ -43,7 +43,7 @@ def write_history(
 
 
 def write_pull_request(out: Path, first: int) -> None:
-    """One more build, which meets the flaky payment and the broken reward, and crashes a tablet that never did."""
+    """One more build, which meets the flaky payment and the broken reward, and crashes an iPhone that never did."""
     out.mkdir(parents=True, exist_ok=True)
     mishaps: dict[tuple[str, str], Mishap] = {
         (PAY.id, DEVICES[0].name): "conflict",

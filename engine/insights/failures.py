@@ -8,7 +8,7 @@ from trailsift.engine.history.builds import latest
 from trailsift.engine.history.failures import cause_of_failure
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
 from trailsift.engine.insights.histories import of_builds
-from trailsift.engine.settings.team import Team, links
+from trailsift.engine.settings.team import Team, links, owners_of
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.causes import cause_sql
 from trailsift.snapshot.filters import SessionFilter
@@ -108,7 +108,7 @@ def assign(groups: Sequence[FailureGroup], database: Database, team: Team) -> No
         return
     owned, known = team.owners.of_tests(database), team.known_failures(database)
     for group in groups:
-        group.owners = list(dict.fromkeys(owner for test in group.trails for owner in owned.get(test, ())))
+        group.owners = owners_of(owned, group.trails)
         group.known_issues = links(known, failure_group=group.id)
 
 

@@ -138,6 +138,8 @@ class FailureGroup(_Shape):
     step: str | None
     message: str | None
     runs: list[int]
+    owners: list[str] = []
+    known_issues: list[str] = []
 
 
 class History(_Shape):
@@ -145,6 +147,8 @@ class History(_Shape):
 
     note: str
     runs: list[int]
+    owners: list[str] = []
+    known_issues: list[str] = []
 
 
 class SurveyRow(_Shape):

@@ -38,6 +38,8 @@ def write_report(
     warnings: bool = True,
     filter: SessionFilter | None = None,
     ids: str | Sequence[str] = (),
+    owners: str | Sequence[str] = (),
+    settings: Input = ".",
     max_size: int | None = None,
     link_images: bool = False,
     media: str | Iterable[str] = (),
@@ -53,6 +55,8 @@ def write_report(
         surveys: Surveys to run, as `run_surveys` takes them.
         warnings: Also run the built-in warning surveys, and without `surveys` those of the workspace.
         ids: Only these sessions, each given by its id or a part of it.
+        owners: Only the tests that these own.
+        settings: `trailsift.toml`, or the folder from which to look for it.
         max_size: The most bytes for the page (10 MB by default) and for each animation (no limit by default).
         link_images: Put screenshots beside the page, not in it.
         media: For a single run, any of `storyboard`, `webp`, `gif` and `video`.
@@ -61,9 +65,11 @@ def write_report(
     if max_size is not None and max_size < 1:
         raise UsageError(f"--max-size must be at least 1 byte, not {max_size}.")
     paths, folder, redaction = as_paths(inputs), Path(output_dir), STANDARD if redact else None
-    ids, media = ([each] if isinstance(each, str) else list(each) for each in (ids, media))
+    ids, owners, media = ([each] if isinstance(each, str) else list(each) for each in (ids, owners, media))
     pictures = MediaRequest(tuple(media), storyboard_columns, storyboard_yaml, max_size)
-    with open_sessions(paths, filter, redaction, ids=ids, jobs=jobs, progress=progress) as sessions:
+    with open_sessions(
+        paths, filter, redaction, ids=ids, owners=owners, settings=settings, jobs=jobs, progress=progress
+    ) as sessions:
         batch = read_batch("report", paths, sessions, redaction)
         pictures.check_run_count(sessions.database.session_count)
         problems, notes = list(map(str, batch.problems)), [*sessions.notes, *older_note(batch)]

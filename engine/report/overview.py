@@ -10,6 +10,7 @@ from trailsift.engine.report.page import Kind
 from trailsift.engine.report.runs import read_ci, read_judged
 from trailsift.engine.report.sessions import Sessions
 from trailsift.engine.report.verdicts import fill_batch
+from trailsift.engine.settings.team import links, owners_of
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
@@ -45,16 +46,27 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
                 groups[failure.group].runs.append(position)
             failure.masked_step = failure.masked_cause = None
     batch.failure_groups = sorted(groups.values(), key=lambda group: (-len(group.runs), -group.runs[-1]))
-    positions, flakiness = positions_of(batch.runs), find_flaky(database)
+    _assign(batch, sessions)
+    positions, flakiness = positions_of(batch.runs), find_flaky(database, settings=sessions.team.settings.root)
     batch.flaky, batch.broken = (
         [
-            History(pair.note, runs)
+            History(pair.note, runs, pair.owners, pair.known_issues)
             for pair in pairs
             if (runs := [positions[e] for e in pair.sessions if e in positions])
         ]
         for pairs in (flakiness.flaky, flakiness.broken)
     )
     return batch
+
+
+def _assign(batch: Batch, sessions: Sessions) -> None:
+    """Gives each failure group the owners of its tests, and its known issues."""
+    tests = {run.test for run in batch.runs if run.failure and run.test}
+    team, database = sessions.team, sessions.database
+    owned, known = team.owners.of_tests(database, tests), team.known_failures(database)
+    for group in batch.failure_groups or ():
+        group.owners = owners_of(owned, (batch.runs[position].test for position in group.runs))
+        group.known_issues = links(known, failure_group=group.id)
 
 
 def older_note(batch: Batch) -> list[str]:

@@ -12,6 +12,7 @@ from trailsift.engine.history.builds import needs_placing
 from trailsift.engine.report.recent import Recent, most_recent
 from trailsift.engine.report.session_rows import Home
 from trailsift.engine.session_ids import find_session
+from trailsift.engine.settings.team import Team
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
 from trailsift.engine.sql.views import stored_rows
@@ -43,6 +44,7 @@ class Sessions(NamedTuple):
     recent: Recent
     # What redaction found in each session that came from its own files. A survey reads those as they are.
     secrets: Mapping[str, Sequence[str]]
+    team: Team
 
 
 @contextmanager
@@ -52,11 +54,13 @@ def open_sessions(
     redaction: Redaction | None,
     *,
     ids: Sequence[str] = (),
+    owners: Sequence[str] = (),
+    settings: Input = ".",
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Sessions]:
     """`ids` are session ids or parts of them. Directories are packed into a temporary store."""
-    paths = as_paths(inputs)
+    paths, team = as_paths(inputs), Team(settings)
     with discover(paths) as batch, TemporaryDirectory(prefix="trailsift-") as scratch:
         # A verdict rests on its whole build, and a skip is placed among all the builds.
         early = SessionFilter(build=filter.build) if filter and not any(map(needs_placing, batch.skips)) else None
@@ -76,15 +80,16 @@ def open_sessions(
         copies = redacted_copies(batch.stores if redaction else (), scratch, early, jobs)
         paths = with_copies(paths, copies)
         with open_database([scratch, *with_copies(batch.stores, copies)]) as everything:
-            database = filtered(everything, filter)
+            database = team.owned(filtered(everything, filter), owners)
             if ids:
                 database = database.only([find_session(each, database.session_ids) for each in ids])
             recent = most_recent(database)
             database = recent.database
-            chosen = SessionFilter(session_ids=database.session_ids) if filter or ids or recent.older_runs else None
+            is_narrowed = filter or ids or owners or recent.older_runs
+            chosen = SessionFilter(session_ids=database.session_ids) if is_narrowed else None
             unreadable = [*packed.unreadable, *everything.unreadable]
             yield Sessions(
-                database, _homes(database, sources), unreadable, packed.notes, paths, chosen, recent, secrets
+                database, _homes(database, sources), unreadable, packed.notes, paths, chosen, recent, secrets, team
             )
 
 

@@ -1,6 +1,6 @@
 """What the team has decided, applied to the sessions of a database: whose they are, and which failures are known."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from trailsift.engine.settings.file import find_settings
@@ -37,3 +37,8 @@ class Team:
 def links(known: Iterable[tuple[str, dict[str, Any]]], **wanted: str | None) -> list[str]:
     """Of `Team.known_failures`, the links of those with these values."""
     return list(dict.fromkeys(link for link, row in known if all(row[name] == each for name, each in wanted.items())))
+
+
+def owners_of(owned: Mapping[str, list[str]], tests: Iterable[str | None]) -> list[str]:
+    """Of `Owners.of_tests`, those who own any of these."""
+    return list(dict.fromkeys(owner for test in tests if test for owner in owned.get(test, ())))

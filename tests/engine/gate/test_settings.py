@@ -46,7 +46,7 @@ def test_each_error_names_the_key_and_the_fix(text, said):
 def test_every_command_takes_the_default_store(tmp_path):
     Path("trailsift.toml").write_bytes(b'\xef\xbb\xbfstore = "runs"\r\n[pack]\r\nkeep = ["bodies"]\r\n')
     (below := tmp_path / "below").mkdir()
-    cli("pack", write_session(tmp_path, "one", rich=True, outcome="Failed"), cwd=below)
+    cli("pack", write_session(tmp_path / "logs", "one", rich=True, outcome="Failed"), cwd=below)
     assert open_store("runs").sql("SELECT response_body FROM network").item() == "body button of one"
     commands = [["info"], ["why", "cart"], ["show", "one"], ["show", "one", "device.log:1"], ["report"], ["index"]]
     for command in [*commands, ["sql", "FROM sessions"], ["survey", "--builtin"], ["verify"], ["known"]]:

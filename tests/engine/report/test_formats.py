@@ -5,6 +5,7 @@ import json
 import pytest
 from PIL import Image
 
+from support import cli
 from support.junit import case, suite, write_builds, write_xml
 from support.shop import RECORDINGS
 from trailsift.engine.report import recent, write_report
@@ -66,3 +67,24 @@ def test_a_frame_cut_from_the_video_stands_in_for_a_screenshot(tab, script, repo
     assert (page.parent / "storyboard.webp").exists()
     assert tab.open(page).count(".shot img") == 1
     assert tab.open(viewer).drop(zipped(session.path)).count(".shot img") == 1
+
+
+def test_a_report_shows_owners_and_known_issues_and_can_be_one_owners(tab, tmp_path, logs):
+    for build in range(4):
+        failure = '<failure message="No total"/>' * (build % 2)
+        tests = case("totals", failure), case("pays", '<failure message="Declined"/>')
+        write_xml(logs / str(build) / "junit.xml", suite(*tests))
+    pack(logs, store := tmp_path / "store", tags_from="{build}", jobs=1)
+    (tmp_path / "trailsift.toml").write_text(
+        '[owners.patterns]\n"*totals" = "@acme/cart"\n"*pays" = "@acme/payments"\n'
+        '[[known]]\ntest = "shop.CartTest.totals"\nlink = "https://tracker.example/7"\n'
+    )
+    cli("report", store, "--out", "all", cwd=tmp_path)
+    tab.open(tmp_path / "all/report.html")
+    assert "@acme/cart" in tab.text("summary:has-text('No total')")
+    assert "@acme/payments" in tab.text(".history:has-text('pays')")
+    assert tab.count("summary:has-text('No total') a[href='https://tracker.example/7']") == 1
+    assert tab.count("summary:has-text('Declined') a") == 0
+
+    cli("report", store, "--out", "own", "--owner", "acme/cart", cwd=tmp_path)
+    assert {row["test_key"] for row in summary(tmp_path / "own")["results"]} == {"shop.CartTest.totals"}

@@ -6,7 +6,7 @@ import { groupBy, inTimeOrder, STATUSES, tally, verdict } from "../model/batch.j
 import { canOpen } from "../model/run.js";
 import { to } from "../url.js";
 import { MOST_BUILDS, trend } from "./trend.js";
-import { buildName, card, disclosure, empty, mark, notice, paged, runLine, runLink } from "./widgets.js";
+import { buildName, card, disclosure, empty, external, mark, notice, paged, runLine, runLink } from "./widgets.js";
 
 const STRIP_LENGTH = 20;
 const PART_NAMES = {
@@ -71,9 +71,11 @@ function headline(batch) {
   );
 }
 
+const knownIssues = (links = []) => links.map((link) => h("span.chip", { title: link }, external(link, "known issue")));
+
 function failureGroups(batch) {
   const latest = batch.builds.at(-1).name;
-  function draw({ step, message, runs: positions }) {
+  function draw({ step, message, runs: positions, owners = [], knownIssues: links }) {
     const runs = inTimeOrder(positions.map((position) => batch.runs[position])).reverse();
     const distinct = (key) => new Set(runs.map((run) => run[key])).size;
     const current = batch.builds.length > 1 && runs.filter((run) => run.build === latest).length;
@@ -81,6 +83,7 @@ function failureGroups(batch) {
       step && `in “${cut(step, 120)}”`,
       distinct("identity") === 1 ? runs[0].title : plural(distinct("identity"), "test"),
       distinct("device") === 1 ? runs[0].device : plural(distinct("device"), "device"),
+      owners.join(", "),
     ];
     const summary = [
       h("span.amount.failed", count(runs.length)),
@@ -89,6 +92,7 @@ function failureGroups(batch) {
         h("span.lead", cut(message || "No message", 240)),
         h("span.muted", reach.filter(Boolean).join(" · ")),
       ),
+      knownIssues(links),
       current > 0 && h("span.chip.failed", `${count(current)} in latest`),
     ];
     return disclosure(summary, () => [
@@ -107,7 +111,7 @@ function failureGroups(batch) {
 }
 
 function histories(batch, items) {
-  function draw({ note, runs: positions }) {
+  function draw({ note, runs: positions, owners = [], knownIssues: links }) {
     const runs = positions.map((position) => batch.runs[position]);
     const last = runs.at(-1);
     const tick = (run) =>
@@ -117,8 +121,9 @@ function histories(batch, items) {
       h(
         "span.grow",
         runLink(batch, last, { classes: ".lead" }, last.title),
-        h("span.muted", `${last.device} · ${note}`),
+        h("span.muted", [last.device, note, owners.join(", ")].filter(Boolean).join(" · ")),
       ),
+      knownIssues(links),
       h("span.strip", runs.slice(-STRIP_LENGTH).map(tick)),
     );
   }
