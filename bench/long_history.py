@@ -3,7 +3,6 @@
 import argparse
 import shlex
 import shutil
-import subprocess
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -136,11 +135,11 @@ class LongHistory:
 
 def about_latest_build(store: Path) -> dict[str, Work]:
     head = open_store(store).sql(LATEST_BUILD).row(0)[0]
-    works = {"diff, the latest build": Work([*TRAILSIFT, "diff", store])}
-    if subprocess.run([*TRAILSIFT, "gate", "--help"], capture_output=True).returncode == 0:
-        gate = [*TRAILSIFT, "gate", store, "--head", head, "--against", "branch=main"]
-        works["gate, the latest build"] = Work(gate, exit_codes=VERDICTS)
-    return works
+    gate = [*TRAILSIFT, "gate", store, "--head", head, "--against", "branch=main"]
+    return {
+        "diff, the latest build": Work([*TRAILSIFT, "diff", store]),
+        "gate, the latest build": Work(gate, exit_codes=VERDICTS),
+    }
 
 
 def session_count(store: Path) -> int:
