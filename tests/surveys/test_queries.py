@@ -35,7 +35,7 @@ def shop():
         .step("Leave", "unknown")
         .screen("Your Total", {"text": "Tip", "source": "hint", "visible": False})
         .screen("Thanks")
-        .device_log("I Shop: ready", "E Shop: FATAL error")
+        .device_log("1790000000.100 41 41 I Shop: ready", "1790000000.200 42 43 E Till: FATAL error")
         .span("draw", "ui", {"error": "late"}, duration_ms=3)
         .span("fetch", "net", duration_ms=40)
     )
@@ -159,7 +159,12 @@ CASES = {
         ({"text": "fatal"}, [1]),
         ({"text": re.compile("fatal")}, []),
         ({"text": one_of("READY", "nothing")}, [0]),
-        ({"sql": "line = 2 AND text LIKE 'E %'"}, [1]),
+        ({"level": "error"}, [1]),
+        ({"tag": "Shop"}, [0]),
+        ({"pid": 42}, [1]),
+        ({"message": "ready"}, [0]),
+        ({"message": "Shop"}, []),
+        ({"sql": "line = 2 AND text LIKE '% E %'"}, [1]),
     ],
     "trace": [
         ({"name": "fetch"}, [1]),
