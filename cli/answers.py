@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trailsift.cli.output import say, show, show_document, show_table
-from trailsift.snapshot.errors import TrailsiftError
+from trailsift.cli.output import say, show, show_document, show_json, show_table
+from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.text import one_line
 
 if TYPE_CHECKING:
@@ -23,15 +23,27 @@ class Format(StrEnum):
 
 FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the answer.")]
 Limit = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show in each table, or 0 for all. JSON has all.")]
+MaxBytes = Annotated[
+    int | None, typer.Option(metavar="N", help="Cut JSON's lists and long texts to fit, and say what was left out.")
+]
 
 
-def show_answer(answer: "Answer", page: Iterable["Block"], format: Format) -> None:
+def show_as_json(answer: "Answer", max_bytes: int | None) -> None:
+    if max_bytes is None:
+        show_document(answer)
+    else:
+        show_json(answer.to_json(max_bytes).encode())
+
+
+def show_answer(answer: "Answer", page: Iterable["Block"], format: Format, max_bytes: int | None = None) -> None:
     """Prints the answer, and then fails if an input could not be read."""
     from trailsift.engine.insights.pages import as_markdown
 
     caveats = [*answer.notes, *(f"Could not read {each.path}: {each.message}" for each in answer.unreadable)]
     if format is Format.json:
-        show_document(answer)
+        show_as_json(answer, max_bytes)
+    elif max_bytes is not None:
+        raise UsageError("--max-bytes bounds JSON. Add --format json, or leave it out.")
     elif format is Format.markdown:
         # Markdown is read somewhere else, away from stderr.
         show(as_markdown([*page, *caveats[:20]]))

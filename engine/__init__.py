@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from trailsift.snapshot.lazy import exports
 
 if TYPE_CHECKING:
+    from trailsift.engine.explain.explaining import explain_session
     from trailsift.engine.gate.judging import gate_build
     from trailsift.engine.insights import (
         compare_runs,
@@ -24,6 +25,7 @@ else:
     __getattr__ = exports(
         __name__,
         {
+            ".explain.explaining": ["explain_session"],
             ".gate.judging": ["gate_build"],
             ".insights": [
                 "compare_runs",
@@ -51,6 +53,7 @@ __all__ = [
     "SurveySet",
     "compare_runs",
     "explain_failures",
+    "explain_session",
     "find_flaky",
     "gate_build",
     "group_failures",

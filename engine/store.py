@@ -1,4 +1,4 @@
-"""A store from Python: SQL, tables and surveys."""
+"""A store from Python: SQL, tables, surveys and questions."""
 
 import os
 import warnings
@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from trailsift.engine.sql.database import Parameters
 from trailsift.engine.sql.description import as_html, describe
@@ -18,8 +18,15 @@ from trailsift.snapshot.text import plural
 if TYPE_CHECKING:
     import polars as pl
 
+    from trailsift.engine.explain.diagnosis import Diagnosis
     from trailsift.engine.gate.result import GateResult
+    from trailsift.engine.insights.diff import Comparison
+    from trailsift.engine.insights.failures import FailureGroups
+    from trailsift.engine.insights.flaky import Flakiness
     from trailsift.engine.insights.grep import By, SearchResult
+    from trailsift.engine.insights.records import Excerpt
+    from trailsift.engine.insights.timeline import Timeline
+    from trailsift.engine.insights.why import Explanation
     from trailsift.engine.surveying.report import SurveyReport
 
 
@@ -84,6 +91,55 @@ class Store:
         from trailsift.engine.gate.judging import gate_build
 
         return gate_build(self, head, against, partial=partial)
+
+    def flaky(self, *, owners: Iterable[str] = ()) -> "Flakiness":
+        """The tests that go back and forth, and apart from them the broken and the fixed."""
+        from trailsift.engine.insights.flaky import find_flaky
+
+        return find_flaky(self, self._span, owners=owners)
+
+    def failures(self, *, owners: Iterable[str] = ()) -> "FailureGroups":
+        """Failed runs, grouped by failing step and cause."""
+        from trailsift.engine.insights.failures import group_failures
+
+        return group_failures(self, self._span, owners=owners)
+
+    @property
+    def _span(self) -> SessionFilter | None:
+        """A question reads only the recent builds unless its filter names others."""
+        return self._filter and SessionFilter(build=self._filter.build, after=self._filter.after)
+
+    def why(self, test: str) -> "Explanation":
+        """What a test's failing runs have that its passing runs lack, or the reverse."""
+        from trailsift.engine.insights.why import explain_failures
+
+        return explain_failures(self, test)
+
+    def diff(self, base: str | None = None, head: str | None = None, *, owners: Iterable[str] = ()) -> "Comparison":
+        """What changed between two builds, app versions, tags or periods. By default, in the latest build."""
+        from trailsift.engine.insights.diff import compare_runs
+
+        return compare_runs(self, base, head, owners=owners)
+
+    def explain(self, session: str) -> "Diagnosis":
+        """Why one run failed. `session` is its id, or a part that no other has."""
+        from trailsift.engine.explain.explaining import explain_session
+
+        return explain_session(self, session)
+
+    @overload
+    def show(self, session: str, *, everything: bool = False) -> "Timeline": ...
+    @overload
+    def show(self, session: str, place: str, *, context: int = 3) -> "Excerpt": ...
+    def show(
+        self, session: str, place: str | None = None, *, everything: bool = False, context: int = 3
+    ) -> "Timeline | Excerpt":
+        """A run's timeline or, with a place written `FILE:LINE`, one of its records among its neighbours."""
+        from trailsift.engine.insights import show_record, show_session
+
+        if place is None:
+            return show_session(self, session, everything=everything)
+        return show_record(self, session, place, context=context)
 
     def grep(
         self,

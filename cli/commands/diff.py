@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.answers import Format, FormatOption, Limit, MaxBytes, show_answer
 from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import say
@@ -35,6 +35,7 @@ def run(
     owner: OwnerNames = None,
     format: FormatOption = Format.table,
     limit: Limit = 10,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Compare two builds, app versions, tags or periods.
 
@@ -47,7 +48,7 @@ def run(
 
     gates = checked_gates(fail_on or ())
     answer = compare_runs(store, base, head, filter, owners=owner or ())
-    show_answer(answer, diff_page(answer, limit), format)
+    show_answer(answer, diff_page(answer, limit), format, max_bytes)
     tripped, undecided = answer.tripped(gates), answer.undecided(gates)
     if tripped:
         say("Failed on " + ", ".join(f"{gate} ({count:,})" for gate, count in tripped.items()) + ".")

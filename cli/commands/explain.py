@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, show_answer
+from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -18,6 +18,7 @@ def run(
     session: Annotated[str, typer.Argument(metavar="SESSION", help="A session's id, or a part of it.")],
     filter: SessionFilter,
     format: FormatOption = Format.table,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Explain one failure: its cause, the screen, and where the run departed from those that passed.
 
@@ -27,4 +28,4 @@ def run(
     from trailsift.engine.explain.wording import explain_page
 
     answer = explain_session(store, session, filter)
-    show_answer(answer, explain_page(answer), format)
+    show_answer(answer, explain_page(answer), format, max_bytes)

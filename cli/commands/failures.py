@@ -1,6 +1,6 @@
 """`trailsift failures`: in what ways do runs fail?"""
 
-from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.answers import Format, FormatOption, Limit, MaxBytes, show_answer
 from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -15,6 +15,7 @@ def run(
     owner: OwnerNames = None,
     format: FormatOption = Format.table,
     limit: Limit = 10,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Group failed runs by their failing step and cause.
 
@@ -24,4 +25,4 @@ def run(
     from trailsift.engine.insights.wording import failures_page
 
     answer = group_failures(store, filter, owners=owner or ())
-    show_answer(answer, failures_page(answer, limit), format)
+    show_answer(answer, failures_page(answer, limit), format, max_bytes)

@@ -1,6 +1,6 @@
 """`trailsift flaky`: which tests go back and forth?"""
 
-from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.answers import Format, FormatOption, Limit, MaxBytes, show_answer
 from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -15,6 +15,7 @@ def run(
     owner: OwnerNames = None,
     format: FormatOption = Format.table,
     limit: Limit = 10,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Rank the tests that go back and forth on a device, and list the broken and the fixed ones apart.
 
@@ -24,4 +25,4 @@ def run(
     from trailsift.engine.insights.wording import flaky_page
 
     answer = find_flaky(store, filter, owners=owner or ())
-    show_answer(answer, flaky_page(answer, limit), format)
+    show_answer(answer, flaky_page(answer, limit), format, max_bytes)

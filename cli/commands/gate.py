@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
-from trailsift.cli.answers import Limit, show_page
+from trailsift.cli.answers import Limit, MaxBytes, show_as_json, show_page
 from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
-from trailsift.cli.output import say, show, show_document, while_read
+from trailsift.cli.output import say, show, while_read
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 
@@ -44,6 +44,7 @@ def _run(
         Path | None, typer.Option(metavar="FILE", help="Write the tests that block or are missing, one a line.")
     ] = None,
     limit: Limit = 20,
+    max_bytes: MaxBytes = None,
 ) -> int:
     """Say whether a build may merge. A failure is excused if the base shows it to be flaky or broken, or it is known.
 
@@ -59,12 +60,12 @@ def _run(
     files = [_file_and_format(each) for each in out or ()]
     head = ci_tags(os.environ).get("build") if head is None else head
     result = gate_build(store, head, against, filter, partial=partial, owners=owner or (), settings=".")
-    _print(result, format, limit)
+    _print(result, format, limit, max_bytes)
     for note in result.notes:
         say(note)
     for file, kind in files:
         with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as printed:
-            _print(result, kind, limit)
+            _print(result, kind, limit, max_bytes)
         write_whole(file, [printed.detach().getvalue()])
     if rerun_list:
         write_whole(rerun_list, [as_rerun_list(result).encode()])
@@ -88,14 +89,14 @@ def _file_and_format(given: str) -> tuple[str, str]:
     return given, _ENDINGS[ending]
 
 
-def _print(result: "GateResult", format: str, limit: int) -> None:
+def _print(result: "GateResult", format: str, limit: int, max_bytes: int | None) -> None:
     from trailsift.engine.gate import outputs
     from trailsift.engine.gate.wording import gate_page
 
     if format == "table":
         show_page(gate_page(result, limit))
     elif format == "json":
-        show_document(result)
+        show_as_json(result, max_bytes)
     elif format == "github":
         # The one place that prints workflow commands, each of which is escaped.
         with while_read():

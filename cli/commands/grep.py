@@ -5,7 +5,7 @@ from typing import Annotated, cast
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, show_answer
+from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -38,6 +38,7 @@ def run(
     ] = None,
     format: FormatOption = Format.table,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="Matches or counts to give, or 0 for all.")] = 20,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Search every kind of record for a text. Exits with 1 if nothing matches.
 
@@ -49,6 +50,6 @@ def run(
     answer = grep.search_records(
         store, text, filter, regex=regex, ignore_case=ignore_case, kinds=kinds or (), by=counted, limit=limit
     )
-    show_answer(answer, grep.grep_page(answer), format)
+    show_answer(answer, grep.grep_page(answer), format, max_bytes)
     if not answer.records:
         raise typer.Exit(NO_MATCH)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, show_answer
+from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -25,6 +25,7 @@ def run(
         int, typer.Option(min=0, max=10_000, metavar="N", help="Records to show on either side of one.")
     ] = 3,
     format: FormatOption = Format.table,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Print a run's timeline, or one of its records among its neighbours.
 
@@ -38,7 +39,7 @@ def run(
     with with_session_redacted(store, session) as inputs:
         if place is None:
             timeline = show_session(inputs, session, filter, everything=everything)
-            show_answer(timeline, timeline_page(timeline), format)
+            show_answer(timeline, timeline_page(timeline), format, max_bytes)
         else:
             excerpt = show_record(inputs, session, place, filter, context=context)
-            show_answer(excerpt, excerpt_page(excerpt), format)
+            show_answer(excerpt, excerpt_page(excerpt), format, max_bytes)

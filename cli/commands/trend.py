@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, show_answer
+from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -37,6 +37,7 @@ def run(
     ] = None,
     format: FormatOption = Format.table,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="Latest points to list, or 0 for all.")] = 5,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Chart duration, pass rate, flake rate or LLM cost, and name the builds where it changed.
 
@@ -46,4 +47,4 @@ def run(
     from trailsift.engine.insights.trend_page import trend_page
 
     answer = find_trend(store, filter, metric=metric.value, by=by.value, step=step, route=route)
-    show_answer(answer, trend_page(answer, limit), format)
+    show_answer(answer, trend_page(answer, limit), format, max_bytes)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, Limit, show_answer
+from trailsift.cli.answers import Format, FormatOption, Limit, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -19,6 +19,7 @@ def run(
     filter: SessionFilter,
     format: FormatOption = Format.table,
     limit: Limit = 5,
+    max_bytes: MaxBytes = None,
 ) -> None:
     """Say what a test's failing runs have that its passing runs lack, or the reverse.
 
@@ -28,4 +29,4 @@ def run(
     from trailsift.engine.insights.wording import why_page
 
     answer = explain_failures(store, trail, filter)
-    show_answer(answer, why_page(answer, limit), format)
+    show_answer(answer, why_page(answer, limit), format, max_bytes)

@@ -9,19 +9,28 @@ from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.captures import read_captures
 from trailsift.engine.insights.runs import Run, grouped
 from trailsift.engine.insights.steps import STEPS, Step
-from trailsift.engine.insights.traits import firsts_sql
+from trailsift.engine.insights.traits import TRAIT_TABLES, firsts_sql, name_sql
 from trailsift.engine.sql import Database
-from trailsift.snapshot import schema
+from trailsift.engine.sql.masking import outline_sql
 
 _STEPS = f"""WITH {STEPS}
 SELECT session_id, step, name, repeat, prompt, status, phase, start_ms, end_ms, file, line FROM steps ORDER BY step"""
-_SIGHTINGS = """,
-placed AS (SELECT *, first[3] AS file, first[4] AS line FROM firsts JOIN runs USING (position))
-SELECT kind, capture, trait, placed.session_id, placed.file, placed.line, placed.time_ms, latest_ms, level, tag,
-    CASE WHEN position = 0 THEN left(coalesce(message, text), 1000) END AS message
-FROM placed LEFT JOIN device_log log
-ON kind = 'deviceLog' AND (log.session_id, log.file, log.line) = (placed.session_id, placed.file, placed.line)
-ORDER BY position, placed.time_ms, placed.file, placed.line, trait
+_SIGHTINGS = f""",
+placed AS MATERIALIZED (SELECT *, first[3] AS file, first[4] AS line FROM firsts JOIN runs USING (position)),
+-- One line of a file may hold several lines of a log, so the place alone does not tell which.
+logged AS (
+    SELECT session_id, 'deviceLog' AS kind, file, line, {name_sql("name")} AS trait, min(level) AS level,
+        min(tag) AS tag, min(left(coalesce(message, text), 1000)) AS message
+    FROM (
+        SELECT *, {outline_sql("start")} AS outline FROM (
+            SELECT session_id, file, line, level, tag, message, text, left(text, 1000) AS start
+            FROM device_log SEMI JOIN placed USING (session_id, file, line)
+        )
+    ) JOIN log_names USING (outline) GROUP BY ALL
+)
+SELECT kind, capture, trait, session_id, file, line, time_ms, latest_ms, level, tag, message
+FROM placed LEFT JOIN logged USING (session_id, kind, file, line, trait)
+ORDER BY position, time_ms, file, line, regexp_matches(message, '^\\s'), trait
 """
 
 
@@ -89,7 +98,7 @@ class Comparison:
         self._whole = read_captures(database)
         self.own: list[Sighting] = []
         self.others: dict[tuple[str, str], list[Sighting]] = defaultdict(list)
-        has_traits = database.contents.has_rows(schema.NETWORK, schema.EVENTS, schema.SCREEN_TEXT, schema.DEVICE_LOG)
+        has_traits = database.contents.has_rows(*TRAIT_TABLES)
         for row in database.rows(firsts_sql([run, *passing]) + _SIGHTINGS) if has_traits else ():
             each = Sighting(**row)
             (self.own if each.session_id == run.session_id else self.others[each.capture, each.trait]).append(each)

@@ -12,6 +12,15 @@ Kind = Literal["request", "deviceLog", "event", "screenText", "step"]
 Change = Literal["new", "missing", "slow", "error"]
 
 
+class Clue(Part):
+    """A line for people. `text` is what a session said, and `remark` what to make of it. Either may be empty."""
+
+    label: str
+    text: str
+    remark: str = ""
+    evidence: Citation | None = None
+
+
 class FailingStep(Part):
     """The step that failed or, in a run that never ended, the last that began. `number` is its `step`."""
 

@@ -1,9 +1,8 @@
 """A diagnosis for people and coding agents: one fact to a line, the most telling first, each with its record."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from trailsift.engine.explain.diagnosis import Departure, Diagnosis, Occurrence, Recurrence, Screen
+from trailsift.engine.explain.diagnosis import Clue, Departure, Diagnosis, Occurrence, Recurrence, Screen
 from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.pages import Block, Code, Heading, Items, as_markdown, cite, duration, few
 from trailsift.engine.insights.wording import statement
@@ -21,26 +20,17 @@ _KINDS = {"request": "request", "deviceLog": "log line", "event": "event", "scre
 _ENDINGS = {"unfinished": "never ended", "cancelled": "was cancelled", "skipped": "was skipped"}
 
 
-class Clue(NamedTuple):
-    """A line. `text` is what a session said, and `remark` what to make of it. Either may be empty."""
-
-    label: str
-    text: str
-    remark: str = ""
-    evidence: Citation | None = None
-
-    def pieces(self, session: str | None = None) -> list[str]:
-        """With `session`, its own records are cited by their place alone."""
-        pieces = [f"{self.label}: ", _code(self.text), " " * bool(self.text and self.remark), self.remark]
-        if self.evidence and (self.evidence.session != session or self.evidence.file):
-            place = self.evidence.place if self.evidence.session == session else cite(self.evidence)
-            pieces += [" [", _code(place), "]"]
-        return [each for each in pieces if each]
+def pieces(clue: Clue, session: str | None) -> list[str]:
+    """The line, with the records of `session` cited by their place alone."""
+    parts = [f"{clue.label}: ", _code(clue.text), " " * bool(clue.text and clue.remark), clue.remark]
+    if (evidence := clue.evidence) and (evidence.session != session or evidence.file):
+        parts += [" [", _code(evidence.place if evidence.session == session else cite(evidence)), "]"]
+    return [each for each in parts if each]
 
 
 def explain_page(run: Diagnosis) -> list[Block]:
     """It fits in `MOST_CHARACTERS`, as text and as Markdown. The least telling lines go first, and it says so."""
-    told = [each.pieces(run.session) for each in clues(run)]
+    told = [pieces(each, run.session) for each in clues(run)]
     unknown = [["Not known: ", cut(each, 2 * _TEXT_LENGTH)] for each in run.unknown]
 
     def page(count: int) -> list[Block]:

@@ -5,16 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from trailsift.engine.explain.explaining import explain_sessions
+from trailsift.engine.explain.wording import leads
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.history.builds import key_of
 from trailsift.engine.insights.answer import Citation, Sessions, opened
 from trailsift.engine.insights.excuses import Excuses, default_base, failed_attempts, history_before
 from trailsift.engine.insights.pages import few
+from trailsift.engine.insights.traits import TRAIT_TABLES
 from trailsift.engine.settings.file import find_settings
 from trailsift.engine.settings.model import Settings
 from trailsift.engine.settings.owners import Owners
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.unsure import unsure_sessions
+from trailsift.snapshot import schema
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.formats.known import FORMATS
@@ -26,6 +30,9 @@ from trailsift.snapshot.text import plural
 _USUAL_BUILDS = 10
 _USUAL_SHARE = 0.8
 _MOST_MISSING = 0.1
+# So many blocking failures are explained, against the passing runs of so many of the base's builds.
+_EXPLAINED = 3
+_COMPARED_BUILDS = 30
 _Pair = tuple[str | None, str | None, str | None]
 
 _HEAD = "SELECT test, target, device, verdict, session_id FROM verdicts"
@@ -84,8 +91,17 @@ def gate_build(
             own, base = own.of_tests(tests), base.of_tests(tests)
         _judge(result, own, base, history, decided, partial)
         result.doubts += _unsure(database, filter, result, history)
+        compared = database.of_builds([key_of(each) for each in (chosen, *history[-_COMPARED_BUILDS:])])
+        if own.contents.has_rows(schema.OBJECTIVES, *TRAIT_TABLES):
+            _add_clues(result.blocking[:_EXPLAINED], compared, settings)
     result.verdict = "unknown" if result.doubts else "block" if result.blocking else "pass"
     return result
+
+
+def _add_clues(pairs: Sequence[GatedPair], database: Database, settings: Input) -> None:
+    by_session = {pair.evidence.session: pair for pair in pairs if pair.evidence}
+    for diagnosis in explain_sessions(database, by_session, settings=settings, associations=False):
+        by_session[diagnosis.session].clues = leads(diagnosis)
 
 
 def _head_among(builds: Sequence[BuildSpan], head: str | None, branches: Sequence[str]) -> BuildSpan | None:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from trailsift.engine.explain.diagnosis import Clue
 from trailsift.engine.insights.answer import Answer, Citation, Part
 from trailsift.engine.insights.excuses import Excuse
 
@@ -15,6 +16,7 @@ class GatedPair(Part):
         evidence: Where it failed. A missing pair has none.
         rerun: What to give its runner to run it again.
         remarks: What the base has shown that does not excuse it, and any known issue that has expired.
+        clues: For the first few that block, the likeliest causes and the screen, as `explain` gives them.
     """
 
     test: str | None
@@ -31,6 +33,7 @@ class GatedPair(Part):
     rerun: str | None = None
     excuse: Excuse | None = None
     remarks: list[str] = []
+    clues: list[Clue] = []
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from trailsift.engine.explain.wording import pieces
 from trailsift.engine.gate.known_issues import KnownIssues
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.insights.pages import Block, Code, Heading, Items, Table, cite
@@ -30,6 +31,7 @@ def gate_page(result: GateResult, limit: int) -> Iterator[Block]:
         for number, pair in enumerate(result.blocking[: limit or None], 1):
             yield Items([[f"[{number}] ", _code(pair.name)], *([f"[{number}] ", *line] for line in details(pair))])
         yield from _more(result.blocking, limit)
+        yield Items([["For more on one: ", Code("trailsift explain STORE SESSION")]])
     if result.excused:
         yield Heading("Excused")
         rows = [
@@ -64,6 +66,7 @@ def details(pair: GatedPair) -> Iterator[Sequence[str]]:
     yield ("Cause: ", _code(pair.cause)) if pair.cause else ("It never finished.",)
     if pair.step:
         yield f"Step {pair.step_number}: ", _code(pair.step)
+    yield from (pieces(clue, pair.evidence.session if pair.evidence else None) for clue in pair.clues)
     if pair.group:
         yield "Group: ", Code(pair.group)
     if pair.owners:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from trailsift.engine.insights.bounded import bounded_json
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
 from trailsift.engine.store import Store
@@ -31,6 +32,10 @@ class Answer(Part, kw_only=True):
     schema_version: int = 1
     notes: list[str] = []
     unreadable: list[Unreadable] = []
+
+    def to_json(self, max_bytes: int | None = None) -> str:
+        """What `--format json` prints. To fit `max_bytes`, lists and long texts are cut, as `leftOut` then says."""
+        return bounded_json(self, max_bytes).decode()
 
 
 class Share(Part):

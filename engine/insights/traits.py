@@ -11,9 +11,11 @@ from trailsift.engine.insights.runs import Run
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.masking import outline_sql
 from trailsift.engine.sql.views import rows_sql
-from trailsift.snapshot.schema import Column
+from trailsift.snapshot.schema import DEVICE_LOG, EVENTS, NETWORK, SCREEN_TEXT, Column
 
 Kind = Literal["request", "deviceLog", "event", "screenText", "platform", "device", "appVersion", "ciAgent"]
+
+TRAIT_TABLES = (NETWORK, EVENTS, SCREEN_TEXT, DEVICE_LOG)
 
 _PATTERN_LENGTH = 200
 # A record timed this far outside its run is on some other clock, so its time says nothing.

@@ -86,7 +86,7 @@ def test_a_marker_for_a_family_of_streams_counts_for_each_of_them(history):
 def test_a_run_that_did_not_capture_its_requests_does_not_lack_any(history, files):
     answer = explain(history, {"files": files}, {"during": {0: [("request", "GET /prices")]}})
     assert claims(answer) == []
-    assert "Requests were not captured whole in 6 of 16 runs." in answer.notes
+    assert any(note.startswith("In 6 of 6 failing runs") and "network" in note for note in answer.notes)
 
 
 def test_a_wait_before_failing_does_not_make_background_work_a_cause(history):
