@@ -80,7 +80,8 @@ class _Tools:
         if table:
             return description.schema_text(table)
         described = description.schema()
-        return "\n".join(f"{each.name}: {each.meaning}" for each in (*described.tables, *described.macros))
+        tables = [f"{each.name}: {each.meaning}" for each in described.tables]
+        return "\n".join([*tables, *(f"{each.signature}: {each.meaning}" for each in described.macros)])
 
     def gate(
         self, head: str | None = None, against: str | None = None, partial: bool = False, filter: Filter | None = None

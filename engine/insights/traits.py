@@ -56,7 +56,8 @@ paths AS (SELECT path, route(path) AS route FROM (SELECT DISTINCT path FROM netw
 strings AS (SELECT text, mask(text) AS name FROM (SELECT DISTINCT text FROM screen_text)),
 records AS (
     SELECT session_id, 'request' AS kind, 'network' AS capture, host_time_ms, file, line,
-        concat_ws(' ', method, route, operation, '→', coalesce(status::VARCHAR, 'no response')) AS name
+        concat_ws(' ', left(concat_ws(' ', method, route, operation), {_PATTERN_LENGTH - 20}), '→',
+            coalesce(status::VARCHAR, 'no response')) AS name
     FROM network JOIN paths USING (path)
     UNION ALL SELECT session_id, 'event', 'stream:' || stream, host_time_ms, file, line, name FROM analytics
     UNION ALL SELECT session_id, 'event', 'events', host_time_ms, file, line,

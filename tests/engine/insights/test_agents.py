@@ -28,7 +28,8 @@ def test_bounded_json_fits_and_accounts_for_all_that_it_cut(store):
     vast = FailureGroups(runs=1, failed=1, groups=[group] * 40)
     assert "leftOut" not in vast.to_json() and answer.to_json(10**7) == answer.to_json()
     for most in (2000, 9000, 100_000):
-        assert len((text := vast.to_json(most)).encode()) <= most
+        text = vast.to_json(most)
+        assert len(text.encode()) <= most
         document = json.loads(text)
         groups, left = document["groups"], {each["path"]: each["count"] for each in document["leftOut"]}
         assert groups and len(groups) + left.get("groups", 0) == 40
@@ -42,7 +43,7 @@ def test_bounded_json_fits_and_accounts_for_all_that_it_cut(store):
 def test_commands_bound_their_json_and_the_store_gives_the_same_answers(demo, store):
     text = cli("show", demo.store, "98563", "--all", "--format", "json", "--max-bytes", 3000).stdout
     assert len(text.encode()) <= 3001 and json.loads(text)["leftOut"][0]["path"] == "entries"
-    assert "--format json" in cli("failures", store, "--max-bytes", 3000, code=2).stderr
+    assert "--format json" in cli("failures", store, "--max-bytes", 3000, code=3).stderr
     opened = open_store(store)
     for command in ("flaky", "diff"):
         printed = json.loads(cli(command, store, "--format", "json").stdout)

@@ -9,7 +9,8 @@ from support.junit import case, suite, write_xml
 from support.shop import RECORDINGS
 from trailsift.engine import open_store
 from trailsift.engine.explain import explain_sessions
-from trailsift.engine.explain.wording import clues
+from trailsift.engine.explain.wording import clues, explain_page
+from trailsift.engine.insights.pages import as_markdown
 from trailsift.snapshot import pack
 from trailsift.snapshot.filters import SessionFilter
 
@@ -142,7 +143,13 @@ def test_long_and_hostile_text_stays_within_bounds(history):
     for format in ("table", "markdown"):
         text = cli("explain", store, "run_0001", "--format", format).stdout
         assert len(text) <= 6000 and "\x1b" not in text
-        assert "cause" in text and "more line" in text
+        assert "cause" in text
+    run = open_store(store).explain("run_0001")
+    assert run.departures[0].text.endswith("x → 500")
+    for each in run.departures:
+        each.text = each.evidence.file = long("more")
+    text = as_markdown(explain_page(run))
+    assert len(text) <= 6000 and "more lines. --format json has all." in text
 
 
 def test_a_junit_failure_has_its_cause_stack_and_history(tmp_path):
@@ -155,4 +162,4 @@ def test_a_junit_failure_has_its_cause_stack_and_history(tmp_path):
     assert "expected 3" in run.cause and "never captured" in run.unknown[0]
     assert "Seen before:  1 time, since build 2." in first_lines(run)
     assert "Stack: at shop.Cart.total(Cart.java:12)" in first_lines(run)
-    assert "No session's id" in cli("explain", tmp_path / "store", "nothing-like-it", code=2).stderr
+    assert "No session's id" in cli("explain", tmp_path / "store", "nothing-like-it", code=3).stderr
