@@ -165,7 +165,11 @@ def _is_true_of(association: Association, comparison: Comparison, platform: str 
     if association.step is not None and not (step and step.name == association.step):
         return False
     setup = {"platform": platform, "device": run.device, "ciAgent": run.ci_agent_name, "appVersion": run.app_version}
+    if association.within not in (None, f"platform {platform}", f"device {run.device}"):
+        return False
     if association.kind in setup:
-        return association.name.endswith(" and later") or setup[association.kind] == association.name
+        # Versions have no order of their own, so "and later" is sure only if no failing run came before.
+        spans_all = association.name.endswith(" and later") and association.failing.count == association.failing.of
+        return spans_all or setup[association.kind] == association.name.removesuffix(" and later")
     has = any((each.kind, each.trait) == (association.kind, association.name) for each in comparison.own)
     return has != association.lacks

@@ -17,7 +17,7 @@ def store(history):
     history.marks("flaky", "p Fp p")
     history.run("pay", 0)
     history.run("pay", 1)
-    history.run("pay", 2, fails=1, during={1: [("request", "POST /lock", 409)]})
+    history.run("pay", 2, fails=1, during={1: [("request", "POST /lock", 409), *[("request", "GET /menu")] * 30]})
     return history.pack()
 
 
@@ -40,9 +40,9 @@ def test_bounded_json_fits_and_accounts_for_all_that_it_cut(store):
         vast.to_json(10)
 
 
-def test_commands_bound_their_json_and_the_store_gives_the_same_answers(demo, store):
-    text = cli("show", demo.store, "98563", "--all", "--format", "json", "--max-bytes", 3000).stdout
-    assert len(text.encode()) <= 3001 and json.loads(text)["leftOut"][0]["path"] == "entries"
+def test_commands_bound_their_json_and_the_store_gives_the_same_answers(store):
+    text = cli("show", store, "0006", "--all", "--format", "json", "--max-bytes", 2000).stdout
+    assert len(text.encode()) <= 2001 and json.loads(text)["leftOut"][0]["path"] == "entries"
     assert "--format json" in cli("failures", store, "--max-bytes", 3000, code=3).stderr
     opened = open_store(store)
     for command in ("flaky", "diff"):

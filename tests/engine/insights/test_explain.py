@@ -23,14 +23,14 @@ def first_lines(diagnosis):
 
 
 def assert_finds(location, planted):
-    """In the store as it is, and with no other failure in it."""
+    """In the store as it is, and with no other failure of the test in it."""
     store = open_store(location)
     firsts = {test: session for test, session in store.sql(FIRST_FAILURES).rows() if test in planted}
     assert firsts.keys() == planted.keys()
     passed = store.sql("SELECT session_id FROM sessions WHERE NOT failed")["session_id"]
     alone = open_store(location, SessionFilter(session_ids=[*passed, *firsts.values()]))
     for sessions in (store, alone):
-        for diagnosis in explain_sessions(sessions, firsts.values()):
+        for diagnosis in explain_sessions(sessions, firsts.values(), associations=False):
             assert all(text in first_lines(diagnosis) for text in planted[diagnosis.test]), first_lines(diagnosis)
 
 
@@ -41,6 +41,7 @@ def test_the_demo_s_planted_causes_come_first(demo):
         "orders/reorder-last-drink": ["Crash: The app crashed", "Index 2 out of bounds"],
     }
     assert_finds(demo.store, planted)
+    assert "keychain read failed" in open_store(demo.store).explain("98563").associations[0].name
 
 
 @needs_reference_data
