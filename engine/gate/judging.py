@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from trailsift.engine.explain.explaining import explain_sessions
-from trailsift.engine.explain.wording import leads
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.history.builds import key_of
 from trailsift.engine.insights.answer import Citation, Sessions, opened
@@ -17,6 +15,7 @@ from trailsift.engine.settings.file import find_settings
 from trailsift.engine.settings.model import Settings
 from trailsift.engine.settings.owners import Owners
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.engine.sql.unsure import unsure_sessions
 from trailsift.snapshot import schema
 from trailsift.snapshot.errors import UsageError
@@ -99,6 +98,9 @@ def gate_build(
 
 
 def _add_clues(pairs: Sequence[GatedPair], database: Database, settings: Input) -> None:
+    from trailsift.engine.explain.explaining import explain_sessions
+    from trailsift.engine.explain.wording import leads
+
     by_session = {pair.evidence.session: pair for pair in pairs if pair.evidence}
     for diagnosis in explain_sessions(database, by_session, settings=settings, associations=False):
         by_session[diagnosis.session].clues = leads(diagnosis)
@@ -133,11 +135,14 @@ def _judge(
     result: GateResult, head: Database, base: Database, history: Sequence[BuildSpan], settings: Settings, partial: bool
 ) -> None:
     name = result.against.removeprefix("branch=")
-    verdicts = head.rows(_HEAD)
-    troubled = [row for row in verdicts if row["verdict"] in ("failed", "unfinished", "passed_on_retry")]
-    failures = failed_attempts(head) if troubled else {}
-    tests = {row["test"] for row in troubled if row["verdict"] == "failed" and row["test"] is not None}
-    excuses = Excuses(base, history, name, tests, settings.decided.known)
+    with side_by_side() as pool:
+        reading_usual = pool.submit(_usual_pairs, base, history)
+        verdicts = head.rows(_HEAD)
+        troubled = [row for row in verdicts if row["verdict"] in ("failed", "unfinished", "passed_on_retry")]
+        reading_failures = pool.submit(failed_attempts, head) if troubled else None
+        tests = {row["test"] for row in troubled if row["verdict"] == "failed" and row["test"] is not None}
+        excuses = Excuses(base, history, name, tests, settings.decided.known)
+        failures, usual = reading_failures.result() if reading_failures else {}, reading_usual.result()
     judged = (_judged(row, failures.get(row["session_id"], []), excuses) for row in troubled)
     pairs = sorted(judged, key=lambda pair: pair.name)
     result.base_builds, result.pairs = len(history), len(verdicts)
@@ -156,7 +161,6 @@ def _judge(
         share = f"{outage['failed_pairs']:,} of its {plural(outage['pairs'], 'test')}"
         result.doubts.append(f"it is an outage, in which {share} failed with one cause: {outage['masked_cause']}")
     ran = {(row["test"], row["target"], row["device"]) for row in verdicts if row["verdict"] != "cancelled"}
-    usual = _usual_pairs(base, history)
     result.missing = sorted((GatedPair(*pair, "missing") for pair in usual - ran), key=lambda pair: pair.name)
     if len(result.missing) > _MOST_MISSING * len(usual) and not partial:
         result.doubts.append(

@@ -9,6 +9,8 @@ from trailsift.snapshot.crashes import crashes_sql
 # An outage needs a build of at least this many pairs.
 OUTAGE_PAIRS = 5
 _ID_LENGTH = 12
+_PAIR = "hash(test, target, device, nameless)"
+_PAIR_BITS = 2**15
 _NO_STEPS = """
 SELECT '' AS session_id, '' AS file, 0 AS line, 0 AS step, '' AS explanation, '' AS prompt, 0 AS start_ms, 0 AS end_ms
 WHERE false"""
@@ -107,9 +109,17 @@ def failures_sql(runs: str, records: Records) -> str:
     LEFT JOIN masked_steps USING (prompt)"""
 
 
+def suspects_sql(runs: str) -> str:
+    """The builds that may be outages. Each pair sets one bit, so there are no fewer pairs than bits that are set."""
+    return f"""
+    SELECT build, branch FROM ({runs}) WHERE result <> 'skipped' GROUP BY build, branch
+    HAVING count_if(failed) * 2 > greatest(
+        {OUTAGE_PAIRS}, bit_count(bitstring_agg(({_PAIR} & {_PAIR_BITS - 1})::INTEGER, 0, {_PAIR_BITS - 1}))
+    )"""
+
+
 def outages_sql(runs: str, wanted: str, records: Records) -> str:
     """`runs` has the whole of each build that a row of `wanted` is in. Causes are read only where most pairs failed."""
-    pair = "hash(test, target, device, nameless)"
 
     def same_build(one: str, other: str) -> str:
         return f"{one}.build IS NOT DISTINCT FROM {other}.build AND {one}.branch IS NOT DISTINCT FROM {other}.branch"
@@ -120,7 +130,7 @@ def outages_sql(runs: str, wanted: str, records: Records) -> str:
     sizes AS (
         SELECT build, branch, count(*) AS pairs, count_if(failed) AS failed_pairs, min(began) AS started_at_ms FROM (
             SELECT build, branch, bool_or(failed) AS failed, min(started_at_ms) AS began FROM every_run
-            WHERE result <> 'skipped' GROUP BY build, branch, {pair}
+            WHERE result <> 'skipped' GROUP BY build, branch, {_PAIR}
         ) GROUP BY build, branch
     ),
     suspects AS MATERIALIZED (
@@ -128,7 +138,7 @@ def outages_sql(runs: str, wanted: str, records: Records) -> str:
         WHERE pairs >= {OUTAGE_PAIRS} AND failed_pairs * 2 > pairs
     ),
     by_cause AS (
-        SELECT build, branch, masked_cause, count(DISTINCT {pair}) AS failed_pairs, min(session_id) AS session_id
+        SELECT build, branch, masked_cause, count(DISTINCT {_PAIR}) AS failed_pairs, min(session_id) AS session_id
         FROM ({failures_sql(suspect_runs, records)}) GROUP BY ALL
     )
     SELECT by_cause.*, pairs, started_at_ms FROM by_cause JOIN suspects ON {same_build("by_cause", "suspects")}

@@ -5,23 +5,14 @@ from typing import Literal, get_args
 
 from msgspec import field
 
-from trailsift.engine.history.builds import key_of, recent
 from trailsift.engine.history.tables import Verdict
 from trailsift.engine.insights import statistics
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, Share, opened
 from trailsift.engine.insights.excuses import Excuse
 from trailsift.engine.insights.failures import FailureGroup, assign, read_groups
-from trailsift.engine.insights.histories import (
-    UNKNOWN,
-    Pair,
-    any_outcome,
-    of_builds,
-    read_histories,
-    read_outages,
-    without,
-)
+from trailsift.engine.insights.histories import UNKNOWN, Pair, any_outcome, of_builds
 from trailsift.engine.insights.novelties import Novelty, find_novelties
-from trailsift.engine.insights.regressions import find_excuses, find_unsure
+from trailsift.engine.insights.regressions import Past, find_unsure
 from trailsift.engine.insights.runs import left_out, read_runs
 from trailsift.engine.insights.sides import Selection, Tally, pick_sides
 from trailsift.engine.insights.slower import Slowdown, find_slowdowns
@@ -29,6 +20,7 @@ from trailsift.engine.insights.statistics import ALPHA, Margins
 from trailsift.engine.insights.steps import Failure, read_failures
 from trailsift.engine.settings.team import Team, links
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.engine.sql.views import rows_sql
 from trailsift.snapshot import schema
 from trailsift.snapshot.errors import unknown_name
@@ -179,8 +171,7 @@ def compare_runs(
             notes=notes,
             unreadable=database.unreadable,
         )
-        _compare_pairs(database, before, after, answer)
-        _judge(database, before if base else None, after, team, answer)
+        _compare_pairs(database, before, after, bool(base), team, answer)
         _compare_records(database, before, after, answer)
         answer.unsure = find_unsure(database, filter, before, after)
         answer.notes += answer.unsure
@@ -192,16 +183,28 @@ def _totals(side: Selection) -> Side:
     return Side(side.name, sum(each.runs for each in tallies), sum(each.failed_runs for each in tallies))
 
 
-def _compare_pairs(database: Database, base: Selection, head: Selection, answer: Comparison) -> None:
+def _compare_pairs(
+    database: Database, base: Selection, head: Selection, is_base_named: bool, team: Team, answer: Comparison
+) -> None:
     before, after = base.tallies, head.tallies
     rises, falls = _rate_changes(before, after), _rate_changes(after, before)
     ended_failing = {pair for side in (before, after) for pair, tally in side.items() if tally.ends_failing}
     changed = sorted(ended_failing | rises.keys() | falls.keys() | (before.keys() - after.keys()), key=_by_name)
-    flaky = _flaky_before(database, base, head, {pair.test for pair in changed})
-    failures = _Failures(database, base, head)
+    tests = {pair.test for pair in changed}
+    past = Past(database, base, head, tests, team.settings, is_base_named)
+    with side_by_side() as pool:
+        excusing, finding_flaky = pool.submit(past.excuses), pool.submit(past.flaky)
+        failures = _Failures(base, head)
+        runs = of_builds(database, [*head.builds, *(base.builds if is_base_named else ())])
+        owned, known = team.owners.of_tests(runs, tests), team.known_failures(runs, tests)
+        if failures.new_groups:
+            assign(failures.new_groups, team.owners.of_tests(head.database), team.known_failures(head.database))
+        flaky, excuses = finding_flaky.result(), excusing.result()
     for pair in changed:
         old, new = before.get(pair), after.get(pair)
         change = _change(pair, old, new, pair in flaky, failures.by_session)
+        change.excuse, change.owners = excuses.get(pair), owned.get(pair.test, [])
+        change.known_issues = links(known, test=pair.test, device=pair.device, failure_group=change.failure_group)
         # Over several builds, which way a flaky pair happened to end says nothing. Its rate does.
         trend = _rate(new) - _rate(old) if change.was_flaky and old and new and new.builds > 1 else None
         if new is None:
@@ -216,36 +219,23 @@ def _compare_pairs(database: Database, base: Selection, head: Selection, answer:
             answer.fixed.append(change)
     answer.fixed.sort(key=lambda each: (each.was_flaky and each.p is None, each.p or 1, _rise(each)))
     answer.new_failure_groups = failures.new_groups
-
-
-def _judge(database: Database, base: Selection | None, head: Selection, team: Team, answer: Comparison) -> None:
-    """Adds what the gate would say of each failing pair, and what the team has decided."""
-    failing = [*answer.newly_failing, *answer.still_failing]
-    excuses = find_excuses(database, base, head, {change.trail for change in failing}, team.settings)
-    changes = [*failing, *answer.fixed, *answer.not_run]
-    runs = of_builds(database, [*head.builds, *(base.builds if base else ())])
-    tests = {change.trail for change in changes}
-    owned, known = team.owners.of_tests(runs, tests), team.known_failures(runs, tests)
-    for change in changes:
-        pair = Pair(change.trail, change.target, None if change.device == UNKNOWN else change.device)
-        change.excuse, change.owners = excuses.get(pair), owned.get(pair.test, [])
-        change.known_issues = links(known, test=pair.test, device=pair.device, failure_group=change.failure_group)
-    assign(answer.new_failure_groups, head.database, team)
     answer.newly_failing.sort(key=lambda each: (each.is_excused, each.p or 1, -_rise(each)))
 
 
 class _Failures:
     """Of both sides."""
 
-    def __init__(self, database: Database, base: Selection, head: Selection) -> None:
-        cited = [tally.failure for side in (base, head) for tally in side.tallies.values() if tally.failure]
+    def __init__(self, base: Selection, head: Selection) -> None:
         self.by_session: dict[str, Failure] = {}
         self.new_groups: list[FailureGroup] = []
-        if not cited:
+        cited = [[tally.failure for tally in side.tallies.values() if tally.failure] for side in (base, head)]
+        if not any(cited):
             return
-        self.by_session = read_failures(of_builds(database, [*base.builds, *head.builds]), cited)
-        known = {row["failure_group"] for row in base.database.rows("SELECT DISTINCT failure_group FROM failures")}
-        self.new_groups = [group for group in read_groups(head.database) if group.id not in known]
+        before, after = base.database.fork(), head.database.fork()
+        self.by_session = read_failures(before, cited[0]) | read_failures(after, cited[1])
+        known = {group for (group,) in before.tuples("SELECT DISTINCT failure_group FROM failures")}
+        if any(group not in known for (group,) in after.tuples("SELECT DISTINCT failure_group FROM failures")):
+            self.new_groups = [group for group in read_groups(after) if group.id not in known]
 
 
 def _by_name(pair: Pair) -> tuple[str, str, str]:
@@ -275,18 +265,6 @@ def _rate_changes(lower: Mapping[Pair, Tally], higher: Mapping[Pair, Tally]) -> 
         if statistics.is_above_chance(each, higher[pair].failing_builds)
     }
     return {pair: float(f"{p:.3g}") for pair, p in chances.items() if p <= ALPHA}
-
-
-def _flaky_before(database: Database, base: Selection, head: Selection, tests: set[str]) -> set[Pair]:
-    """Another branch's failures are no excuse, and nor are the head's own."""
-    every, branches = database.ordered_builds, {build.branch for build in base.builds}
-    earlier = every[: [*map(key_of, every)].index(key_of(head.builds[0]))]
-    builds = recent([build for build in earlier if build.branch in branches])
-    if not (tests and builds):
-        return set()
-    builds = without(builds, read_outages(of_builds(database, builds)))
-    found = read_histories(database, builds, tests, lambda histories: [e.pair for e in histories if e.is_flaky])
-    return {pair for pairs in found for pair in pairs}
 
 
 def _change(

@@ -8,11 +8,12 @@ from trailsift.engine.history.builds import BuildKey, key_of, main_branch, recen
 from trailsift.engine.history.flakiness import History, Trial
 from trailsift.engine.history.tables import Verdict
 from trailsift.engine.insights.answer import Part
-from trailsift.engine.insights.histories import of_builds, read_outages
+from trailsift.engine.insights.histories import Outage, Outages, of_builds
 from trailsift.engine.insights.runs import grouped
 from trailsift.engine.settings.model import KnownIssue, Settings
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.opening import filtered
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import plural
@@ -81,15 +82,21 @@ class Excuses:
         name: str,
         tests: Collection[str],
         issues: Sequence[KnownIssue],
+        known_outages: Outages | None = None,
     ) -> None:
         self._name = name
         self._issues = issues
         order = {key_of(build): at for at, build in enumerate(builds)}
-        seen = [_Seen(**row) for row in base.of_tests(tests).rows(_BASE)] if tests and builds else []
+        seen: list[_Seen] = []
+        found: list[Outage] = []
+        if tests and builds:
+            with side_by_side() as pool:
+                reading = pool.submit((known_outages or Outages(base, builds)).read)
+                seen = [_Seen(*row) for row in base.of_tests(tests).tuples(_BASE)]
+                found = reading.result()
         # A verdict that is an outage's doing says nothing of the test.
         failing = {each.build_key for each in seen if each.groups}
-        suspects = of_builds(base, [build for build in builds if key_of(build) in failing])
-        self._outages = outages = {each.key: each.cause for each in read_outages(suspects)} if failing else {}
+        self._outages = outages = {each.key: each.cause for each in found if each.key in failing}
         told = (
             each for each in seen if each.deciding_cause is None or each.deciding_cause != outages.get(each.build_key)
         )

@@ -1,6 +1,7 @@
 """Failed runs, in the groups that the history model puts them in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from msgspec import field
 
@@ -11,11 +12,13 @@ from trailsift.engine.insights.histories import of_builds
 from trailsift.engine.settings.team import Team, links, owners_of
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.causes import cause_sql
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.text import plural
 
 MOST_SESSIONS = 2_000_000
+_TOTALS = "SELECT count(*) AS runs, count(*) FILTER (result = 'unfinished') AS unfinished FROM _runs"
 _GROUPS = f"""
 WITH failed AS MATERIALIZED (
     SELECT failure_group, masked_step, masked_cause, session_id, test, coalesce(device, 'unknown') AS device,
@@ -91,22 +94,22 @@ def group_failures(
             every = database.ordered_builds
             read = of_builds(database, kept := latest(every, MOST_SESSIONS))
             notes.append(f"Read the latest {len(kept):,} of {len(every):,} builds. Use --after to go further back.")
-        groups = read_groups(read)
-        assign(groups, read, team)
-        [totals] = read.rows(
-            "SELECT count(*) AS runs, count(*) FILTER (result = 'unfinished') AS unfinished FROM _runs"
-        )
+        with side_by_side() as pool:
+            grouping = pool.submit(read_groups, read.fork())
+            [totals] = read.rows(_TOTALS)
+            owned, known = team.owners.of_tests(read), team.known_failures(read)
+            groups = grouping.result()
+        assign(groups, owned, known)
     if totals["unfinished"]:
         notes.append(f"{plural(totals['unfinished'], 'run')} never ended, and so gave no cause.")
     failed = sum(group.count for group in groups)
     return FailureGroups(**totals, failed=failed, groups=groups, notes=notes, unreadable=database.unreadable)
 
 
-def assign(groups: Sequence[FailureGroup], database: Database, team: Team) -> None:
+def assign(
+    groups: Sequence[FailureGroup], owned: Mapping[str, list[str]], known: Sequence[tuple[str, dict[str, Any]]]
+) -> None:
     """Gives each group the owners of its tests, and its known issues."""
-    if not groups:
-        return
-    owned, known = team.owners.of_tests(database), team.known_failures(database)
     for group in groups:
         group.owners = owners_of(owned, group.trails)
         group.known_issues = links(known, failure_group=group.id)

@@ -23,6 +23,7 @@ from trailsift.engine.insights.histories import (
 from trailsift.engine.insights.runs import grouped, left_out
 from trailsift.engine.insights.statistics import wilson_floor
 from trailsift.engine.settings.team import Team, links
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.store.commits import BuildSpan
@@ -121,9 +122,12 @@ def find_flaky(
         named = [row for row in tests if row["test"] is not None and row["judged"]]
         describer = _Describer(builds, is_cut_short=len(read) < len(every))
         troubled = [row["test"] for row in named if row["troubled"]]
-        found = [each for its in read_histories(database, builds, troubled, describer.of_test) for each in its]
-        listed, judged_runs = {pair.trail for _, _, pair in found}, of_builds(database, builds)
-        owned, known = team.owners.of_tests(judged_runs, listed), team.known_failures(judged_runs, listed)
+        judged_runs = of_builds(database, builds)
+        with side_by_side() as pool:
+            finding_owners = pool.submit(team.owners.of_tests, judged_runs.fork(), troubled)
+            found = [each for its in read_histories(database, builds, troubled, describer.of_test) for each in its]
+            known = team.known_failures(judged_runs, {pair.trail for _, _, pair in found})
+            owned = finding_owners.result()
     for _, _, pair in found:
         pair.owners = owned.get(pair.trail, [])
         pair.known_issues = links(known, test=pair.trail, device=None if pair.device == UNKNOWN else pair.device)

@@ -1,5 +1,6 @@
 """Reads what the history model says of some builds: their outages, and each pair's history on each branch."""
 
+import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -9,6 +10,7 @@ from trailsift.engine.history.builds import BuildKey, key_of
 from trailsift.engine.history.flakiness import History, Trial, flaky_among
 from trailsift.engine.insights.answer import Citation, Part
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.definitions import possible_outages_sql
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import cut, plural
@@ -57,9 +59,26 @@ class Outage(Part):
 
 def read_outages(database: Database) -> list[Outage]:
     """Oldest first."""
+    if not (suspects := database.plain_rows(possible_outages_sql(database.contents))):
+        return []
     sql = "SELECT build, branch, masked_cause, failed_pairs, pairs, session_id FROM outages ORDER BY started_at_ms, 1"
-    rows = (list(row.values()) for row in database.rows(sql))
+    rows = (list(row.values()) for row in database.of_builds([(e["build"], e["branch"]) for e in suspects]).rows(sql))
     return [Outage(build, branch, cause, failed, of, Citation(one)) for build, branch, cause, failed, of, one in rows]
+
+
+class Outages:
+    """Those of some builds, read once, by the first thread that asks."""
+
+    def __init__(self, database: Database, builds: Sequence[BuildSpan]) -> None:
+        self._database = of_builds(database, builds)
+        self._lock = threading.Lock()
+        self._found: list[Outage] | None = None if builds else []
+
+    def read(self) -> list[Outage]:
+        with self._lock:
+            if self._found is None:
+                self._found = read_outages(self._database)
+            return self._found
 
 
 def set_aside(outages: Sequence[Outage]) -> list[str]:

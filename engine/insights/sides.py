@@ -10,6 +10,7 @@ from trailsift.engine.history.tables import Verdict
 from trailsift.engine.insights.histories import UNKNOWN, Outage, Pair, of_builds, read_outages, set_aside, without
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.opening import filtered
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.sqltext import literal
@@ -65,28 +66,34 @@ class Selection:
     def builds(self) -> list[BuildSpan]:
         return self.database.ordered_builds
 
-    @cached_property
-    def _rows(self) -> list[tuple[Pair, Tally]]:
-        rows = (list(row.values()) for row in self.database.rows(_TALLIES))
-        return [(Pair(*row[:3]), Tally(*row[3:])) for row in rows]
+    def __post_init__(self) -> None:
+        self.database = self.database.remembering()
+        self._read: list[tuple[Pair, Tally]] | None = None
+
+    def read(self) -> list[tuple[Pair, Tally]]:
+        # Before Python 3.12, a cached property would make one side wait for the other.
+        if self._read is None:
+            self._read = [(Pair(*row[:3]), Tally(*row[3:])) for row in self.database.tuples(_TALLIES)]
+        return self._read
 
     @cached_property
     def tallies(self) -> dict[Pair, Tally]:
         """Of the pairs that have a name, and that were not just cancelled."""
-        return {pair: tally for pair, tally in self._rows if pair.test is not None and tally.runs}
+        return {pair: tally for pair, tally in self.read() if pair.test is not None and tally.runs}
 
     @property
     def undecided(self) -> int:
-        return sum(tally.undecided for _, tally in self._rows)
+        return sum(tally.undecided for _, tally in self.read())
 
     @property
     def unnamed(self) -> int:
-        return sum(tally.runs for pair, tally in self._rows if pair.test is None)
+        return sum(tally.runs for pair, tally in self.read() if pair.test is None)
 
     @cached_property
     def outages(self) -> list[Outage]:
         # One build in which most pairs had no failure is no outage, which spares asking.
-        is_calm = len(self.builds) == 1 and sum(bool(each.failed_runs) for _, each in self._rows) * 2 <= len(self._rows)
+        rows = self.read()
+        is_calm = len(self.builds) == 1 and sum(bool(each.failed_runs) for _, each in rows) * 2 <= len(rows)
         return [] if is_calm else read_outages(self.database)
 
     def only(self, builds: Sequence[BuildSpan]) -> "Selection":
@@ -98,10 +105,17 @@ def pick_sides(database: Database, base: str | None, head: str | None, notes: li
     if not database.ordered_builds:
         raise UsageError("No session is selected, so there is nothing to compare.")
     after = _one_build(database, database.ordered_builds[-1]) if head is None else _side(database, head, "head")
-    before = _build_before(database, after) if base is None else _side(database, base, "base")
+    before = None if base is None else _side(database, base, "base")
+    if before is None:
+        with side_by_side() as pool:
+            first, reading = after.builds[0], pool.submit(after.read)
+            before = _build_before(database, first, after.name)
+            reading.result()
     if shared := {*map(key_of, before.builds)} & {*map(key_of, after.builds)}:
         before, after = _parted(before, after, len(shared), notes)
-    before, after = _without_outages(before, False), _without_outages(after, True)
+    with side_by_side() as pool:
+        calm = pool.submit(_without_outages, before, False)
+        after, before = _without_outages(after, True), calm.result()
     for side in (after, before):
         if side.unnamed and not side.tallies:
             raise UsageError(
@@ -142,7 +156,9 @@ def _without_outages(side: Selection, is_head: bool) -> Selection:
     side.notes += (
         f"Build {each} may be an outage, which says nothing of any test." for each in outages if each not in aside
     )
-    return side.only(without(side.builds, aside))
+    side = side.only(without(side.builds, aside))
+    side.read()
+    return side
 
 
 def _reuse_notes(database: Database, base: Selection, head: Selection) -> list[str]:
@@ -160,9 +176,9 @@ def _one_build(database: Database, build: BuildSpan) -> Selection:
     return Selection(f"build {build.build or UNKNOWN}", of_builds(database, [build]))
 
 
-def _build_before(database: Database, head: Selection) -> Selection:
+def _build_before(database: Database, first: BuildSpan, head: str) -> Selection:
     """On the head's own branch, else on the main one. A build that gives no verdicts, or an outage, is passed over."""
-    keys, first = [*map(key_of, database.ordered_builds)], head.builds[0]
+    keys = [*map(key_of, database.ordered_builds)]
     earlier = database.ordered_builds[: keys.index(key_of(first))]
     branch = first.branch if any(each.branch == first.branch for each in earlier) else main_branch(earlier)
     down: list[Selection] = []
@@ -175,7 +191,7 @@ def _build_before(database: Database, head: Selection) -> Selection:
         if len(down := [*down, side]) > _OUTAGES_PASSED_OVER:
             break
     if not down:
-        raise UsageError(f"No build comes before {head.name}. Say what to compare it with, using --base.")
+        raise UsageError(f"No build comes before {head}. Say what to compare it with, using --base.")
     return down[0]
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from trailsift.engine.insights.answer import Citation
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.contents import is_among
 
 # A step is known by its masked prompt and by how many steps with that prompt were completed before it. Its number
 # would shift whenever an earlier step is retried or the trail is edited.
@@ -66,8 +67,8 @@ class Steps(NamedTuple):
 
 def read_failures(database: Database, session_ids: Collection[str] | None = None) -> dict[str, Failure]:
     """By session."""
-    chosen = database if session_ids is None else database.only(session_ids)
-    return {row["session_id"]: Failure(**row) for row in chosen.rows(_FAILURES)}
+    condition = "true" if session_ids is None else is_among("session_id", session_ids)
+    return {row["session_id"]: Failure(**row) for row in database.rows(f"{_FAILURES} WHERE {condition}")}
 
 
 def read_steps(database: Database) -> Steps:

@@ -19,6 +19,12 @@ from trailsift.snapshot.store.state import LiveShard, StoreState, may_hold
 
 # A guess for one build, over its devices and retries.
 _RUNS_OF_A_TEST = 3
+# Their runs take about 50 MB.
+_FEW_SESSIONS = 200_000
+
+
+class _OfBuilds(str):
+    """A condition that `Contents.builds` says all of."""
 
 
 @dataclass(frozen=True)
@@ -43,15 +49,21 @@ class Contents:
     splits_pairs: bool = False
     # How many tests the conditions name, if they name any.
     tests: int | None = None
+    # The builds that the sessions were limited to, if they were.
+    builds: frozenset[BuildKey] | None = None
 
     @property
-    def most_sessions(self) -> int:
-        """Roughly how many sessions there may be, from the commits alone."""
-        stored = sum(shard.session_count for shard in self.shards)
+    def has_whole_builds(self) -> bool:
+        """Whether the conditions, if there are any, only choose among builds."""
+        return all(isinstance(each, _OfBuilds) for each in self.conditions)
+
+    @property
+    def are_few(self) -> bool:
+        """Whether a row for each session is likely to fit in little memory, judging from the commits alone."""
         builds = {key_of(span) for shard in self.shards for span in shard.entry.builds}
-        if self.tests is None or not (builds and self.conditions):
-            return stored
-        return min(stored, self.tests * len(builds) * _RUNS_OF_A_TEST)
+        if self.tests is not None and 0 < self.tests * len(builds) * _RUNS_OF_A_TEST <= _FEW_SESSIONS:
+            return True
+        return sum(shard.session_count for shard in self.shards) <= _FEW_SESSIONS
 
     def only(self, session_ids: Iterable[str]) -> "Contents":
         wanted = SessionIds(session_ids)
@@ -67,18 +79,15 @@ class Contents:
             self,
             shards=[shard for shard, _ in held],
             skips=[skip for skip in self.skips if (skip.build, skip.tags.get("branch")) in wanted],
+            builds=frozenset(wanted if self.builds is None else wanted & self.builds),
         )
         if all(keys and keys <= wanted for _, keys in held):
             return narrowed
-        names: dict[str | None, list[str | None]] = {}
-        for build, branch in builds:
-            names.setdefault(branch, []).append(build)
-        tests = (f"{_is_among('branch', [branch])} AND {_is_among('build', its)}" for branch, its in names.items())
-        return replace(narrowed, conditions=(*self.conditions, f"({' OR '.join(tests) or 'false'})"))
+        return replace(narrowed, conditions=(*self.conditions, is_of_builds(builds)))
 
     def of_tests(self, tests: Collection[str]) -> "Contents":
         """Only the sessions of the tests with these names."""
-        return replace(self, skips=[], conditions=(*self.conditions, _is_among(NAME_SQL, tests)), tests=len(tests))
+        return replace(self, skips=[], conditions=(*self.conditions, is_among(NAME_SQL, tests)), tests=len(tests))
 
     def whole_builds(self) -> "Contents":
         """At least everything of each build that has something here, whatever the filters were."""
@@ -88,7 +97,8 @@ class Contents:
         shards = self.unfiltered.shards(SessionFilter(build=[*map(str, builds)]) if are_known else None)
         if not (self.shards or self.skips):
             shards = []
-        return Contents(shards, self.unfiltered.skips, [], self.files, self.unfiltered)
+        whole = Contents(shards, self.unfiltered.skips, [], self.files, self.unfiltered)
+        return whole if self.builds is None else whole.of_builds(self.builds)
 
     def has_rows(self, *tables: Table) -> bool:
         """False if the commits show that all these tables are empty."""
@@ -103,7 +113,15 @@ class Contents:
         return [self.files.path(each.storage, each.entry.file_name(table), each.entry.files[table]) for each in shards]
 
 
-def _is_among(expression: str, values: Collection[str | None]) -> str:
+def is_of_builds(builds: Collection[BuildKey]) -> str:
+    names: dict[str | None, list[str | None]] = {}
+    for build, branch in builds:
+        names.setdefault(branch, []).append(build)
+    tests = (f"{is_among('branch', [branch])} AND {is_among('build', its)}" for branch, its in names.items())
+    return _OfBuilds(f"({' OR '.join(tests) or 'false'})")
+
+
+def is_among(expression: str, values: Collection[str | None]) -> str:
     named = ", ".join(literal(value) for value in values if value is not None)
     tests = [*([f"{expression} IN ({named})"] if named else []), *[f"{expression} IS NULL"] * (None in values)]
     return f"({' OR '.join(tests) or 'false'})"

@@ -1,9 +1,7 @@
 """A DuckDB connection whose views show some sessions. Views are made when a statement first mentions them."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -12,13 +10,15 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from trailsift.engine.history.builds import BuildKey, in_order
-from trailsift.engine.sql.contents import Contents
+from trailsift.engine.history.builds import BuildKey, in_order, key_of
+from trailsift.engine.sql.contents import Contents, is_among, is_of_builds
 from trailsift.engine.sql.definitions import view_sql
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.macros import Macro
+from trailsift.engine.sql.memory import REMEMBERED, Memory, Recalled
 from trailsift.engine.sql.statements import Statement, split
 from trailsift.engine.sql.tables import TABLES, costly_columns
+from trailsift.engine.sql.threads import interruptibly
 from trailsift.engine.sql.views import guarded_columns, stored_rows
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.problems import Unreadable
@@ -31,12 +31,10 @@ Notify = Callable[[str], None]
 _Value = TypeVar("_Value")
 # The names of the columns, and the rows.
 _Fetched = tuple[list[str], list[tuple[Any, ...]]]
-# An interrupt that falls between two of DuckDB's calls is lost, so it is repeated this often.
-INTERRUPT_SECONDS = 0.05
 
 
 class Database:
-    """The tables of some sessions. For use by one thread at a time: `only` gives another thread its own.
+    """The tables of some sessions. For use by one thread at a time: `fork` gives another thread its own.
 
     Attributes:
         unreadable: The inputs that could not be read, and so are in no table.
@@ -59,6 +57,7 @@ class Database:
         self._macros: set[str] = set()
         # Tables that a user's own view or macro may read later, under another name.
         self._pinned: set[Table] = set()
+        self._recalled: Recalled | None = None
 
     @cached_property
     def session_ids(self) -> frozenset[str]:
@@ -84,7 +83,7 @@ class Database:
             with our_errors(self.contents.files):
                 return _as_dicts(*_fetched(self.connection.execute(sql)))
 
-        return self._interruptibly(work)
+        return interruptibly(self.connection, work)
 
     def live_shards(self) -> list[LiveShard]:
         """The shards, each with exactly the sessions that the tables show."""
@@ -100,8 +99,9 @@ class Database:
     def ordered_builds(self) -> list[BuildSpan]:
         """Exactly the builds that have a selected session, in the order that they began. Commits tell most of it."""
         contents = self.contents
-        told = [bool(each.is_whole and each.entry.builds and not contents.conditions) for each in contents.shards]
+        told = [bool(each.is_whole and each.entry.builds and contents.has_whole_builds) for each in contents.shards]
         spans = [span for shard in compress(contents.shards, told) for span in shard.entry.builds]
+        spans = [span for span in spans if contents.builds is None or key_of(span) in contents.builds]
         if others := [shard for shard, is_told in zip(contents.shards, told, strict=True) if not is_told]:
             rows = self.plain_rows(
                 "SELECT build, branch, min(started_at_ms) AS first_ms, max(started_at_ms) AS last_ms, count(*) AS "
@@ -112,10 +112,29 @@ class Database:
 
     def of_builds(self, builds: Collection[BuildKey]) -> "Database":
         """The same tables with only these builds' rows. It costs what they hold, and not what the store does."""
-        return self.showing(self.contents.of_builds(builds))
+        return self._part(self.contents.of_builds(builds), is_of_builds(builds))
 
     def of_tests(self, tests: Collection[str]) -> "Database":
-        return self.showing(self.contents.of_tests(tests))
+        return self._part(self.contents.of_tests(tests), is_among("test", tests))
+
+    def fork(self) -> "Database":
+        """The same tables, for another thread."""
+        return self._part(self.contents, "true")
+
+    def _part(self, contents: Contents, condition: str) -> "Database":
+        part = self.showing(contents)
+        part._recalled = self._recalled and self._recalled.where(condition)
+        return part
+
+    def remembering(self) -> "Database":
+        """The same tables. If the sessions are few, their attempts and failures are worked out only once.
+
+        That goes for what `of_builds`, `of_tests` and `fork` make of it, too.
+        """
+        database = self.fork()
+        if self.contents.are_few and not self._recalled:
+            database._recalled = Recalled(Memory(self.connection, self.contents))
+        return database
 
     def only(self, session_ids: Collection[str]) -> "Database":
         """The same tables with only these sessions' rows, on a connection of its own."""
@@ -143,7 +162,7 @@ class Database:
                 with _explaining_missing_table(first):
                     return _fetched(self.connection.execute(first.text, parameters or None))
 
-        return self._interruptibly(work)
+        return interruptibly(self.connection, work)
 
     def read(
         self,
@@ -162,26 +181,13 @@ class Database:
             with our_errors(self.contents.files):
                 return take(self._run_all(split(self.connection, sql), parameters, notify))
 
-        return self._interruptibly(work)
+        return interruptibly(self.connection, work)
 
     def _run_all(self, statements: Sequence[Statement], parameters: Parameters, notify: Notify | None) -> Any:
         for statement in statements[:-1]:
             if (unused := self._run(statement, (), None)) is not None:
                 unused.fetchall()
         return self._run(statements[-1], parameters, notify)
-
-    def _interruptibly(self, work: Callable[[], _Value]) -> _Value:
-        """A thread that waits inside DuckDB can miss Ctrl-C, so the main thread waits outside it."""
-        if threading.current_thread() is not threading.main_thread():
-            return work()
-        with ThreadPoolExecutor(1) as pool:
-            future = pool.submit(work)
-            try:
-                return future.result()
-            except KeyboardInterrupt:
-                while wait([future], INTERRUPT_SECONDS).not_done:
-                    self.connection.interrupt()
-                raise
 
     def _run(self, statement: Statement, parameters: Parameters, notify: Notify | None) -> Any:
         def bind() -> Any:
@@ -230,7 +236,10 @@ class Database:
 
     def _define(self, table: Table, read: frozenset[str], left_out: frozenset[str], is_listed: bool) -> None:
         if self._views.get(table.name) not in ((read, left_out, True), (read, left_out, is_listed)):
-            select = view_sql(table, self.contents, read - left_out, left_out)
+            if self._recalled and table in REMEMBERED:
+                select = self._recalled.view_sql(table, read)
+            else:
+                select = view_sql(table, self.contents, read - left_out, left_out)
             options = "" if is_listed else "WITH (defer_binding)"
             self.connection.execute(f"CREATE OR REPLACE TEMP VIEW {table.name} {options} AS {select}")
             self._views[table.name] = read, left_out, is_listed

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from trailsift.engine.history import tables as history
-from trailsift.engine.history.failures import Records, cause_of_failure, failures_sql, outages_sql
+from trailsift.engine.history.failures import Records, cause_of_failure, failures_sql, outages_sql, suspects_sql
 from trailsift.engine.history.runs import CELL, runs_sql, skips_sql
 from trailsift.engine.history.verdicts import Sources, attempts_sql, retries_sql, verdicts_sql
 from trailsift.engine.sql.causes import cause_sql
@@ -15,9 +15,6 @@ from trailsift.engine.sql.views import UNEXPECTED, select_sql, stored_rows
 from trailsift.snapshot import schema
 from trailsift.snapshot.schema import Table
 from trailsift.snapshot.sqltext import identifier
-
-# So many runs take about 50 MB.
-_HELD_RUNS = 200_000
 
 
 def view_sql(
@@ -31,18 +28,37 @@ def view_sql(
         return select_sql(table, contents, read, left_out, rows=rows)
     if table not in COMPUTED:
         return select_sql(table, contents, read, left_out, guard=guard)
+    return typed_sql(table, _computed(table, contents, read))
+
+
+def typed_sql(table: Table, rows: str) -> str:
     columns = (f"{identifier(each.name)}::{each.type} AS {identifier(each.name)}" for each in table.columns)
-    return f"SELECT {', '.join(columns)} FROM ({_computed(table, contents, read)})"
+    return f"SELECT {', '.join(columns)} FROM ({rows})"
+
+
+def worked_out_sql(table: Table, contents: Contents) -> str:
+    """`_attempts`, or `failures` without its cause."""
+    if table is history.ATTEMPTS:
+        return attempts_sql(_sources(contents))
+    return failures_sql(_runs(contents), _records(contents))
+
+
+def with_cause_sql(failures: str, read: Collection[str]) -> str:
+    return f"SELECT *, {cause_of_failure(cause_sql) if 'cause' in read else UNEXPECTED} AS cause FROM ({failures})"
+
+
+def possible_outages_sql(contents: Contents) -> str:
+    """The `build` and `branch` of at least every outage. It costs a fraction of what `outages` does."""
+    return suspects_sql(_runs(contents.whole_builds()))
 
 
 def _computed(table: Table, contents: Contents, read: Collection[str]) -> str:
     if table is history.RUNS:
         return _runs(contents)
     if table is history.ATTEMPTS:
-        return attempts_sql(_sources(contents))
+        return worked_out_sql(table, contents)
     if table is history.FAILURES:
-        cause = cause_of_failure(cause_sql) if "cause" in read else UNEXPECTED
-        return f"SELECT *, {cause} AS cause FROM ({failures_sql(_runs(contents), _records(contents))})"
+        return with_cause_sql(worked_out_sql(table, contents), read)
     if table is history.OUTAGES:
         whole = contents.whole_builds()
         return outages_sql(_runs(whole), _runs(contents), _records(whole))
@@ -70,7 +86,7 @@ def _sources(contents: Contents) -> Sources:
         cells = [_runs(contents), *([_skips(contents)] if _has_skips(contents) else [])]
         wanted = " UNION ALL ".join(f"SELECT {CELL} FROM ({each})" for each in cells)
     skips, logs = _skips(whole) if _has_skips(whole) else None, _if_any(schema.TRAILBLAZE_LOGS, whole)
-    return Sources(_runs(whole), skips, logs, wanted, contents.most_sessions <= _HELD_RUNS)
+    return Sources(_runs(whole), skips, logs, wanted, contents.are_few)
 
 
 def _has_skips(contents: Contents) -> bool:

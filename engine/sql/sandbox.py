@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
-from trailsift.engine.sql.database import INTERRUPT_SECONDS, Database
+from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.export import first_rows, is_numeric
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.statements import Statement, split
+from trailsift.engine.sql.threads import INTERRUPT_SECONDS
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 
 _TABLE_FUNCTIONS = ("unnest", "range", "generate_series", "json_each", "json_tree")

@@ -1,5 +1,6 @@
 """On random histories, SQL, `flaky` and `diff` agree with a plain reference, whatever the filters."""
 
+import gc
 import re
 from collections import defaultdict
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ import pytest
 
 from support.histories import TAGS_FROM, expected_verdicts, random_history, write_history
 from trailsift.engine import compare_runs, find_flaky, group_failures
+from trailsift.engine.history.builds import key_of
 from trailsift.engine.sql import open_database
 from trailsift.snapshot import pack
 from trailsift.snapshot.filters import SessionFilter
@@ -66,6 +68,23 @@ def test_a_filter_chooses_verdicts_and_changes_none(history):
     ):
         chosen = {(run.pair, run.build) for run in history.runs if passes(run)}
         assert verdicts(history.store, filter) == plainly({key: history.expected[key] for key in chosen})
+
+
+def test_a_remembered_history_is_the_same_in_every_part_and_leaves_nothing_behind(history):
+    def read(database):
+        builds = [key_of(each) for each in database.ordered_builds[1::2]]
+        part = database.of_builds(builds).of_tests([run.pair[0] for run in history.runs[:2]])
+        return [part.rows(f"FROM {table} ORDER BY session_id") for table in ("_attempts", "failures")]
+
+    held = "SELECT table_name FROM duckdb_tables()"
+    with open_database(history.store, SessionFilter(outcome="failed")) as database:
+        remembering, expected = database.remembering(), read(database)
+        assert all(expected)
+        assert read(remembering) == expected
+        assert len(database.plain_rows(held)) == 2
+        del remembering
+        gc.collect()
+        assert database.plain_rows(held) == []
 
 
 def test_failures(history):
