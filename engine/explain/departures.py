@@ -16,7 +16,8 @@ _ARROW = " → "
 _WRONG_LEVELS = ("fatal", "error", "warning")
 # A trait is a stray if no more than this share of the passing runs have it, or just one does.
 _STRAY_SHARE = 0.25
-# A sort of record varies anyway if more than this share of them have a stray of that sort.
+# A sort of record varies anyway if more than this share of them have a stray of that sort. Screen text
+# does if any has, since one stray string shows that screens hold data.
 _VARYING_SHARE = 0.3
 # Lines of one message, such as a stack trace, are one departure, which quotes this many.
 _LINES_QUOTED = 2
@@ -64,7 +65,7 @@ def find_departures(
         compared = len(comparison.having(each.capture))
         if (each.kind, each.trait) in associated:
             new.append(each)
-        elif strays[_sort_of(each)] > max(1, _VARYING_SHARE * compared):
+        elif strays[_sort_of(each)] > (0 if each.kind == "screenText" else max(1, _VARYING_SHARE * compared)):
             varying += 1
         elif compared or _looks_wrong(each):
             new.append(each)

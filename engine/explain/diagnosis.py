@@ -100,7 +100,7 @@ class Diagnosis(Answer, kw_only=True):
         failed_attempt: For a run that passed on retry, the attempt before it that failed.
         cause: As in the view `failures`, like `crash` and `failure_group`. `evidence` has the whole message.
         failed_call: The failing step's last failed call, with its error, if that adds to the cause.
-        passing_runs: The sessions that it was compared with, those of its own device first.
+        passing_runs: The sessions that it was compared with, its own device's first. None if they have no records.
         departures: The likeliest causes first, and among equals the earliest.
         varying: How many more differences were left out, as being of a sort that passing runs have as well.
         outage: The share of its build's tests that failed with one cause, if that is most of them.

@@ -139,10 +139,14 @@ class _Explainer:
         runs = {each.session_id: each for each in read_runs(database)}
         step, until_ms = (failure.step, failure.time_ms) if failure else (None, None)
         comparison = Comparison(database, runs[run.session], [runs[each] for each in run.passing_runs], step, until_ms)
+        if not (comparison.others or comparison.steps):
+            run.passing_runs = []
         run.step = comparison.failing_step
         run.screen, on_screen = last_screen(comparison)
-        past = run.recurrence
-        if self._asks_why and run.test and passing and past and (past.earlier or past.later):
+        recurs = run.recurrence and (run.recurrence.earlier or run.recurrence.later)
+        # Bare results from one device give `why` next to nothing to compare, at the cost of a long history.
+        has_candidates = comparison.own or comparison.others or self._past.has_other_devices(run)
+        if self._asks_why and run.test and passing and recurs and has_candidates:
             run.associations = [each for each in self._why(run.test) if _is_true_of(each, comparison, platform)]
         associated = {(each.kind, each.name) for each in run.associations if not each.lacks}
         echoes = own_messages(database, [failure]) if failure else []

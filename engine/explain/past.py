@@ -52,6 +52,9 @@ class Past:
         nearest = sorted(passed, key=distance)[:MOST_PASSING]
         return nearest[: max(_ENOUGH_PASSING, sum(each["device"] == run.device for each in nearest))]
 
+    def has_other_devices(self, run: Diagnosis) -> bool:
+        return any(each["device"] != run.device for each in self._runs.get((run.test, run.target), []))
+
     def recurrence(self, run: Diagnosis, other_tests: int) -> Recurrence | None:
         runs, own = self._runs.get((run.test, run.target), []), self._positions[run.build, run.branch]
         alike = [at for at, each in enumerate(runs) if self._groups.get(each["session_id"]) == run.failure_group]

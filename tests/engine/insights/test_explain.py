@@ -130,6 +130,24 @@ def test_what_was_not_captured_is_named_and_not_missed(history):
     assert (retry.result, retry.failed_attempt) == ("passed", "run_0003")
 
 
+def test_steps_that_changed_a_run_that_hung_and_an_outage_are_told(history):
+    for build in range(3):
+        history.run("pay", build)
+    for log in sorted(history.run("pay", 3, fails=2).glob("0*.json"))[-3:]:
+        log.unlink()
+    history.run("pay", 4, fails=2, steps=["Open the shop", "Dismiss the ad", "Pay"], step_ms={0: 9000})
+    for test in "abcde":
+        history.run(test, 5, fails=0, message="The emulator is gone")
+    hung, edited, down = explain_sessions(history.pack(), ["run_0003", "run_0004", "run_0005"], associations=False)
+    assert (hung.result, hung.step.text) == ("unfinished", "Pay")
+    assert [(each.change, each.text) for each in edited.departures] == [
+        ("missing", "Fill the cart"),
+        ("new", "Dismiss the ad"),
+        ("slow", "Open the shop took 9.0 s"),
+    ]
+    assert (str(down.outage), down.recurrence.other_tests, edited.outage) == ("5 of 5", 4, None)
+
+
 def test_long_and_hostile_text_stays_within_bounds(history):
     def long(word):
         return f"\x1b[2J`@team` {word} " + "<b>*" * 2000
