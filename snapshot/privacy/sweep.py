@@ -1,6 +1,6 @@
 """Redacts the row groups of many sessions together, since a secret found in one table is hidden in all the others.
 
-RE2 makes two passes over the distinct values: one for what the rules may find, and one for the values that they did
+There are two passes over the distinct values: one for what the rules may find, and one for the values that they did
 find. Python sees only the cells that a pass picks.
 """
 
@@ -13,6 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.arrow_text import cells_with
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.privacy.shapes import PRIVATE_KEY_START
 from trailsift.snapshot.privacy.spans import Span, replaced
@@ -23,6 +24,8 @@ from trailsift.snapshot.schema import Column, Table
 _NAMES = frozenset(("test_key", "trail_id", "test_method", "host", "capture_advice"))
 # With more, RE2's automaton outgrows its memory, and it falls back on a far slower search.
 _NEEDLES_AT_ONCE = 400
+# Up to so many for each session, it is quicker to search its own rows for one after another than to use RE2.
+_FEW_NEEDLES = 3
 _SEARCHED_AT_ONCE = 8 << 20
 _WITNESS_BYTES = 8 << 20
 _KEY_LINE = re.compile(r"(?:^|\s)([A-Za-z0-9+/=]{4,})\s*$")
@@ -260,6 +263,11 @@ class Sweep:
         """With no sessions, hides the given values in every row."""
         secrets = [self._given] if session_ids is None else [self._secrets[each] for each in session_ids]
         needles = sorted({needle_of(value) for each in secrets for value in each.values})
+        if session_ids and all(needles) and sum(len(each.values) for each in secrets) <= _FEW_NEEDLES * len(secrets):
+            for cells in columns:
+                if cells.indices is None:
+                    self._hide_few_values(cells, session_ids)
+            columns = [cells for cells in columns if cells.indices is not None]
         searched = [found for cells in columns if (found := _stretch(cells, session_ids))]
         hits: list[set[int]] = [set() for _ in searched]
         for first in range(0, len(needles), 2 * _NEEDLES_AT_ONCE):
@@ -269,6 +277,15 @@ class Sweep:
         for (cells, start, end, places, _), own in zip(searched, hits, strict=True):
             if own:
                 self._hide_in(cells, sorted(places[at] for at in own), start, end)
+
+    def _hide_few_values(self, cells: _Cells, session_ids: list[str]) -> None:
+        rows: set[int] = set()
+        for session_id in session_ids:
+            if stretch := cells.group.stretches.get(session_id):
+                needles = {needle_of(value).encode() for value in self._secrets[session_id].values}
+                rows.update(stretch[0] + at for at in cells_with(cells.values[stretch[0] : stretch[1]], needles))
+        if rows:
+            self._hide_in(cells, sorted(rows), 0, len(cells.values))
 
     def _hide_in(self, cells: _Cells, positions: list[int], start: int, end: int) -> None:
         texts = dict(zip(positions, cells.texts(positions), strict=True))

@@ -12,13 +12,13 @@ from trailsift.snapshot.captures import FROM_RUNNER_LOGS
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile, without_bom
 from trailsift.snapshot.formats.trailblaze.clocks import LogOffsets
+from trailsift.snapshot.formats.trailblaze.known_trees import KnownTrees, top_level
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.passwords import passwords_in
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.times import epoch_ms
-from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
 
 TYPE_ALIASES = {"AgentDriverLog": "MaestroDriverLog", "AttemptAiFallbackLog": "SelfHealInvokedLog"}
 _ORDINAL = re.compile(r"([0-9]+)_")
@@ -30,10 +30,9 @@ _STEP_LOG = re.compile(
 )
 # Trailblaze compares names by locale, in which these come before digits.
 _PUNCTUATION_FIRST = str.maketrans("_-.", "\1\2\3")
-_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 # A smaller log is quicker to parse whole than in two steps.
 _SMALL_BYTES = 2048
-_TREES = (DRIVER_TREE, GENERIC_TREE)
+_KNOWN_TREES = KnownTrees()
 _NULL = msgspec.Raw(b"null")
 # Runs of a trail pass the same screens again and again, so the strings of recent ones are parsed only once.
 REMEMBERED_SCREENS = 512
@@ -164,10 +163,9 @@ def _read_log(file: CaptureFile, data: bytes, passwords: set[str] | None) -> Log
 def _skipping_heavy_keys(data: bytes, passwords: set[str] | None) -> tuple[dict[str, Any], list[str]]:
     heavy_keys = strings = None
     if len(data) > _SMALL_BYTES:
-        unparsed = _top_level(data)
-        # A log's trees all show one screen, so the first will do.
-        if passwords is not None and (trees := [unparsed[key] for key in _TREES if len(unparsed.get(key, b"")) > 4]):
-            passwords.update(passwords_in(bytes(trees[0])))
+        unparsed, tree = _KNOWN_TREES.split(data)
+        if passwords is not None and tree:
+            passwords.update(tree.passwords)
         heavy_keys = _pop_heavy_keys(unparsed, _NULL)
         if 0 < len(unparsed.get("visibleStrings", b"")) <= REMEMBERED_SCREEN_BYTES:
             strings, unparsed["visibleStrings"] = _compact_strings(bytes(unparsed["visibleStrings"])), _NULL
@@ -216,9 +214,9 @@ def _sort(logs: list[Log]) -> None:
 def _unparsed_keys(files: SessionFiles, name: str) -> dict[str, msgspec.Raw]:
     data = without_bom(files.read(name))
     try:
-        return _top_level(data)
+        return top_level(data)
     except jsonio.REFUSED:
-        return _top_level(jsonio.dumps(jsonio.parse(data)[0]))
+        return top_level(jsonio.dumps(jsonio.parse(data)[0]))
 
 
 def heavy_value(files: SessionFiles, name: str, key: str) -> Any:
