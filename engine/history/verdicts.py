@@ -1,6 +1,7 @@
 """Chains of retries, and the verdict that each pair gets in each build.
 
 Nearly every pair passes at once, so the work of linking runs is done only for the rest, the `troubled` ones.
+A window with partitions costs several milliseconds however few its rows, so an aggregate is used where one will do.
 """
 
 from typing import NamedTuple
@@ -43,7 +44,7 @@ def _chains(sources: Sources) -> str:
     troubled_cells AS MATERIALIZED (
         SELECT DISTINCT hash({CELL}) AS cell_hash FROM runs WHERE runs.troubled
     ),
-    untroubled AS NOT MATERIALIZED (FROM runs ANTI JOIN troubled_cells ON hash({CELL}) = cell_hash),
+    untroubled AS NOT MATERIALIZED (SELECT {_FACTS} FROM runs ANTI JOIN troubled_cells ON hash({CELL}) = cell_hash),
     troubled AS MATERIALIZED (
         SELECT {_FACTS}, replaces, stated_attempt, not_failures,
             coalesce(ended_at_ms, try(started_at_ms + duration_ms)) AS ended_at_ms,
@@ -121,15 +122,17 @@ def _chains(sources: Sources) -> str:
             ) AS place
         FROM numbered GROUP BY cell, last_place
     ),
-    decided AS (
-        SELECT {_FACTS}, numbered.cell, attempts,
-            CASE WHEN result = 'passed' AND attempt > 1 THEN 'passed_on_retry' ELSE result END AS verdict,
-            sum(runs) OVER (PARTITION BY numbered.cell) AS runs,
-            sum(failed_runs) OVER (PARTITION BY numbered.cell) AS failed_runs
+    chain_verdicts AS MATERIALIZED (
+        SELECT {_FACTS}, numbered.cell, place, attempts, runs, failed_runs,
+            CASE WHEN result = 'passed' AND attempt > 1 THEN 'passed_on_retry' ELSE result END AS verdict
         FROM chain_ends JOIN numbered USING (place)
-        QUALIFY row_number() OVER (
-            PARTITION BY numbered.cell ORDER BY list_position({_WORST_FIRST}, verdict), place DESC
-        ) = 1
+    ),
+    decided AS (
+        SELECT {_FACTS}, cell, attempts, verdict, worst.runs, worst.failed_runs FROM chain_verdicts JOIN (
+            SELECT -min((list_position({_WORST_FIRST}, verdict), -place))[2] AS place, sum(runs) AS runs,
+                sum(failed_runs) AS failed_runs
+            FROM chain_verdicts GROUP BY cell
+        ) worst USING (place)
     )"""
 
 
@@ -153,9 +156,11 @@ def attempts_sql(sources: Sources) -> str:
     SELECT run.*, last.session_id AS chain, verdict, decided.session_id AS deciding_id
     FROM numbered run JOIN decided USING (cell) JOIN numbered last ON last.place = run.last_place
     UNION ALL BY NAME
-    SELECT {_FACTS}, 1 AS attempt, 0 AS unseen_failures, session_id AS chain, 'passed' AS verdict,
-        (max({_LATEST}) OVER (PARTITION BY {CELL}))[2] AS deciding_id
-    FROM untroubled"""
+    SELECT untroubled.*, 1 AS attempt, 0 AS unseen_failures, session_id AS chain, 'passed' AS verdict,
+        coalesce(latest, session_id) AS deciding_id
+    FROM untroubled LEFT JOIN (
+        SELECT {CELL}, max({_LATEST})[2] AS latest FROM untroubled GROUP BY {CELL} HAVING count(*) > 1
+    ) repeated ON {same_cell("untroubled", "repeated")}"""
 
 
 def verdicts_sql(sources: Sources) -> str:

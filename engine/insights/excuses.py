@@ -92,7 +92,7 @@ class Excuses:
         if tests and builds:
             with side_by_side() as pool:
                 reading = pool.submit((known_outages or Outages(base, builds)).read)
-                seen = [_Seen(*row) for row in base.of_tests(tests).tuples(_BASE)]
+                seen = [_Seen(*row) for row in base.of_tests(tests).remembering().tuples(_BASE)]
                 found = reading.result()
         # A verdict that is an outage's doing says nothing of the test.
         failing = {each.build_key for each in seen if each.groups}
@@ -106,8 +106,8 @@ class Excuses:
 
     def of_attempts(self, failures: Sequence[Mapping[str, Any]]) -> tuple[Mapping[str, Any], Excuse | None]:
         """The attempt that decides, and its excuse. Each needs one, or a flake in a retry would hide a new failure."""
-        deciding = next((failure for failure in failures if self._of(failure) is None), failures[0])
-        return deciding, self._of(deciding)
+        excused = [(failure, self._of(failure)) for failure in failures]
+        return next((each for each in excused if each[1] is None), excused[0])
 
     def _of(self, failure: Mapping[str, Any]) -> Excuse | None:
         history = self._by_test.get((failure["test"], failure["target"]), [])

@@ -36,11 +36,17 @@ def typed_sql(table: Table, rows: str) -> str:
     return f"SELECT {', '.join(columns)} FROM ({rows})"
 
 
-def worked_out_sql(table: Table, contents: Contents) -> str:
-    """`_attempts`, or `failures` without its cause."""
+def worked_out_sql(table: Table, contents: Contents, held: str | None = None) -> str:
+    """`_runs` with all that the model reads, `_attempts`, or `failures` without its cause.
+
+    Args:
+        held: A SELECT that gives the first of these more cheaply.
+    """
+    runs = held or _runs(contents)
     if table is history.ATTEMPTS:
-        return attempts_sql(_sources(contents))
-    return failures_sql(_runs(contents), _records(contents))
+        sources = _sources(contents)
+        return attempts_sql(sources._replace(runs=runs) if sources.wanted is None else sources)
+    return runs if table is history.RUNS else failures_sql(runs, _records(contents))
 
 
 def with_cause_sql(failures: str, read: Collection[str]) -> str:
@@ -53,9 +59,7 @@ def possible_outages_sql(contents: Contents) -> str:
 
 
 def _computed(table: Table, contents: Contents, read: Collection[str]) -> str:
-    if table is history.RUNS:
-        return _runs(contents)
-    if table is history.ATTEMPTS:
+    if table in history.INTERNAL:
         return worked_out_sql(table, contents)
     if table is history.FAILURES:
         return with_cause_sql(worked_out_sql(table, contents), read)

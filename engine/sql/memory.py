@@ -16,7 +16,7 @@ from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.schema import Table
 
 # A row of these depends on no other test or build, so a part of the table is the table of that part.
-REMEMBERED = (history.ATTEMPTS, history.FAILURES)
+REMEMBERED = (history.RUNS, history.ATTEMPTS, history.FAILURES)
 
 
 class Memory:
@@ -35,7 +35,8 @@ class Memory:
         name = f"{self._schema}.{table.name}"
         with self._locks[table.name]:
             if name not in self._made:
-                sql = f"CREATE TABLE {name} AS {worked_out_sql(table, self._contents)}"
+                runs = None if table is history.RUNS else f"FROM {self.name_of(history.RUNS)}"
+                sql = f"CREATE TABLE {name} AS {worked_out_sql(table, self._contents, runs)}"
                 with self._connection.cursor() as connection:
                     interruptibly(connection, lambda: connection.execute(sql))
                 self._made.add(name)

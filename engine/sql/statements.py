@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -70,15 +69,25 @@ class Statement:
         return {word for kind, text in tokens(self.text) if kind in kinds for word in _WORD.findall(text.lower())}
 
     @cached_property
+    def _parsed(self) -> tuple[Node | None, list[Node]]:
+        nodes: list[Node] = []
+
+        def collect(node: Node) -> Node:
+            nodes.append(node)
+            return node
+
+        [(text,)] = self._connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [self.text]).fetchall()
+        document = json.loads(text, object_hook=collect)
+        return (None, []) if document["error"] else (document["statements"][0]["node"], nodes)
+
+    @property
     def tree(self) -> Node | None:
         """DuckDB's parse tree, which only a SELECT has."""
-        [(text,)] = self._connection.execute("SELECT json_serialize_sql(?::VARCHAR)", [self.text]).fetchall()
-        document = json.loads(text)
-        return None if document["error"] else document["statements"][0]["node"]
+        return self._parsed[0]
 
     @cached_property
     def nodes(self) -> list[Node]:
-        nodes = list(_walk(self.tree))
+        nodes = self._parsed[1]
         # ORDER BY ALL parses as a star, but reads nothing beyond the select list.
         sort_keys = {id(order["expression"]) for node in nodes for order in node.get("orders", ())}
         return [node for node in nodes if not (id(node) in sort_keys and node["class"] == "STAR" and not node["expr"])]
@@ -86,7 +95,9 @@ class Statement:
     def heavy_columns_read(self, table: Table) -> frozenset[str]:
         """The table's heavy columns that the statement may read. Too many costs only time."""
         heavy = costly_columns(table)
-        if heavy and (self._reads_unnamed_columns or any(node.get("class") == "STAR" for node in self.nodes)):
+        if not heavy or heavy <= self.names:
+            return heavy
+        if self._reads_unnamed_columns or any(node.get("class") == "STAR" for node in self.nodes):
             return heavy
         return heavy & self.names
 
@@ -115,13 +126,3 @@ def _selects_star(query: Node) -> bool:
     if query["type"] == "SET_OPERATION_NODE":
         return any(map(_selects_star, query["children"]))
     return any(item["class"] == "STAR" for item in query.get("select_list", ()))
-
-
-def _walk(tree: Any) -> Iterator[Node]:
-    pending = [tree]
-    while pending:
-        if isinstance(value := pending.pop(), dict):
-            yield value
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value

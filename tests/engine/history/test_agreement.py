@@ -81,7 +81,7 @@ def test_a_remembered_history_is_the_same_in_every_part_and_leaves_nothing_behin
         remembering, expected = database.remembering(), read(database)
         assert all(expected)
         assert read(remembering) == expected
-        assert len(database.plain_rows(held)) == 2
+        assert len(database.plain_rows(held)) == 3
         del remembering
         gc.collect()
         assert database.plain_rows(held) == []
