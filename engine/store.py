@@ -19,13 +19,17 @@ if TYPE_CHECKING:
     import polars as pl
 
     from trailsift.engine.explain.diagnosis import Diagnosis
+    from trailsift.engine.export.sessions import Export, ExportFormat
     from trailsift.engine.gate.result import GateResult
     from trailsift.engine.insights.diff import Comparison
     from trailsift.engine.insights.failures import FailureGroups
     from trailsift.engine.insights.flaky import Flakiness
     from trailsift.engine.insights.grep import By, SearchResult
+    from trailsift.engine.insights.measures import Metric
     from trailsift.engine.insights.records import Excerpt
     from trailsift.engine.insights.timeline import Timeline
+    from trailsift.engine.insights.trend import By as TrendBy
+    from trailsift.engine.insights.trend import Trend
     from trailsift.engine.insights.why import Explanation
     from trailsift.engine.surveying.report import SurveyReport
 
@@ -155,6 +159,27 @@ class Store:
         from trailsift.engine.insights.grep import search_records
 
         return search_records(self, text, regex=regex, ignore_case=ignore_case, kinds=kinds, by=by, limit=limit)
+
+    def trend(
+        self,
+        metric: "Metric" = "duration",
+        *,
+        by: "TrendBy" = "build",
+        test: str | None = None,
+        step: str | None = None,
+        route: str | None = None,
+    ) -> "Trend":
+        """A metric from build to build, and where its level changed. The options are those of `find_trend`."""
+        from trailsift.engine.insights.trend import find_trend
+
+        filter = None if test is None else SessionFilter(test=test)
+        return find_trend(self, filter, metric=metric, by=by, step=step, route=route)
+
+    def export(self, sessions: str | Iterable[str], out: Input, *, format: "ExportFormat" = "zip") -> "Export":
+        """Writes these sessions, or all if none is named, as a zip or as Trailblaze's snapshots."""
+        from trailsift.engine.export.sessions import export_sessions
+
+        return export_sessions(self, sessions, out, format=format)
 
     def __repr__(self) -> str:
         return f"<Store {self.location}: {plural(self._database.session_count, 'session')}>"

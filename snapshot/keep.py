@@ -44,13 +44,21 @@ def lists_files(kept: Iterable[str]) -> bool:
     return any(part == "screenshots" or part.startswith("files") for part in kept)
 
 
+def is_media(name: str) -> bool:
+    return bool(IMAGE.search(name)) or name.lower().endswith(_VIDEO_ENDINGS)
+
+
+def part_lacking(name: str, kept: Collection[str]) -> str | None:
+    """The part that would have kept a file, if one would."""
+    if not is_media(name):
+        return None if keeps_file(kept, name) else "files"
+    return None if "screenshots" in kept or name.lower().endswith(_VIDEO_ENDINGS) else "screenshots"
+
+
 def file_refusal(name: str, session_id: str, kept: Collection[str], problem: str = "") -> DroppedDataError:
     """The error for a file that a store lacks. It advises `--keep` only if that would help."""
-    if IMAGE.search(name):
-        if "screenshots" not in kept:
-            return dropped_error(name, session_id, "screenshots")
-    elif keeps_file(["files"], name) and not keeps_file(kept, name):
-        return dropped_error(name, session_id, "files")
+    if part := part_lacking(name, kept):
+        return dropped_error(name, session_id, part)
     reason = problem or "a store keeps no videos, and no binary files but images"
     message = f"{name} of session {session_id} is not in the store ({reason}). Use the session directories."
     return DroppedDataError(message, name, session_id)

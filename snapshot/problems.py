@@ -1,6 +1,6 @@
 """What could not be read in a session, and which records that leaves in doubt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -32,6 +32,14 @@ class Problems:
         self._gaps: dict[tuple[Kind, str, str | None], Gap] = {}
         self._counts: dict[str, int] = {}
         self._overflow: dict[str, dict[str, Any]] = {}
+
+    @classmethod
+    def of(cls, rows: Iterable[dict[str, Any]], gaps: Iterable[Gap]) -> "Problems":
+        """Those that an earlier reading found."""
+        problems = cls()
+        problems.rows += rows
+        problems._gaps = {(gap.kind, gap.capture, gap.stream): gap for gap in gaps}
+        return problems
 
     @property
     def gaps(self) -> list[Gap]:

@@ -37,10 +37,12 @@ class SessionRecords:
         tables: Its rows of the other tables, without `session_id`.
         tags: What the session says of itself, such as its `commit`. The user's tags take precedence.
         detail: Of two copies of a run, one with more detail replaces one with less, and never the reverse.
+        is_secondhand: Whether it came out of a store, and so may lack parts that another copy of the same content has.
         unread: The tables that `Source.skim` left for `read_table` or `device_log`, each to be asked for at most once.
     """
 
     detail = 1
+    is_secondhand = False
     tags: Mapping[str, str] = {}
     unread: Collection[str] = ()
 
@@ -68,6 +70,15 @@ class SessionRecords:
     def unread_bytes(self) -> int:
         """About how much memory the `unread` tables would take."""
         return 0
+
+    @property
+    def file_count(self) -> int:
+        """How many files the run left, by which a damaged copy is told from a whole one."""
+        return len(self.files.captured)
+
+    def keepable(self, wanted: Collection[str]) -> Collection[str]:
+        """Of the parts that are to be kept, those that it can give."""
+        return wanted
 
     def read_table(self, table: str) -> Records:
         """The rows of one of the `unread` tables. Reading it may add to `problems`, and call `mark_captured`."""
@@ -103,7 +114,7 @@ class Bundle(msgspec.Struct):
     Attributes:
         tables: `sessions`, `skipped` and any others, by column: a list, or `Same`. In place of `session_id` each has
             MEMBER, in ascending order. A member has one row in either `sessions` or `skipped`.
-        tags: As for `SessionRecords`, as is `detail`.
+        tags: As for `SessionRecords`, as are `detail` and `is_secondhand`.
     """
 
     id: str
@@ -116,6 +127,9 @@ class Bundle(msgspec.Struct):
     detail: int = 1
     # The id that the same file has when packed with no build. This copy takes that one's place.
     untagged_id: str | None = None
+    # Its build if no tag names one, where that is not the day of its first member here.
+    build: str | None = None
+    is_secondhand: bool = False
 
     def ids(self, table: str) -> list[str]:
         """The session id of each of a table's rows."""
@@ -142,7 +156,7 @@ class Bundle(msgspec.Struct):
 
     def tag_columns(self, tags: Mapping[str, str]) -> dict[str, Any]:
         """All its members are of one build, even if they ran across midnight."""
-        return tag_columns(tags, None, None if build_of(tags, None, None) else self.times()[0])
+        return tag_columns(tags, self.build, None if build_of(tags, self.build, None) else self.times()[0])
 
     def passing(self, filter: SessionFilter, tags: Mapping[str, str]) -> "Bundle":
         rows = chain(self._rows("sessions"), map(skip_as_session, self._rows("skipped")))

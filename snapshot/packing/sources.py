@@ -119,6 +119,10 @@ class SourcePacker:
         entry, source, ledger, earlier = packed.entry, item.source, self._ledger, standing.best
         if not ledger.without_pruned(entry, standing) or ledger.passes_over(entry, source.path, earlier):
             return None
+        if earlier and packed.is_secondhand and not self._gains_by(entry, earlier, standing):
+            if ledger.unchanged(earlier.only(entry.mask) if earlier.mask & entry.mask else entry, source.path):
+                ledger.note("The store keeps its own copy of {}, to which the exported one adds nothing.", entry)
+            return None
         if earlier and not item.is_again and not self._inherits_all(entry, source, earlier):
             return earlier
         if earlier and not self._options.repack and _is_same(entry, earlier) and not entry.mask & ~standing.mask:
@@ -127,6 +131,16 @@ class SourcePacker:
         elif ledger.accept(entry, source.path, standing):
             self._count(packed, source)
         return None
+
+    def _gains_by(self, entry: SessionEntry, earlier: SessionEntry, standing: Standing) -> bool:
+        """Whether a copy that came out of a store has all that the store's own has, and more."""
+        if entry.mask & ~standing.mask:
+            return True
+        if not covers(entry.kept, earlier.kept) or (entry.redaction and not earlier.redaction):
+            return False
+        if entry.fingerprint != earlier.fingerprint:
+            return entry.detail > earlier.detail or entry.finished > earlier.finished or entry.records > earlier.records
+        return self._options.repack or not covers(earlier.kept, entry.kept) or entry.tags != earlier.tags
 
     def _count(self, packed: Packed, source: Source) -> None:
         entry, ledger = packed.entry, self._ledger

@@ -80,6 +80,7 @@ class Packed(msgspec.Struct):
     # Screenshots and other files of which the store has not even a list, by part.
     unlisted: dict[str, int] = {}
     untagged_id: str | None = None
+    is_secondhand: bool = False
     secrets: list[str] = []
 
 

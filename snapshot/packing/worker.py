@@ -67,12 +67,15 @@ class _Worker:
             packed.untagged_id = found.untagged_id
         else:
             kept = options.parts(failed=found.summary["failed"]).union(earlier.kept if earlier else ())
+            kept = frozenset(found.keepable(kept))
             entry = self._builder.add(found, tags, kept if source.has_parts else ())
+            entry.files = found.file_count
             packed = Packed(position, entry, sum(found.files.sizes.values()), len(found.problems.rows))
             packed.unlisted = _file_counts(found.files) if source.has_parts and not lists_files(kept) else {}
             if failure := found.files.failure:
                 self.result.said.append(Unreadable(source.path, f"{failure}, so it was not packed. Try again"))
                 return
+        packed.is_secondhand = found.is_secondhand
         self.result.packed.append(packed)
 
 

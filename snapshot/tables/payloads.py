@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from trailsift.snapshot import keep
-from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.errors import DroppedDataError, UnreadableError
 from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.keep import IMAGE
 from trailsift.snapshot.schema import DROPPED, PARTS
@@ -86,6 +86,9 @@ class Payloads:
     def _bytes_of(self, name: str) -> bytes | None:
         try:
             return self._records.files.read(name)
+        except DroppedDataError:
+            # The store that it was exported from did not keep it either, and its problems say why.
+            return None
         except UnreadableError as error:
             self._records.problems.note("unreadable", name, None, f"not kept: {error}")
             return None

@@ -11,6 +11,7 @@ import pyarrow as pa
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.columns import Records, Runs, Same
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
+from trailsift.snapshot.keep import lists_files
 from trailsift.snapshot.limits import REDACTED_LOG_BYTES, SESSION_BYTES, SHARD_BYTES
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.schema import DROPPED, PARTS, SHARD_TABLES, Table
@@ -195,9 +196,10 @@ class MemoryShardBuilder(ShardBuilder):
             self._add_bundle(found, tags)
             return
         self._has_parts, self.shard.paths[found.id] = has_parts, found.files.path
-        if has_parts:
+        kept = found.keepable(PARTS) if has_parts else ()
+        if lists_files(kept):
             self.shard.files[found.id] = found.files
-        self._add(found, tags, PARTS if has_parts else ())
+        self._add(found, tags, kept)
 
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         if not self._has_parts:

@@ -18,6 +18,7 @@ from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.session import TrailblazeRecords
 from trailsift.snapshot.inputs.files import HeldFiles
 from trailsift.snapshot.inputs.folders import File
+from trailsift.snapshot.problems import Gap, Problems
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.text import size
 
@@ -128,6 +129,23 @@ class _Span(_Record):
     args: dict[str, Any] = {}
 
 
+class _Problem(_Part):
+    file: str
+    line: Whole | None
+    kind: str
+    message: str
+    concerns: list[str] | None
+
+
+class _Addendum(_Part):
+    """What `trailsift export` adds, since Trailblaze's own fields have no place for it."""
+
+    tags: dict[str, str]
+    gaps: list[Gap]
+    problems: list[_Problem]
+    captured: list[str]
+
+
 class _Snapshot(_Part):
     summary: _Summary
     logs: list[_Log]
@@ -137,6 +155,7 @@ class _Snapshot(_Part):
     screen_text: list[_ScreenText]
     device_log: list[_DeviceLine]
     trace: list[_Span]
+    trailsift: _Addendum | None = None
 
 
 class SnapshotRecords(SessionRecords):
@@ -180,7 +199,11 @@ class SnapshotRecords(SessionRecords):
             "trace": snapshot.trace,
         }
         captured = {*read.summary["captured"], *ran} - {kind for kind, found in ran.items() if not found}
-        super().__init__(packed, read.summary | _summary_row(snapshot.summary), captured, tables, read.problems)
+        problems = read.problems
+        if added := snapshot.trailsift:
+            self.tags, self.is_secondhand, captured = added.tags, True, {*added.captured}
+            problems = Problems.of(map(msgspec.structs.asdict, added.problems), [*problems.gaps, *added.gaps])
+        super().__init__(packed, read.summary | _summary_row(snapshot.summary), captured, tables, problems)
         self._device_lines = snapshot.device_log
 
     def device_log(self) -> Iterator[tuple[str, Any, Any]]:

@@ -12,6 +12,7 @@ from trailsift.snapshot.problems import Unreadable
 
 _SNAPSHOT = re.compile(r"\d+\.json\.gz", re.IGNORECASE)
 _INDEX = "index.json"
+SNAPSHOT_FOLDER_FILE = re.compile(rf"{_SNAPSHOT.pattern}|{re.escape(_INDEX)}")
 
 
 @dataclass

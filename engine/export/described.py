@@ -1,0 +1,37 @@
+"""What surveys see of a stored session's summary and records, which a snapshot spells out."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, cast
+
+import msgspec
+
+from trailsift.snapshot.formats.stored import Row, StoredSession
+from trailsift.surveys import records
+from trailsift.surveys.record import Record
+from trailsift.surveys.source import RecordSource
+from trailsift.surveys.summary import summary_of
+
+_RECORDS: dict[str, type[Record]] = {
+    "trailblaze_logs": records.LogRecord,
+    "tools": records.ToolCall,
+    "objectives": records.Objective,
+    "network": records.Request,
+    "analytics": records.AnalyticsEvent,
+    "events": records.Event,
+    "screen_text": records.ScreenText,
+    "device_log": records.DeviceLogLine,
+    "trace": records.Span,
+}
+
+
+def summary_document(session: StoredSession) -> dict[str, Any]:
+    return dict(msgspec.to_builtins(summary_of(session.summary, session.id)))
+
+
+def describe(session: StoredSession, collection: str, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    # Describing a record runs no query, so this is all that it asks of its source.
+    source = cast(RecordSource, SimpleNamespace(id=session.id, final=True))
+    columns = {name: [row[name] for row in rows] for name in rows[0]} if rows else {}
+    made = (_RECORDS[collection](source, columns, at) for at in range(len(rows)))
+    return [{"kind": each.kind, "summary": each.summary, "detail": each.detail} for each in made]
