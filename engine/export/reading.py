@@ -30,7 +30,7 @@ def stored_sessions(database: Database) -> Iterator[StoredSession]:
             ran = {*captured_in(summary), *["trace"] * bool(tables["trace"])}
             summary.update(captured=[name for name in CAPTURES if name in ran], detail=entry.detail)
             bundle = (entry.id, entry.size) if entry.size else None
-            yield StoredSession(summary, tables, shard.payload, entry.files, bundle)
+            yield StoredSession(summary, tables, shard.payload, entry.files, entry.opening, bundle)
 
 
 def _slices(shard: StoredShard, table: str, wanted: frozenset[str]) -> dict[str, list[Any]]:

@@ -17,6 +17,8 @@ class StoredSession(NamedTuple):
     payload: Callable[[str, int], Any]
     # How many files it had, or 0 if the store did not count them.
     file_count: int
+    # See `SessionFiles.opening`.
+    opening: str
     # The id and size of the bundle that it is in, if any.
     bundle: tuple[str, int] | None
 

@@ -169,7 +169,8 @@ def test_snapshots_are_those_that_trailblaze_writes(tmp_path):
         yield index["format"], [(each["file"], each["summary"]) for each in index["sessions"]]
         for each in index["sessions"]:
             text = gzip.decompress((folder / each["file"]).read_bytes()).decode()
-            document = json.loads(text.replace("[redacted]", "…"))
+            # Trailblaze leaves a URL's signature in, and a store does not.
+            document = json.loads(text.replace("sig=[redacted]", "sig=1").replace("[redacted]", "…"))
             yield from ((name, value) for name, value in sorted(document.items()) if name != "trailsift")
 
     for mine, theirs in zip(documents(ours), documents(cases / "trailblaze-snapshots"), strict=True):

@@ -40,6 +40,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     Attributes:
         missing: In words, what the session had and the folder does not.
         file_count: How many files the session had, or 0 if the store did not count them.
+        opening: A hash of how they began, by which a copy that was cut short is known.
         files: Those files by name, if the store listed them.
         rebuilt: Files that were made from the tables for people to read. Packing passes over them.
         checksums: The CRC-32 of each table and kept file, by path.
@@ -51,6 +52,7 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     kept: list[str]
     missing: list[str]
     file_count: Count
+    opening: str
     membership: Membership | None
     files: dict[str, Listed]
     rebuilt: list[str]

@@ -44,8 +44,11 @@ class _ExportedFiles(SessionFiles):
             raise keep.file_refusal(name, self.name, self._manifest.kept)
         return _checked(self._folder, self._manifest, path)
 
+    def opening(self) -> str:
+        return self._manifest.opening
+
     @property
-    def derived_streams(self) -> frozenset[str]:  # type: ignore[override]
+    def derived_streams(self) -> frozenset[str]:
         """Their list may not have been kept, and the rows say which are derived."""
         return frozenset()
 

@@ -143,6 +143,7 @@ def session_files(session: StoredSession, missing: list[str]) -> Iterator[tuple[
         kept=summary["kept"],
         missing=missing,
         file_count=session.file_count,
+        opening=session.opening,
         membership=session.bundle and Membership(*session.bundle, int(session.id.rpartition("-")[2])),
         files=files,
         rebuilt=rebuilt,
