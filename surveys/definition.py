@@ -136,6 +136,8 @@ class Survey(Named, Generic[Data]):
         self._legacy_data = {key: options.get(key) for key in ("feature", "kind") if options.get(key) is not None}
         self._handler: Callable[..., Any] | None = None
         self._takes_context = False
+        # Whether it is known to find nothing, and doubt nothing, in a session that has no capture and no gap.
+        self._needs_captures = False
         self._sql: str | None = None
         self._label_phase: Callable[[Batch[Any]], Any] | None = None
 

@@ -64,6 +64,9 @@ class _Worker:
             for name, survey, _ in job.code.surveys
             if may_skip and survey._rule and name not in job.watched
         }
+        self._needing_captures = {
+            name for name, survey, _ in job.code.surveys if may_skip and survey._needs_captures
+        }.difference(job.watched)
         self._stored = LotResults(task, task.job.key, self._out) if task.job.key else None
 
     def run(self) -> LotResult:
@@ -114,7 +117,8 @@ class _Worker:
         result = SessionResult(summary if source.redacted else _redacted(summary), [], [], [], [], "", [], [])
         reusable = self._stored.turn_to(row, shard.fingerprint(row), source.directory) if self._stored else {}
         surveyed, shared = Surveyed(result, detail=1 if row["detail"] is None else row["detail"]), None
-        is_sound = row["gaps"] == "[]" and bool(self._rules) and source.id not in shard.problems
+        is_bare = bool(self._needing_captures) and row["captured"] == []
+        is_sound = row["gaps"] == "[]" and (is_bare or bool(self._rules)) and source.id not in shard.problems
         for selected in job.code.surveys:
             name, survey, _ = selected
             if not applies(survey, summary, job.targets):
@@ -123,6 +127,8 @@ class _Worker:
                     result.inconclusive.append(Inconclusive(name, redact(f"it may apply, but {reason}")))
             elif name in reusable and survey._finds:
                 _reuse(name, reusable[name], source, surveyed)
+            elif is_sound and is_bare and name in self._needing_captures:
+                continue
             elif survey._finds and not (
                 is_sound and name in self._rules and self._is_ruled_out(name, shard, source.id)
             ):

@@ -24,3 +24,7 @@ __all__ = [
     "slow_llm_calls",
     "slow_requests",
 ]
+
+# So a long history of bare results is not shown to them.
+for _name in __all__:
+    globals()[_name]._needs_captures = True

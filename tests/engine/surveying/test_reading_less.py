@@ -6,12 +6,12 @@ import re
 
 import pytest
 
-from support import cli
+from support import cli, junit
 from trailsift.engine import run_surveys
 from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import SessionFilter, pack
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.surveys import Finding, ge, match_finding, rule, survey
+from trailsift.surveys import Finding, builtin, ge, match_finding, rule, survey
 from trailsift.surveys.rules import Rule
 
 COLLECTIONS = ("network", "events", "tools", "screen_text", "device_log", "trace")
@@ -134,3 +134,20 @@ def test_results_come_out_the_same_however_they_were_held(store, monkeypatch):
     monkeypatch.setattr("trailsift.engine.surveying.held._PILE_BYTES", 4000)
     assert told(run_surveys(broke, store, jobs=1)) == expected
     assert [each[0] for each in expected] == [f"run{at:02}" for at in range(24)]
+
+
+def test_built_in_surveys_miss_nothing_by_passing_over_sessions_without_captures(tmp_path):
+    crash = "E AndroidRuntime: FATAL EXCEPTION: main\nE AndroidRuntime: java.lang.IllegalStateException: no cart"
+    failure = '<failure message="no"/>'
+    cases = [
+        junit.case("passes"),
+        junit.case("fails", failure),
+        junit.case("crashes", f"{failure}<system-out>{crash}</system-out>"),
+    ]
+    junit.write_xml(tmp_path / "in" / "cart.xml", junit.suite(*cases))
+    pack(tmp_path / "in", tmp_path / "store", jobs=1)
+    surveys = [getattr(builtin, name) for name in builtin.__all__]
+    report = run_surveys(surveys, tmp_path / "store", jobs=1)
+    assert [each.session.title for each in report.sessions if each.findings] == ["crashes"]
+    # A profile shows every session to every survey.
+    assert told(report) == told(run_surveys(surveys, tmp_path / "store", jobs=1, profile=True))
