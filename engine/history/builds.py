@@ -1,7 +1,7 @@
 """The order of builds, which of them are recent, and the build that a skipped test belongs to."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import msgspec
@@ -15,6 +15,7 @@ BuildKey = tuple[str | None, str | None]
 RECENT_DAYS = 30
 LEAST_RECENT_BUILDS = 50
 MOST_RECENT_SESSIONS = 1_000_000
+_BATCH_SESSIONS = 150_000
 _DAY_MS = 24 * HOUR_MS
 _SKIP_REACH_MS = 6 * HOUR_MS
 # Not even a job that is run again after a weekend makes one build last this long.
@@ -48,6 +49,16 @@ def latest(builds: Sequence[BuildSpan], sessions: int) -> list[BuildSpan]:
     """Of builds in order, the last ones that have no more than so many sessions in all, and at least one."""
     totals = accumulate(build.sessions for build in reversed(builds))
     return list(builds[-max(1, sum(total <= sessions for total in totals)) :])
+
+
+def in_batches(builds: Sequence[BuildSpan]) -> Iterator[Sequence[BuildSpan]]:
+    """Verdicts cost memory by the session, so a long history is read some builds at a time."""
+    start = sessions = 0
+    for end, build in enumerate(builds, 1):
+        sessions += build.sessions
+        if sessions >= _BATCH_SESSIONS or end == len(builds):
+            yield builds[start:end]
+            start, sessions = end, 0
 
 
 def main_branch(builds: Iterable[BuildSpan]) -> str | None:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from operator import add
+from typing import Any, NamedTuple
 
-from trailsift.engine.history.builds import is_reused, key_of, main_branch, recent
+from trailsift.engine.history.builds import in_batches, is_reused, key_of, main_branch, recent
 from trailsift.engine.history.tables import Verdict
 from trailsift.engine.insights.histories import UNKNOWN, Outage, Pair, of_builds, read_outages, set_aside, without
 from trailsift.engine.sql import Database
@@ -22,18 +23,18 @@ _FORMS = "Give a build, an app version, a tag (NAME=VALUE) or a period (FROM..TO
 # More outages than this in a row are how things are, and the latest of them is the base.
 _OUTAGES_PASSED_OVER = 3
 _TALLIES = """
-SELECT test, target, device, count(*) AS builds, count_if(is_failing) AS failing_builds, sum(runs) AS runs,
-    sum(failed_runs) AS failed_runs, sum(undecided) AS undecided, arg_max(verdict, latest) AS verdict,
-    coalesce(arg_max(failed_id, latest) FILTER (is_failing), arg_max(failed_id, latest)) AS failure,
-    arg_max(session_id, latest) AS session_id
+SELECT test, target, device, verdict IN ('cancelled', 'skipped') AS is_idle,
+    max((began, length(name), name, verdict, session_id)) AS last,
+    max((is_failing, began, length(name), name, failed_id)) FILTER (failed_id IS NOT NULL) AS failure,
+    count(*), count_if(is_failing), sum(runs), sum(failed_runs), sum(undecided)
 FROM (
     SELECT test, target, device, verdict, verdict IN ('failed', 'unfinished') AS is_failing, deciding_id AS session_id,
-        (coalesce(min(started_at_ms), 0), length(build), build) AS latest,
+        coalesce(min(started_at_ms), 0) AS began, coalesce(build, '') AS name,
         count_if(result IN ('passed', 'failed', 'unfinished')) AS runs, count(*) - runs AS undecided,
         count_if(result IN ('failed', 'unfinished')) AS failed_runs,
         CASE WHEN is_failing THEN deciding_id ELSE max(_attempts.session_id) FILTER (result = 'failed') END AS failed_id
     FROM _attempts GROUP BY test, target, device, build, branch, verdict, deciding_id
-) GROUP BY test, target, device, verdict IN ('cancelled', 'skipped')
+) GROUP BY test, target, device, is_idle
 """
 
 
@@ -56,6 +57,21 @@ class Tally(NamedTuple):
         return self.verdict in ("failed", "unfinished")
 
 
+def _read_tallies(database: Database) -> list[tuple[Pair, Tally]]:
+    batches = list(in_batches(database.ordered_builds))
+    totals: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+    for part in (of_builds(database, batch) for batch in batches) if len(batches) > 1 else [database]:
+        for row in part.tuples(_TALLIES):
+            key, last, failure, counts = row[:4], row[4], row[5] or (), row[6:]
+            if old := totals.get(key):
+                last, failure, counts = max(last, old[0]), max(failure, old[1]), tuple(map(add, counts, old[2]))
+            totals[key] = last, failure, counts
+    return [
+        (Pair(*key[:3]), Tally._make((*counts, last[-2], failure[-1] if failure else None, last[-1])))
+        for key, (last, failure, counts) in totals.items()
+    ]
+
+
 @dataclass
 class Selection:
     name: str
@@ -73,7 +89,7 @@ class Selection:
     def read(self) -> list[tuple[Pair, Tally]]:
         # Before Python 3.12, a cached property would make one side wait for the other.
         if self._read is None:
-            self._read = [(Pair(*row[:3]), Tally(*row[3:])) for row in self.database.tuples(_TALLIES)]
+            self._read = _read_tallies(self.database)
         return self._read
 
     @cached_property
@@ -92,8 +108,8 @@ class Selection:
     @cached_property
     def outages(self) -> list[Outage]:
         # One build in which most pairs had no failure is no outage, which spares asking.
-        rows = self.read()
-        is_calm = len(self.builds) == 1 and sum(bool(each.failed_runs) for _, each in rows) * 2 <= len(rows)
+        rows = self.read() if len(self.builds) == 1 else None
+        is_calm = rows is not None and sum(bool(each.failed_runs) for _, each in rows) * 2 <= len(rows)
         return [] if is_calm else read_outages(self.database)
 
     def only(self, builds: Sequence[BuildSpan]) -> "Selection":

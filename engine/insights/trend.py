@@ -9,7 +9,7 @@ import duckdb
 from msgspec import field
 
 from trailsift.engine.duck import ArrowStream, connect
-from trailsift.engine.history.builds import main_branch
+from trailsift.engine.history.builds import in_batches, main_branch
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
 from trailsift.engine.insights.histories import (
     UNKNOWN,
@@ -34,7 +34,6 @@ By = Literal["build", "day"]
 LEAST_CHANGE = 0.05
 # Rates and costs are made of rare events, which trimming would take for outliers.
 _DURATION_TRIM = 0.1
-_BATCH_SESSIONS = 150_000
 _COMMITS = (
     'SELECT build, mode("commit" ORDER BY "commit") AS "commit" FROM _runs WHERE "commit" IS NOT NULL GROUP BY build'
 )
@@ -140,7 +139,7 @@ def find_trend(
         if others := len(every) - len(builds):
             notes.append(f"Left out {plural(others, 'build')} of other branches. Choose one with --tag branch=NAME.")
         measure = measure_of(of_builds(database, builds), metric, step, route)
-        outages = [each for batch in _batches(builds) for each in read_outages(of_builds(database, batch))]
+        outages = [each for batch in in_batches(builds) for each in read_outages(of_builds(database, batch))]
         notes += set_aside(outages)
         builds = without(builds, outages)
         if metric == "llm-cost" and not database.rows("SELECT 1 FROM llm_calls LIMIT 1"):
@@ -172,16 +171,6 @@ def find_trend(
     )
 
 
-def _batches(builds: Sequence[BuildSpan]) -> Iterator[Sequence[BuildSpan]]:
-    """Verdicts cost memory by the session, so a long history is read some builds at a time."""
-    start = sessions = 0
-    for end, build in enumerate(builds, 1):
-        sessions += build.sessions
-        if sessions >= _BATCH_SESSIONS or end == len(builds):
-            yield builds[start:end]
-            start, sessions = end, 0
-
-
 def _read_figures(
     database: Database, builds: Sequence[BuildSpan], sql: str, into: duckdb.DuckDBPyConnection, notes: list[str]
 ) -> dict[str | None, str]:
@@ -192,7 +181,7 @@ def _read_figures(
         [[each.build for each in builds]],
     )
     commits, unknown = {}, 0
-    for batch in _batches(builds):
+    for batch in in_batches(builds):
         chosen = of_builds(database, batch)
         commits.update({row["build"]: row["commit"] for row in chosen.rows(_COMMITS)})
         into.register("batch", ArrowStream(chosen.read(sql, _as_arrow)))

@@ -149,3 +149,12 @@ def test_diff(history, base):
         assert {(each.trail, each.target, each.device) for each in getattr(answer, name)} == {
             pair for pair in before | after if (before.get(pair), after.get(pair)) in changes
         }, name
+
+
+def test_a_long_side_read_in_batches_gives_the_same_comparison(history, monkeypatch):
+    middle = history.runs[len(history.runs) // 2].start_ms
+    sides = f"period:..{middle}", f"period:{middle}.."
+    at_once = compare_runs(history.store, *sides)
+    assert at_once.newly_failing or at_once.fixed
+    monkeypatch.setattr("trailsift.engine.history.builds._BATCH_SESSIONS", len(history.runs) // 6)
+    assert compare_runs(history.store, *sides) == at_once
