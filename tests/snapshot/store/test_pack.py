@@ -128,11 +128,10 @@ def test_a_test_report_supplies_commit_branch_and_build(tmp_path, store):
     assert summary(store, "b")["tags"] == '{"team":"pay"}'
 
 
-def test_sessions_below_the_depth_limit_do_not_vanish_unsaid(tmp_path, store):
+def test_sessions_deep_in_an_input_are_packed(tmp_path, store):
     write_session(tmp_path / "in/1/2/3", "found")
-    write_session(tmp_path / "in/1/2/3/4", "deep")
-    result = pack(tmp_path / "in", store)
-    assert result.packed == 1 and str(tmp_path / "in/1/2/3/4") in result.notes[0]
+    write_session(tmp_path / "in/1/2/3/4/5/6/7/8", "deep")
+    assert pack(tmp_path / "in", store).packed == 2
 
 
 def test_tables_are_the_same_for_any_number_of_jobs(tmp_path):
