@@ -37,7 +37,7 @@ _HEADS = (
     rf"{_STAMP} +{_PID}-\d+ +(?P<tag>[^ ]+) +[^ ]+ +{_LETTER}(?:  |$)",
     rf"(?:{_STAMP} +)?{_LETTER}/(?P<tag>[^ :]+) *:(?: |$)",
     # Apple: the compact, default and syslog styles of `log`; a device's syslog; NSLog. The tag is the process.
-    rf"{_STAMP} (?P<level>Df|Db|Sd|[IEFA]) +(?P<tag>[^ \[][^\[]*)\[{_PID}:[0-9a-f]+\](?: |$)",
+    rf"{_STAMP} (?P<level>Df|Db|Sd|[VDIWEFA]) +(?P<tag>[^ \[][^\[]*)\[{_PID}:[0-9a-f]+\](?: |$)",
     rf"{_STAMP} 0x[0-9a-f]+ +(?P<level>[A-Za-z]+) +0x[0-9a-f]+ +{_PID} +\d+ +(?P<tag>[^ :][^:]*):(?: |$)",
     rf"{_STAMP} +[^ ]+ (?P<tag>[^\[(]+)(?:\([^)]*\))?\[{_PID}\](?: <(?P<level>[A-Za-z]+)>)?:(?: |$)",
     rf"{_STAMP} (?P<tag>[^\[]+)\[{_PID}:[0-9a-f]+\](?: |$)",

@@ -36,7 +36,9 @@ def test_a_line_comes_with_its_neighbours(demo, failed):
     lines = (demo.sessions / failed.session / "device.log").read_text().splitlines()
     excerpt = show_record(demo.store, failed.session, "device.log:20", context=2)
     assert [entry.text for entry in excerpt.neighbours] == lines[17:22]
-    assert excerpt.records[0].fields == {"text": lines[19]}
+    fields = excerpt.records[0].fields
+    assert (fields["text"], fields["level"], fields["tag"]) == (lines[19], "warning", "Crema")
+    assert lines[19].endswith(f"] {fields['message']}")
     page = cli("show", demo.store, failed.session, "device.log:20").stdout
     assert lines[19] in next(line for line in page.splitlines() if line.startswith(">"))
 
