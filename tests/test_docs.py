@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,11 +14,15 @@ from trailsift.engine import open_store
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SAVED_AS = re.compile(r"# ([\w./-]+\.\w+)\n")
+HEREDOC = re.compile(r"^cat > (\S+) <<'(\w+)'\n(.*?)^\2$", re.MULTILINE | re.DOTALL)
 # Its examples need a workspace of trails, and have a test of their own.
 TESTED_ELSEWHERE = {"usages.md"}
 
 
 def run_commands(text):
+    for name, _, content in HEREDOC.findall(text):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(content, encoding="utf-8")
     for line in text.replace("\\\n", " ").splitlines():
         if line.startswith("trailsift "):
             expected = re.search(r"# exits (\d)", line)
