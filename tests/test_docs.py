@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def run_commands(text):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.name not in TESTED_ELSEWHERE], ids=lambda p: p.stem)
-def test_examples_run(page, demo, tmp_path, monkeypatch, pytester):
+def test_examples_run(page, demo, tmp_path, monkeypatch):
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     folder = tmp_path / "trailsift-demo"
     for name in ("store", "surveys"):
@@ -49,7 +50,7 @@ def test_examples_run(page, demo, tmp_path, monkeypatch, pytester):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
             if path.name.startswith("test_"):
-                assert pytester.runpytest_subprocess(path).ret == 0
+                subprocess.run([sys.executable, "-m", "pytest", "-q", path], check=True)
         elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
         elif language == "sql":
