@@ -1,5 +1,9 @@
 """What each runner's JUnit XML means."""
 
+import subprocess
+import sys
+from textwrap import dedent
+
 import pytest
 
 from support import REFERENCE_DATA, needs_reference_data
@@ -71,9 +75,10 @@ def test_the_reason_is_the_class_and_message_without_the_stack(read, failure, re
     assert read(suite(case("pays", failure))) == [("pays", "FAILED", reason)]
 
 
-def test_what_pytest_really_writes(pytester, read):
-    pytester.makepyfile(
-        test_cart="""
+def test_what_pytest_really_writes(tmp_path, read):
+    (project := tmp_path / "project").mkdir()
+    (project / "test_gone.py").write_text("import no_such_module")
+    cart = """
         import pytest
 
         @pytest.mark.parametrize("land", ["de", "fr"])
@@ -84,12 +89,11 @@ def test_what_pytest_really_writes(pytester, read):
 
         @pytest.mark.xfail(reason="later")
         def test_refund(): 1 / 0
-        """,
-        test_gone="import no_such_module",
-    )
+        """
+    (project / "test_cart.py").write_text(dedent(cart))
     options = ("--continue-on-collection-errors", "-o", "junit_logging=system-out", "-p", "no:cacheprovider")
-    pytester.runpytest("--junitxml=out.xml", *options)
-    xml = (pytester.path / "out.xml").read_bytes()
+    subprocess.run([sys.executable, "-m", "pytest", "--junitxml=out.xml", *options], cwd=project, capture_output=True)
+    xml = (project / "out.xml").read_bytes()
     assert read(xml, "test_key, failed, split_part(failure_reason, chr(10), 1), metadata ->> 'owner'") == [
         ("test_gone", True, "ModuleNotFoundError: No module named 'no_such_module'", None),
         ("test_cart.test_pay[de]", False, None, "cart"),
