@@ -1,4 +1,4 @@
-"""What the page is handed about a whole batch. Runs are named by their position in `Batch.runs`."""
+"""What the page is handed about a whole batch. Runs are named by their position in `BatchListing.runs`."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ class Failure(_Shape):
     masked_cause: str | None = None
 
 
-class Run(_Shape):
+class RunRow(_Shape):
     """A session, or a test that was skipped."""
 
     id: str
@@ -127,7 +127,7 @@ class Verdict(_Shape, array_like=True):
     """A row of the view `verdicts`. Each chain is a run and its retries, and the first has the `run` that decides."""
 
     verdict: str
-    # Its position in `Batch.builds`.
+    # Its position in `BatchListing.builds`.
     build: int
     run: int
     chains: list[list[int]]
@@ -172,11 +172,11 @@ class LabelRow(_Shape):
     data: Any = None
 
 
-class Batch(_Shape):
+class BatchListing(_Shape):
     kind: str
     title: str
     generated_at_ms: int
-    runs: list[Run] = []
+    runs: list[RunRow] = []
     builds: list[Build] = []
     verdicts: list[Verdict] = []
     problems: list[Problem] = []

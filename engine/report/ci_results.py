@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from trailsift.engine.report.batch import Ci, Problem, Run
+from trailsift.engine.report.batch import Ci, Problem, RunRow
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.jsonio import items, members, text, whole
@@ -26,9 +26,9 @@ def _started_at_ms(row: dict[str, Any]) -> int | None:
     return epoch_ms(row.get("started_at")) if stated is None else stated
 
 
-def _run(row: dict[str, Any], ci: Ci) -> Run:
+def _run(row: dict[str, Any], ci: Ci) -> RunRow:
     cost, platform = row.get("llm_cost_usd"), (text(row.get("platform")) or "").lower() or None
-    return Run(
+    return RunRow(
         id=row["session_id"],
         title=row["title"],
         outcome=normalised_outcome(row["outcome"]),
@@ -57,7 +57,7 @@ def _run(row: dict[str, Any], ci: Ci) -> Run:
 
 class Results(NamedTuple):
     # Each has the address of its zip as its `link`.
-    runs: list[Run]
+    runs: list[RunRow]
     ci: Ci
     # For the rows that are not runs.
     problems: list[Problem]

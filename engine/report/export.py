@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trailsift.engine.loading import Surveys
-from trailsift.engine.report.batch import Batch
+from trailsift.engine.report.batch import BatchListing
 from trailsift.engine.report.detail import Detail, Options, Wanted
 from trailsift.engine.report.files import Written, make_folder, write_file
 from trailsift.engine.report.media.export import MediaRequest
@@ -100,7 +100,7 @@ def write_report(
     )
 
 
-def _fill(batch: Batch, surveyed: Surveyed, homes: dict[str, Home], options: Options) -> Detail:
+def _fill(batch: BatchListing, surveyed: Surveyed, homes: dict[str, Home], options: Options) -> Detail:
     """The detail that fits beside the batch, which is told what did not."""
     batch.max_size, batch.findings_chunk = options.size, _RUNS_PER_FINDINGS_BLOCK
     with_detail = (
@@ -126,7 +126,7 @@ def _fill(batch: Batch, surveyed: Surveyed, homes: dict[str, Home], options: Opt
     return detail
 
 
-def _size_notes(batch: Batch, written_bytes: int) -> Iterator[str]:
+def _size_notes(batch: BatchListing, written_bytes: int) -> Iterator[str]:
     limit = batch.max_size or DEFAULT_MAX_SIZE
     if not batch.runs:
         yield "No session passes the filters, so the report is empty."

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from trailsift.engine.report.batch import Batch, Ci, Failure, Problem, Run
+from trailsift.engine.report.batch import BatchListing, Ci, Failure, Problem, RunRow
 from trailsift.engine.report.ci_results import Results, read_results
 from trailsift.engine.report.files import Written, write_file
 from trailsift.engine.report.overview import older_note
@@ -67,7 +67,7 @@ def write_index(
             builds.append(read_ci(sessions.database))
             older = sessions.recent.older_builds, sessions.recent.older_runs
             problems += [Problem(each.path, each.message) for each in sessions.unreadable]
-    batch = Batch("index", "Run index", time.time_ns() // 1_000_000, problems=problems, ci=_shared(builds))
+    batch = BatchListing("index", "Run index", time.time_ns() // 1_000_000, problems=problems, ci=_shared(builds))
     batch.older_builds, batch.older_runs = older
     fill_batch(batch, _with_results(judged, results, filter))
     for run in batch.runs:
@@ -82,10 +82,10 @@ def write_index(
 def _with_results(judged: list[Judged], results: list[Results], filter: SessionFilter | None) -> list[Judged]:
     """Adds the rows that are no session already. A verdict that gains one is given again, from all its runs."""
 
-    def cell(run: Run) -> tuple[str | None, ...]:
+    def cell(run: RunRow) -> tuple[str | None, ...]:
         return run.test or run.id, run.target, run.device, run.build, run.branch
 
-    def identity(run: Run) -> tuple[str, str | None]:
+    def identity(run: RunRow) -> tuple[str, str | None]:
         # A skip has the same id in every build.
         return run.id, run.build if run.skipped else None
 
@@ -113,7 +113,7 @@ def _is_web_address(address: str) -> bool:
     return False
 
 
-def _matches(filter: SessionFilter, run: Run, ci: Ci) -> bool:
+def _matches(filter: SessionFilter, run: RunRow, ci: Ci) -> bool:
     tags = {"commit": ci.commit, "branch": ci.branch, "ci_build_number": ci.build_number}
     session = {
         **msgspec.structs.asdict(run),
@@ -132,7 +132,7 @@ def _shared(builds: list[Ci]) -> Ci:
     return Ci(*(values.pop() if len(values) == 1 else None for values in stated))
 
 
-def _for_index(run: Run, viewer: str | None) -> None:
+def _for_index(run: RunRow, viewer: str | None) -> None:
     run.redact(STANDARD)
     link = None
     if viewer and run.link:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from trailsift.engine.insights import find_flaky
-from trailsift.engine.report.batch import Batch, FailureGroup, History, Problem, Run
+from trailsift.engine.report.batch import BatchListing, FailureGroup, History, Problem, RunRow
 from trailsift.engine.report.page import Kind
 from trailsift.engine.report.runs import read_ci, read_judged
 from trailsift.engine.report.sessions import Sessions
@@ -17,7 +17,7 @@ from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.text import plural
 
 
-def positions_of(runs: Sequence[Run]) -> dict[str, int]:
+def positions_of(runs: Sequence[RunRow]) -> dict[str, int]:
     return {run.id: position for position, run in enumerate(runs) if not (run.skipped or run.unselected)}
 
 
@@ -27,9 +27,9 @@ def _title(inputs: Sequence[str]) -> str:
 
 
 @rare_collections()
-def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction: Redaction | None) -> Batch:
+def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction: Redaction | None) -> BatchListing:
     database = sessions.database
-    batch = Batch(kind, _title(inputs), time.time_ns() // 1_000_000, ci=read_ci(database))
+    batch = BatchListing(kind, _title(inputs), time.time_ns() // 1_000_000, ci=read_ci(database))
     batch.problems = [Problem(each.path, each.message) for each in sessions.unreadable]
     batch.older_builds, batch.older_runs = sessions.recent.older_builds, sessions.recent.older_runs
     fill_batch(batch, read_judged(database))
@@ -59,7 +59,7 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
     return batch
 
 
-def _assign(batch: Batch, sessions: Sessions) -> None:
+def _assign(batch: BatchListing, sessions: Sessions) -> None:
     """Gives each failure group the owners of its tests, and its known issues."""
     tests = {run.test for run in batch.runs if run.failure and run.test}
     team, database = sessions.team, sessions.database
@@ -69,7 +69,7 @@ def _assign(batch: Batch, sessions: Sessions) -> None:
         group.known_issues = links(known, failure_group=group.id)
 
 
-def older_note(batch: Batch) -> list[str]:
+def older_note(batch: BatchListing) -> list[str]:
     if not batch.older_runs:
         return []
     return [
@@ -78,7 +78,7 @@ def older_note(batch: Batch) -> list[str]:
     ]
 
 
-def in_order_of_interest(batch: Batch) -> list[int]:
+def in_order_of_interest(batch: BatchListing) -> list[int]:
     """The positions of the sessions, those that a reader is likeliest to open first."""
     runs = batch.runs
     newest_first = list(reversed(positions_of(runs).values()))

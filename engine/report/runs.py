@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trailsift.engine.report.batch import Ci, Failure, Run
+from trailsift.engine.report.batch import Ci, Failure, RunRow
 from trailsift.engine.report.ci_results import label
 from trailsift.engine.report.verdicts import ATTEMPT_COLUMNS, Judged, gathered
 from trailsift.engine.sql import Database
@@ -16,7 +16,7 @@ from trailsift.snapshot.schema import SESSIONS
 from trailsift.snapshot.text import cut
 
 _LONGEST_STACK_TRACE = 20_000
-# Each is a field of `Run`, in its order.
+# Each is a field of `RunRow`, in its order.
 _PLAIN = """session_id, coalesce(nullif(title, ''), test, session_id), outcome, test, test_file, target, platform,
     device, build, branch, self_healed, failure_reason, started_at_ms, duration_ms, app_id, app_version, stack_trace,
     result_file, result_line"""
@@ -40,7 +40,7 @@ def _object(document: str | None) -> dict[str, Any]:
     return members(document and jsonio.loads(document))
 
 
-def _add_ci_fields(run: Run, result: dict[str, Any], context: dict[str, Any]) -> None:
+def _add_ci_fields(run: RunRow, result: dict[str, Any], context: dict[str, Any]) -> None:
     run.failure_code = label(result.get("failure_code"))
     run.app_build = label(result.get("app_build_number"), result.get("app_version_code"))
     run.link = text(context.get("logs_zip_url"), result.get("logs_zip_url"))
@@ -48,7 +48,7 @@ def _add_ci_fields(run: Run, result: dict[str, Any], context: dict[str, Any]) ->
     run.execution_mode, run.trail_source = text(result.get("execution_mode")), text(result.get("trail_source"))
 
 
-def _add_captures(database: Database, runs: dict[str, Run]) -> None:
+def _add_captures(database: Database, runs: dict[str, RunRow]) -> None:
     columns = ", ".join(["captured", "captured_streams", "capture_advice", *FLAGS.values()])
     sessions = stored_rows(SESSIONS, database.contents)
     for row in database.plain_rows(f"SELECT {columns}, list(session_id) AS ids FROM ({sessions}) GROUP BY ALL"):
@@ -59,12 +59,12 @@ def _add_captures(database: Database, runs: dict[str, Run]) -> None:
                 run.llm_calls, run.llm_cost = 0, 0
 
 
-def _sessions(database: Database) -> dict[str, Run]:
+def _sessions(database: Database) -> dict[str, RunRow]:
     runs = {}
     for *plain, metadata, result, context in _tuples(
         database, f"SELECT {_PLAIN}, nullif(metadata::VARCHAR, '{{}}'), ci_result, ci_context FROM sessions"
     ):
-        run = runs[plain[0]] = Run(*plain)
+        run = runs[plain[0]] = RunRow(*plain)
         if run.stack_trace:
             run.stack_trace = cut(run.stack_trace, _LONGEST_STACK_TRACE)
         if metadata:
@@ -88,7 +88,7 @@ def _skips(database: Database) -> Iterator[Judged]:
         return
     for row in database.rows(_SKIPS):
         facts = {name: row[name] for name in ("test", "target", "platform", "device", "build", "branch", "reason")}
-        run = Run(row["session_id"], row["title"], "SKIPPED", **facts, result="skipped")
+        run = RunRow(row["session_id"], row["title"], "SKIPPED", **facts, result="skipped")
         run.started_at_ms, run.metadata = row["recorded_at_ms"], _object(row["metadata"])
         yield Judged("skipped", run, [[run]])
 

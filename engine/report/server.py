@@ -16,7 +16,7 @@ from fastapi import Body, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
 from trailsift.engine.loading import Surveys
-from trailsift.engine.report.batch import Batch
+from trailsift.engine.report.batch import BatchListing
 from trailsift.engine.report.overview import older_note, positions_of, read_batch
 from trailsift.engine.report.page import page
 from trailsift.engine.report.run_parts import PARTS, RunParts
@@ -42,7 +42,9 @@ _HEADERS = {
 class _Runs:
     """Opens runs one at a time, since a shard's readers are not for several threads."""
 
-    def __init__(self, batch: Batch, sessions: Sessions, surveyed: Surveyed, redaction: Redaction | None) -> None:
+    def __init__(
+        self, batch: BatchListing, sessions: Sessions, surveyed: Surveyed, redaction: Redaction | None
+    ) -> None:
         self._positions = positions_of(batch.runs)
         self._homes = sessions.homes
         self._surveyed = surveyed
@@ -105,7 +107,7 @@ def _is_own(request: Request, port: int) -> bool:
     )
 
 
-def _app(batch: Batch, runs: _Runs, sandbox: Sandbox, port: int) -> FastAPI:
+def _app(batch: BatchListing, runs: _Runs, sandbox: Sandbox, port: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
     frame, batch_json = b"".join(page("server")), msgspec.json.encode(batch)
 

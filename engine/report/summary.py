@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from trailsift.engine.report.batch import Batch, Ci, Run
+from trailsift.engine.report.batch import BatchListing, Ci, RunRow
 from trailsift.engine.report.ci_results import METADATA_KEYS
 
 
-def _row(chain: Sequence[Run], run: Run, verdict: str, in_full: bool) -> dict[str, Any]:
+def _row(chain: Sequence[RunRow], run: RunRow, verdict: str, in_full: bool) -> dict[str, Any]:
     earlier = [each for each in chain if each.attempt < run.attempt]
     row = {
         "session_id": run.id,
@@ -57,7 +57,7 @@ def _list(key: str, rows: Iterable[dict[str, Any]]) -> Iterator[bytes]:
     yield b"\n  ]"
 
 
-def summary_json(batch: Batch) -> Iterator[bytes]:
+def summary_json(batch: BatchListing) -> Iterator[bytes]:
     """The file in pieces, a row to a line."""
     runs = batch.runs
     # Plain results come by the ten thousand, and would mostly be keys with nothing in them.

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from trailsift.engine.loading import Surveys, SurveySet, as_survey_set, load_surveys
-from trailsift.engine.report.batch import Batch, LabelRow, Problem, RunWarning, SurveyRow
+from trailsift.engine.report.batch import BatchListing, LabelRow, Problem, RunWarning, SurveyRow
 from trailsift.engine.report.overview import positions_of
 from trailsift.engine.report.sessions import Sessions
 from trailsift.engine.surveying.finding import STREAM_PREFIX
@@ -73,7 +73,7 @@ def _with_builtin(loaded: SurveySet, *, only_warnings: bool) -> SurveySet:
 
 
 def survey_batch(
-    batch: Batch,
+    batch: BatchListing,
     sessions: Sessions,
     asked: Surveys | None,
     *,
@@ -104,7 +104,7 @@ def survey_batch(
     return surveyed
 
 
-def _run_warnings(batch: Batch, sessions: Sessions, jobs: int | None, surveyed: Surveyed) -> SurveyReport | None:
+def _run_warnings(batch: BatchListing, sessions: Sessions, jobs: int | None, surveyed: Surveyed) -> SurveyReport | None:
     deadline = time.monotonic() + WARNING_SECONDS
 
     def check_time(done: int, total: int) -> None:
@@ -152,7 +152,7 @@ def _for_page(finding: ReportedFinding[Any]) -> dict[str, Any]:
     return {"survey": finding.survey, "summary": finding.summary, "evidence": evidence, "data": finding.data or None}
 
 
-def _add_to_batch(batch: Batch, report: SurveyReport, surveyed: Surveyed) -> None:
+def _add_to_batch(batch: BatchListing, report: SurveyReport, surveyed: Surveyed) -> None:
     positions = positions_of(batch.runs)
 
     def among(session_ids: Iterable[str]) -> list[int]:
@@ -200,7 +200,7 @@ def _add_to_batch(batch: Batch, report: SurveyReport, surveyed: Surveyed) -> Non
     ]
 
 
-def _tell_failures(batch: Batch, report: SurveyReport, surveyed: Surveyed) -> None:
+def _tell_failures(batch: BatchListing, report: SurveyReport, surveyed: Surveyed) -> None:
     excused = {row.id for row in report.surveys if row.warning}
 
     def tell(survey: str, message: str) -> None:

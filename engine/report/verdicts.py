@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from trailsift.engine.history.builds import in_order, key_of
 from trailsift.engine.history.verdicts import Sources, attempts_sql
-from trailsift.engine.report.batch import Batch, Build, Run, Verdict
+from trailsift.engine.report.batch import BatchListing, Build, RunRow, Verdict
 from trailsift.engine.sql.opening import database_of
 from trailsift.engine.sql.views import rows_sql
 from trailsift.snapshot.schema import Column
@@ -23,17 +23,17 @@ class Judged(NamedTuple):
     """One test on one device in one build. Each chain is a run and its retries, and the first has `deciding`."""
 
     verdict: str
-    deciding: Run
-    chains: list[list[Run]]
+    deciding: RunRow
+    chains: list[list[RunRow]]
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[RunRow]:
         return [run for chain in self.chains for run in chain]
 
 
-def gathered(attempts: Iterable[Sequence[Any]], runs: Mapping[str, Run]) -> list[Judged]:
+def gathered(attempts: Iterable[Sequence[Any]], runs: Mapping[str, RunRow]) -> list[Judged]:
     """`attempts` are rows of the model's attempts, with `ATTEMPT_COLUMNS`."""
-    cells: dict[str, tuple[str, dict[str, list[Run]]]] = {}
+    cells: dict[str, tuple[str, dict[str, list[RunRow]]]] = {}
     for session_id, attempt, chain, result, verdict, deciding_id in attempts:
         run = runs[session_id]
         run.attempt, run.result = attempt, result
@@ -48,7 +48,7 @@ def gathered(attempts: Iterable[Sequence[Any]], runs: Mapping[str, Run]) -> list
     return judged
 
 
-def judge(runs: Sequence[Run], replaced: Mapping[str, Sequence[str]]) -> list[Judged]:
+def judge(runs: Sequence[RunRow], replaced: Mapping[str, Sequence[str]]) -> list[Judged]:
     """The verdicts of runs that are no sessions. `replaced` has the ids of the attempts that each says it followed."""
     if not runs:
         return []
@@ -65,7 +65,7 @@ def judge(runs: Sequence[Run], replaced: Mapping[str, Sequence[str]]) -> list[Ju
         return gathered((tuple(row.values()) for row in database.plain_rows(sql)), keys)
 
 
-def fill_batch(batch: Batch, judged: Sequence[Judged]) -> None:
+def fill_batch(batch: BatchListing, judged: Sequence[Judged]) -> None:
     """Gives the batch its runs, builds and verdicts, each oldest first."""
     batch.runs = sorted((run for each in judged for run in each.runs), key=lambda run: run.order)
     positions = {id(run): position for position, run in enumerate(batch.runs)}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-from trailsift.engine.report.batch import Run
+from trailsift.engine.report.batch import RunRow
 from trailsift.engine.report.images import has_pillow
 from trailsift.engine.report.run_parts import RunParts
 from trailsift.snapshot.errors import TrailsiftError, UsageError, dropped_error, unknown_name
@@ -40,7 +40,7 @@ class MediaRequest:
         if self.kinds and count != 1:
             raise UsageError(f"--{self.kinds[0]} draws one run, and there are {count:,}. Choose one with --id.")
 
-    def draw(self, run: Run, parts: RunParts, problems: list[str], notes: list[str]) -> Iterator[tuple[str, bytes]]:
+    def draw(self, run: RunRow, parts: RunParts, problems: list[str], notes: list[str]) -> Iterator[tuple[str, bytes]]:
         """Each file's name and content. One that cannot be made is added to `problems`, and the others still are."""
         from trailsift.engine.report.media.animation import animation
         from trailsift.engine.report.media.frames import frames_of
