@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from trailsift.snapshot.lazy import exports
 
 if TYPE_CHECKING:
+    from trailsift.engine.api.store import Store, open_store
     from trailsift.engine.explain.explaining import explain_session
     from trailsift.engine.gate.judging import gate_build
     from trailsift.engine.insights import (
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
     )
     from trailsift.engine.live import CheckResult, FinishedSessionRequiredError, LiveSession
     from trailsift.engine.loading import SurveySet, load_surveys
-    from trailsift.engine.store import Store, open_store
-    from trailsift.engine.surveying.report import SurveyReport
+    from trailsift.engine.results.report import SurveyReport
     from trailsift.engine.surveying.runner import run_surveys
     from trailsift.engine.waypoints.survey import waypoint_survey
 else:
@@ -37,8 +37,8 @@ else:
             ],
             ".live": ["CheckResult", "FinishedSessionRequiredError", "LiveSession"],
             ".loading": ["SurveySet", "load_surveys"],
-            ".store": ["Store", "open_store"],
-            ".surveying.report": ["SurveyReport"],
+            ".api.store": ["Store", "open_store"],
+            ".results.report": ["SurveyReport"],
             ".surveying.runner": ["run_surveys"],
             ".waypoints.survey": ["waypoint_survey"],
         },

@@ -6,14 +6,15 @@ from trailsift.snapshot.errors import DroppedDataError
 from trailsift.snapshot.lazy import exports
 
 if TYPE_CHECKING:
-    from trailsift.surveys.batch import Batch
-    from trailsift.surveys.definition import Context, Survey, label_survey, rule, sql_survey, survey
-    from trailsift.surveys.evidence import Evidence, redact
-    from trailsift.surveys.findings import Finding, Label, ReportedFinding
-    from trailsift.surveys.matching import ge, gt, le, lt, one_of
-    from trailsift.surveys.query_types import Conditions
-    from trailsift.surveys.record import Record
-    from trailsift.surveys.records import (
+    from trailsift.surveys.define.batch import Batch
+    from trailsift.surveys.define.definition import Context, Survey, label_survey, rule, sql_survey, survey
+    from trailsift.surveys.define.findings import Finding, Label, ReportedFinding
+    from trailsift.surveys.define.rules import explain_finding, match_finding
+    from trailsift.surveys.define.streams import EventStream, StreamRow, event_stream
+    from trailsift.surveys.query.matching import ge, gt, le, lt, one_of
+    from trailsift.surveys.query.types import Conditions
+    from trailsift.surveys.records.evidence import Evidence, redact
+    from trailsift.surveys.records.kinds import (
         AnalyticsEvent,
         DeviceLogLine,
         Event,
@@ -24,23 +25,22 @@ if TYPE_CHECKING:
         Span,
         ToolCall,
     )
-    from trailsift.surveys.rules import explain_finding, match_finding
-    from trailsift.surveys.session import Session
-    from trailsift.surveys.streams import EventStream, StreamRow, event_stream
-    from trailsift.surveys.summary import Summary
+    from trailsift.surveys.records.record import Record
+    from trailsift.surveys.records.summary import Summary
+    from trailsift.surveys.session.session import Session
     from trailsift.surveys.waypoints import load_waypoints, waypoint_findings
 else:
     __getattr__ = exports(
         __name__,
         {
-            ".batch": ["Batch"],
-            ".definition": ["Context", "Survey", "label_survey", "rule", "sql_survey", "survey"],
-            ".evidence": ["Evidence", "redact"],
-            ".findings": ["Finding", "Label", "ReportedFinding"],
-            ".matching": ["ge", "gt", "le", "lt", "one_of"],
-            ".query_types": ["Conditions"],
-            ".record": ["Record"],
-            ".records": [
+            ".define.batch": ["Batch"],
+            ".define.definition": ["Context", "Survey", "label_survey", "rule", "sql_survey", "survey"],
+            ".records.evidence": ["Evidence", "redact"],
+            ".define.findings": ["Finding", "Label", "ReportedFinding"],
+            ".query.matching": ["ge", "gt", "le", "lt", "one_of"],
+            ".query.types": ["Conditions"],
+            ".records.record": ["Record"],
+            ".records.kinds": [
                 "AnalyticsEvent",
                 "DeviceLogLine",
                 "Event",
@@ -51,10 +51,10 @@ else:
                 "Span",
                 "ToolCall",
             ],
-            ".rules": ["explain_finding", "match_finding"],
-            ".session": ["Session"],
-            ".streams": ["EventStream", "StreamRow", "event_stream"],
-            ".summary": ["Summary"],
+            ".define.rules": ["explain_finding", "match_finding"],
+            ".session.session": ["Session"],
+            ".define.streams": ["EventStream", "StreamRow", "event_stream"],
+            ".records.summary": ["Summary"],
             ".waypoints": ["load_waypoints", "waypoint_findings"],
         },
     )

@@ -20,8 +20,8 @@ from trailsift.cli.main import build_app
 from trailsift.engine.report import write_report
 from trailsift.engine.sql.description import schema
 from trailsift.engine.testing import SessionBuilder
-from trailsift.surveys.collection import Logs
-from trailsift.surveys.queries import COLLECTIONS
+from trailsift.surveys.query.queries import COLLECTIONS
+from trailsift.surveys.session.collection import Logs
 
 PINNED = Path(__file__).with_name("surface.txt")
 PACKAGES = ["snapshot", "surveys", "surveys.builtin", "engine", "engine.report", "engine.testing", "engine.usages"]

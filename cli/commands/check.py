@@ -12,8 +12,8 @@ def run(surveys: SurveyPaths = None, trailmaps: TrailmapPaths = None) -> int:
 
     For example: `trailsift check --surveys surveys`
     """
-    from trailsift.engine.loading.checking import check_surveys
-    from trailsift.engine.surveying.containment import contained
+    from trailsift.engine.handlers.containment import contained
+    from trailsift.engine.surveying.checking import check_surveys
 
     with contained():
         loaded, mistakes = check_surveys(surveys or (), trailmaps or ())

@@ -21,6 +21,6 @@ def run(
     """
     if not find_spec("mcp"):
         raise UsageError("mcp needs the MCP SDK. Install it with: pip install 'trailsift[mcp]'")
-    from trailsift.engine.mcp_server import build_server
+    from trailsift.engine.api.mcp_server import build_server
 
     build_server(store, max_bytes).run("stdio")

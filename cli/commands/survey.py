@@ -91,8 +91,8 @@ def run(
 
     For example: `trailsift survey store --surveys surveys --format summary`
     """
+    from trailsift.engine.handlers.containment import contained
     from trailsift.engine.surveying.arguments import Choice, check_out_file, resolve_inputs
-    from trailsift.engine.surveying.containment import contained
     from trailsift.engine.surveying.runner import finish_run
 
     if require_captures and not fail_on:

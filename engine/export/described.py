@@ -7,21 +7,21 @@ from typing import Any, cast
 import msgspec
 
 from trailsift.snapshot.formats.stored import Row, StoredSession
-from trailsift.surveys import records
-from trailsift.surveys.record import Record
-from trailsift.surveys.source import RecordSource
-from trailsift.surveys.summary import summary_of
+from trailsift.surveys.records import kinds
+from trailsift.surveys.records.record import Record
+from trailsift.surveys.records.source import RecordSource
+from trailsift.surveys.records.summary import summary_of
 
 _RECORDS: dict[str, type[Record]] = {
-    "trailblaze_logs": records.LogRecord,
-    "tools": records.ToolCall,
-    "objectives": records.Objective,
-    "network": records.Request,
-    "analytics": records.AnalyticsEvent,
-    "events": records.Event,
-    "screen_text": records.ScreenText,
-    "device_log": records.DeviceLogLine,
-    "trace": records.Span,
+    "trailblaze_logs": kinds.LogRecord,
+    "tools": kinds.ToolCall,
+    "objectives": kinds.Objective,
+    "network": kinds.Request,
+    "analytics": kinds.AnalyticsEvent,
+    "events": kinds.Event,
+    "screen_text": kinds.ScreenText,
+    "device_log": kinds.DeviceLogLine,
+    "trace": kinds.Span,
 }
 
 

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from trailsift.engine.api.store import Store
 from trailsift.engine.export.destinations import Files, write_folder, write_zip
 from trailsift.engine.export.reading import stored_sessions
 from trailsift.engine.insights.answer import Answer, Part, opened
 from trailsift.engine.insights.timeline import one_session
 from trailsift.engine.sql import Database
-from trailsift.engine.store import Store
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.exports import writer

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import msgspec
 
+from trailsift.engine.api.store import Store
 from trailsift.engine.insights.bounded import bounded_json
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
-from trailsift.engine.store import Store
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.problems import Unreadable

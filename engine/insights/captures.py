@@ -10,8 +10,8 @@ from trailsift.engine.sql import Database
 from trailsift.snapshot.captures import FLAGS, captured_in, is_analytics, is_in_app_network, lacking
 from trailsift.snapshot.problems import Gap
 from trailsift.snapshot.text import plural
-from trailsift.surveys.doubts import touches
-from trailsift.surveys.queries import COLLECTIONS, Query, query_for
+from trailsift.surveys.query.queries import COLLECTIONS, Query, query_for
+from trailsift.surveys.session.blind_spots import touches
 
 _CAPTURES = """
 SELECT session_id, has_network_capture, has_device_log, has_screen_text, captured, captured_streams, gaps,

@@ -6,7 +6,7 @@ from trailsift.engine.insights.steps import STEPS
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys.routes import route_of
+from trailsift.surveys.records.routes import route_of
 
 Metric = Literal["duration", "pass-rate", "flake-rate", "llm-cost"]
 

@@ -16,8 +16,8 @@ from trailsift.snapshot.captures import CAPTURES, FLAGS, captured_in
 from trailsift.snapshot.problems import Gap
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.sqltext import identifier, literal
-from trailsift.surveys.doubts import touches
-from trailsift.surveys.queries import COLLECTIONS, query_for
+from trailsift.surveys.query.queries import COLLECTIONS, query_for
+from trailsift.surveys.session.blind_spots import touches
 
 FAILURES, FILES = "failures", "files"
 # One place can be a row of several tables, and counts as the first of them here. These hold the others' raw form.

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from trailsift.engine.history.tables import Verdict
+from trailsift.engine.inputs.session_ids import find_session
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
 from trailsift.engine.insights.steps import read_failures
-from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import CAPTURES, FLAGS, captured_in, lacking

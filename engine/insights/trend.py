@@ -8,7 +8,6 @@ from typing import Any, Literal
 import duckdb
 from msgspec import field
 
-from trailsift.engine.duck import ArrowStream, connect
 from trailsift.engine.history.builds import in_batches, main_branch
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
 from trailsift.engine.insights.histories import (
@@ -24,6 +23,7 @@ from trailsift.engine.insights.level_changes import LEAST_VALUES, level_changes
 from trailsift.engine.insights.measures import Metric, measure_of
 from trailsift.engine.insights.runs import grouped
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.duck import ArrowStream, connect
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.store.commits import BuildSpan

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 from msgspec import field
 
 from trailsift.engine.history.flakiness import repeats_a_failure
+from trailsift.engine.inputs.session_ids import find_session
 from trailsift.engine.insights import statistics
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, Share, opened
 from trailsift.engine.insights.candidates import (
@@ -26,7 +27,6 @@ from trailsift.engine.insights.runs import Run, grouped, left_out, read_runs
 from trailsift.engine.insights.steps import Failure, Step, Steps, read_failures, read_steps
 from trailsift.engine.insights.timeline import sessions_named
 from trailsift.engine.insights.traits import Kind, Trait, Window, patterns_of, read_traits
-from trailsift.engine.session_ids import find_session
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from trailsift.engine.handlers.finding import describe, run_handler
+from trailsift.engine.handlers.selection import own_streams
 from trailsift.engine.live.capture import Capture
 from trailsift.engine.live.expected import Expected
 from trailsift.engine.live.files import GrowingFiles
@@ -16,16 +18,14 @@ from trailsift.engine.live.phases import phases_so_far, window_start
 from trailsift.engine.live.result import Attempt, CheckResult, failed, failure_message, listed, passed
 from trailsift.engine.live.source import LiveSource
 from trailsift.engine.live.view import Evaluation, LiveView
-from trailsift.engine.surveying.finding import describe, run_handler
-from trailsift.engine.surveying.selection import own_streams
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.formats.trailblaze import loss
 from trailsift.snapshot.problems import Gap, Problems
-from trailsift.surveys import doubts
-from trailsift.surveys.definition import Survey
-from trailsift.surveys.queries import query_for
-from trailsift.surveys.rules import Explanation
+from trailsift.surveys.define.definition import Survey
+from trailsift.surveys.define.rules import Explanation
+from trailsift.surveys.query.queries import query_for
+from trailsift.surveys.session import blind_spots
 
 # Looking at the files costs a few system calls, and works on any file system, which notifications do not.
 POLL_SECONDS = 0.01
@@ -151,8 +151,11 @@ class Check:
 
     def _judge_completeness(self, attempt: Attempt, view: LiveView) -> None:
         source = self._source
-        asked = {*view._doubts, *(reason for query in self._queries for reason in doubts.gaps_under(source, query))}
-        assumed = {reason for query in self._assumed for reason in doubts.gaps_under(source, query)}
+        asked = {
+            *view._doubts,
+            *(reason for query in self._queries for reason in blind_spots.gaps_under(source, query)),
+        }
+        assumed = {reason for query in self._assumed for reason in blind_spots.gaps_under(source, query)}
         gaps = [gap for gap in source.gaps if gap.reason in asked]
         # An unreadable line matters only to the queries that could have matched it.
         gaps += [gap for gap in source.gaps if gap.reason in assumed and gap.kind != "unreadable"]
@@ -173,7 +176,7 @@ class Check:
         return any(name.lower() in stream.lower() for stream in self._source.captured_streams)
 
     def _never_captured(self, collection: str) -> list[str]:
-        if not any(doubts.never_captured(self._source, query_for(collection, {}))):
+        if not any(blind_spots.never_captured(self._source, query_for(collection, {}))):
             return []
         return [f"{collection} was never captured, and a handler or derived stream needs both network and analytics"]
 
@@ -192,7 +195,9 @@ class Check:
             captured = [
                 query for query in self._queries if not any(("stream", name) in query.fields for name in derived)
             ]
-            attempt.doubts += [reason for query in captured for reason in doubts.never_captured(self._source, query)]
+            attempt.doubts += [
+                reason for query in captured for reason in blind_spots.never_captured(self._source, query)
+            ]
         return failure_message(
             attempt, found=found, waited_ms=waited_ms, queries=queries, details=self._details(attempt)
         )

@@ -6,9 +6,9 @@ from typing import Any
 
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.jsonio import dumps
-from trailsift.surveys.findings import ReportedFinding
-from trailsift.surveys.matching import value_test
-from trailsift.surveys.plain_data import plain
+from trailsift.surveys.define.findings import ReportedFinding
+from trailsift.surveys.query.matching import value_test
+from trailsift.surveys.records.plain_data import plain
 
 # Anything else, such as evidence, changes as responses arrive.
 _SETTLED_KEYS = {"survey", "summary", "data"}

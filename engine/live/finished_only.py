@@ -9,13 +9,13 @@ from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from trailsift.engine.handlers.selection import own_streams
 from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS, needs_finished_session
 from trailsift.engine.live.needs import rule_queries
-from trailsift.engine.surveying.selection import own_streams
-from trailsift.surveys.definition import Survey
-from trailsift.surveys.queries import COLLECTIONS
-from trailsift.surveys.rules import explain_finding, match_finding
-from trailsift.surveys.streams import EventStream
+from trailsift.surveys.define.definition import Survey
+from trailsift.surveys.define.rules import explain_finding, match_finding
+from trailsift.surveys.define.streams import EventStream
+from trailsift.surveys.query.queries import COLLECTIONS
 
 _COLLECTIONS = COLLECTIONS.keys() - LIVE_COLLECTIONS
 _FINISHED = {

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from trailsift.engine.live.errors import FinishedSessionRequiredError
 from trailsift.engine.live.needs import has_function
 from trailsift.engine.live.tables import Table
-from trailsift.surveys.matching import text_test
-from trailsift.surveys.queries import COLLECTIONS, Query, frozen, query_for
-from trailsift.surveys.source import RecordSource, Rows
+from trailsift.surveys.query.matching import text_test
+from trailsift.surveys.query.queries import COLLECTIONS, Query, frozen, query_for
+from trailsift.surveys.records.source import RecordSource, Rows
 
 _STEPS_HELD = 4096
 

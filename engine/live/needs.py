@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from trailsift.engine.surveying.selection import own_streams
+from trailsift.engine.handlers.selection import own_streams
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
-from trailsift.surveys.definition import Survey
-from trailsift.surveys.doubts import reads_stream
-from trailsift.surveys.matching import OneOf, Test, text_test
-from trailsift.surveys.queries import Query
+from trailsift.surveys.define.definition import Survey
+from trailsift.surveys.query.matching import OneOf, Test, text_test
+from trailsift.surveys.query.queries import Query
+from trailsift.surveys.session.blind_spots import reads_stream
 
 
 def has_function(expected: Any) -> bool:

@@ -7,10 +7,10 @@ from trailsift.engine.live.capture import Capture
 from trailsift.engine.live.logs import RunLogs
 from trailsift.engine.live.tables import ByColumn
 from trailsift.snapshot import jsonio
-from trailsift.surveys.phases import Phases, began
-from trailsift.surveys.queries import Query, query_for
-from trailsift.surveys.source import RecordSource, Rows
-from trailsift.surveys.summary import Summary
+from trailsift.surveys.query.queries import Query, query_for
+from trailsift.surveys.records.source import RecordSource, Rows
+from trailsift.surveys.records.summary import Summary
+from trailsift.surveys.session.phases import Phases, began
 
 
 class _StoppedNow:

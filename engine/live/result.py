@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot.text import cut, one_line
-from trailsift.surveys.findings import ReportedFinding
-from trailsift.surveys.rules import Explanation
+from trailsift.surveys.define.findings import ReportedFinding
+from trailsift.surveys.define.rules import Explanation
 
 _LISTED = 10
 _ITEM_LENGTH = 500

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from trailsift.engine.handlers.finding import Targets, applies
 from trailsift.engine.live.capture import Capture, OverLimit
 from trailsift.engine.live.check import TIME_WINDOWS, Check, SurveyRaised, milliseconds_since
 from trailsift.engine.live.errors import unfinished_error
@@ -20,13 +21,12 @@ from trailsift.engine.live.result import CheckResult, failed
 from trailsift.engine.live.source import summary_so_far
 from trailsift.engine.loading import SurveySet, load_surveys
 from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
-from trailsift.engine.surveying.finding import Targets, applies
-from trailsift.engine.workspace import find_config_dir
+from trailsift.engine.settings.workspace import find_config_dir
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.inputs.storage import is_store
 from trailsift.surveys import Summary, Survey
-from trailsift.surveys.matching import is_number
+from trailsift.surveys.query.matching import is_number
 
 _OVER_LIMIT_ADVICE = (
     "Check since a recent mark, use a rule that names its analytics events in place of a handler, "

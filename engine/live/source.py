@@ -18,9 +18,9 @@ from trailsift.engine.live.verdicts import Verdicts
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import FROM_RUNNER_LOGS, is_in_app_network, kinds_in_streams
 from trailsift.snapshot.problems import Gap
-from trailsift.surveys.queries import Query
-from trailsift.surveys.source import SQL_VERDICT, Rows
-from trailsift.surveys.summary import Summary
+from trailsift.surveys.query.queries import Query
+from trailsift.surveys.records.source import SQL_VERDICT, Rows
+from trailsift.surveys.records.summary import Summary
 
 _FROM_LOGS = ("title", "trail_id", "test_key", "target", "platform", "app_id", "app_version", "driver")
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from trailsift.engine.handlers.finding import describe
 from trailsift.engine.live.source import LiveSource
-from trailsift.engine.surveying.finding import describe
-from trailsift.surveys.doubts import reads_stream
-from trailsift.surveys.phases import Phases, Scope, parse_scope
-from trailsift.surveys.queries import Query
-from trailsift.surveys.record import once
-from trailsift.surveys.session import Session, Shared
-from trailsift.surveys.streams import EventStream
+from trailsift.surveys.define.streams import EventStream
+from trailsift.surveys.query.queries import Query
+from trailsift.surveys.records.record import once
+from trailsift.surveys.session.blind_spots import reads_stream
+from trailsift.surveys.session.phases import Phases, Scope, parse_scope
+from trailsift.surveys.session.session import Session, Shared
 
 _QUERIES_NOTED = 100
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from trailsift.engine.handlers.finding import AUTHOR_ERRORS, describe
 from trailsift.engine.loading.modules import Modules
 from trailsift.engine.loading.sources import Sources
-from trailsift.engine.surveying.finding import AUTHOR_ERRORS, describe
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS
 from trailsift.surveys import EventStream, Survey

@@ -112,7 +112,7 @@ class Sources:
 
 def _project_files(modules: list[str]) -> Iterator[str]:
     """The author's own modules that came through `sys.path`. Installed packages are not a survey's code."""
-    from trailsift.engine.surveying.finding import LIBRARIES
+    from trailsift.engine.handlers.finding import LIBRARIES
 
     for module in modules:
         file = getattr(sys.modules.get(module), "__file__", None) or ""

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from trailsift.engine.handlers.selection import dependencies_first, order_streams
 from trailsift.engine.loading.files import SURVEY_ENDING, Defined, load_files
 from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
-from trailsift.engine.surveying.selection import dependencies_first, order_streams
-from trailsift.engine.workspace import find_config_dir
+from trailsift.engine.settings.workspace import find_config_dir
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.surveys import EventStream, Survey

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trailsift.engine.loading.files import walk
 from trailsift.snapshot.errors import UsageError
-from trailsift.surveys.trailmaps import TRAILMAP_FILE, read_trailmap
+from trailsift.surveys.define.trailmaps import TRAILMAP_FILE, read_trailmap
 
 _TRAILMAP_DEPTH = 5
 

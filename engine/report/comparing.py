@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from trailsift.snapshot.graphql import operation_of
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys.routes import route_of
+from trailsift.surveys.records.routes import route_of
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -18,7 +18,7 @@ def request_key(method: str | None, path: str | None, query: str | None, body: s
 
 @cache
 def _connection() -> "DuckDBPyConnection":
-    from trailsift.engine import duck
+    from trailsift.engine.sql import duck
     from trailsift.engine.sql.masking import mask_sql
 
     connection = duck.connect(threads=1)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import msgspec
 
 from trailsift.engine.history.builds import needs_placing
+from trailsift.engine.inputs.session_ids import find_session
 from trailsift.engine.report.recent import Recent, most_recent
 from trailsift.engine.report.session_rows import Home
-from trailsift.engine.session_ids import find_session
 from trailsift.engine.settings.team import Team
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered

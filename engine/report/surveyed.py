@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from trailsift.engine.handlers.finding import STREAM_PREFIX
 from trailsift.engine.loading import Surveys, SurveySet, as_survey_set, load_surveys
 from trailsift.engine.report.batch import BatchListing, LabelRow, Problem, RunWarning, SurveyRow
 from trailsift.engine.report.overview import positions_of
 from trailsift.engine.report.sessions import Sessions
-from trailsift.engine.surveying.finding import STREAM_PREFIX
-from trailsift.engine.surveying.report import SurveyReport
+from trailsift.engine.results.report import SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import TrailsiftError

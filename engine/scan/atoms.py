@@ -14,8 +14,8 @@ from trailsift.snapshot.log_lines import SPELLINGS
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys.matching import Comparison, OneOf, is_number
-from trailsift.surveys.queries import COLLECTIONS, Query
+from trailsift.surveys.query.matching import Comparison, OneOf, is_number
+from trailsift.surveys.query.queries import COLLECTIONS, Query
 
 _ASCII_RUNS = re.compile("[\x01-\x7f]+")
 _NOT_BRACES = re.compile("[^{}]+")

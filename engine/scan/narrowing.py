@@ -12,7 +12,7 @@ from trailsift.engine.scan.pieces import FOLDED, Piece
 from trailsift.engine.scan.selectors import Selecting
 from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.sqltext import words_in
-from trailsift.surveys.queries import Query
+from trailsift.surveys.query.queries import Query
 
 # A test is steady once this share of sessions has asked for it. One that differs in every session never gets there.
 _STEADY_SHARE = 1 / 8
@@ -122,7 +122,7 @@ class Narrower(threading.local):
 
     def relation(self, rows: Any) -> Any:
         """An Arrow table as a DuckDB relation."""
-        from trailsift.engine.duck import ArrowStream, connect
+        from trailsift.engine.sql.duck import ArrowStream, connect
 
         self._connection = self._connection or connect(threads=1)
         return self._connection.from_arrow(ArrowStream(rows))

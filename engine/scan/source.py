@@ -18,9 +18,9 @@ from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap
 from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.tables.shard import Shard
-from trailsift.surveys.queries import Query
-from trailsift.surveys.source import SQL_VERDICT, Rows
-from trailsift.surveys.summary import Summary
+from trailsift.surveys.query.queries import Query
+from trailsift.surveys.records.source import SQL_VERDICT, Rows
+from trailsift.surveys.records.summary import Summary
 
 _ARROW_BYTES = 160 << 20
 _PYTHON_VALUES = 600_000

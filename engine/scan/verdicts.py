@@ -10,8 +10,8 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES, TABLES, Column
 from trailsift.snapshot.sqltext import identifier, words_in
 from trailsift.snapshot.tables import parquet
-from trailsift.surveys.device_lines import zone_shift
-from trailsift.surveys.source import RecordSource
+from trailsift.surveys.records.device_lines import zone_shift
+from trailsift.surveys.records.source import RecordSource
 
 # A row's verdict: whether the condition holds, or `<column>:<part>` if it would have to read a dropped cell.
 Verdict = bool | str

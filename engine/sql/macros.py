@@ -5,7 +5,7 @@ from typing import NamedTuple
 from trailsift.engine.sql.causes import cause_sql
 from trailsift.engine.sql.masking import mask_sql
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys import routes
+from trailsift.surveys.records import routes
 
 
 class Macro(NamedTuple):

@@ -6,7 +6,7 @@ must stay is put between underscores. That hides it from the later rules, which 
 
 from trailsift.engine.sql.rewriting import Rule, rewritten
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys.random_ids import UNLIKELY_PAIR, UUID, camel_case
+from trailsift.surveys.records.random_ids import UNLIKELY_PAIR, UUID, camel_case
 
 MASKED_CHARACTERS = 10_000
 # Stand-ins for the text's underscores, and for the space before a request's route.

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import msgspec
 
-from trailsift.engine import duck
 from trailsift.engine.history.builds import needs_placing, placed
 from trailsift.engine.history.tables import ATTEMPT
+from trailsift.engine.sql import duck
 from trailsift.engine.sql.contents import Contents, merge_stores
 from trailsift.engine.sql.database import Database
 from trailsift.engine.sql.failures import our_errors

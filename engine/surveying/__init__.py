@@ -1,1 +1,1 @@
-"""Runs surveys over a batch, and reports and stores what they find."""
+"""Runs surveys over a batch: shares it out, gathers what is found, and applies label phases and gates."""

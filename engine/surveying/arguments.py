@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from trailsift.engine.inputs.session_ids import find_session, sessions_fitting
 from trailsift.engine.loading import SurveySet, load_surveys
-from trailsift.engine.session_ids import find_session, sessions_fitting
-from trailsift.engine.surveying.shelves import RESULTS_FILE
+from trailsift.engine.results.storage import RESULTS_FILE
+from trailsift.engine.settings.workspace import trailblaze_home
 from trailsift.engine.waypoints.survey import waypoint_survey
-from trailsift.engine.workspace import trailblaze_home
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE

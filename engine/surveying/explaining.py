@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from trailsift.engine.inputs import Lot, open_lot
+from trailsift.engine.handlers.finding import AUTHOR_ERRORS, applies, derive_streams, describe, run_handler
+from trailsift.engine.handlers.selection import select, streams_for
+from trailsift.engine.inputs.chunks import Lot, open_lot
+from trailsift.engine.inputs.session_ids import find_session
 from trailsift.engine.loading import SurveySet
 from trailsift.engine.scan.source import Scan, ShardSource
-from trailsift.engine.session_ids import find_session
-from trailsift.engine.surveying.finding import AUTHOR_ERRORS, applies, derive_streams, describe, run_handler
-from trailsift.engine.surveying.selection import select, streams_for
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.discovery import discover
 from trailsift.snapshot.formats.format import Batch, Note, Reading, read_source
@@ -17,9 +17,9 @@ from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.text import one_line, plural
 from trailsift.surveys import Session, Survey
-from trailsift.surveys.queries import Query
-from trailsift.surveys.session import Shared
-from trailsift.surveys.summary import summary_of
+from trailsift.surveys.query.queries import Query
+from trailsift.surveys.records.summary import summary_of
+from trailsift.surveys.session.session import Shared
 
 _QUERIES_SHOWN = 50
 

@@ -6,12 +6,12 @@ from itertools import groupby, islice
 
 import msgspec
 
-from trailsift.engine.junit_output import Case, as_junit
-from trailsift.engine.surveying import rendering
-from trailsift.engine.surveying.finding import STREAM_PREFIX
+from trailsift.engine.handlers.finding import STREAM_PREFIX
+from trailsift.engine.output.junit import Case, as_junit
+from trailsift.engine.results import rendering
+from trailsift.engine.results.report import Excluded, SessionResult, SurveyReport
+from trailsift.engine.results.tally import Tally
 from trailsift.engine.surveying.gates import Gates, Verdict
-from trailsift.engine.surveying.report import Excluded, SessionResult, SurveyReport
-from trailsift.engine.surveying.tally import Tally
 from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.text import one_line, place_of, plural
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from trailsift.engine.surveying.finding import Targets, applies
+from trailsift.engine.handlers.finding import Targets, applies
+from trailsift.engine.handlers.selection import Selected, dependencies_first
+from trailsift.engine.results.report import SurveyRow
+from trailsift.engine.results.tally import Recurring
 from trailsift.engine.surveying.job import Surveyed
-from trailsift.engine.surveying.report import SurveyRow
-from trailsift.engine.surveying.selection import Selected, dependencies_first
-from trailsift.engine.surveying.tally import Recurring
 from trailsift.snapshot.text import plural
 from trailsift.surveys import Survey
 

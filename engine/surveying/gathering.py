@@ -8,25 +8,25 @@ from itertools import groupby
 
 import msgspec
 
-from trailsift.engine.inputs import Lot, StoredSessions, divide, fingerprint_in
+from trailsift.engine.inputs.chunks import Lot, StoredSessions, divide, fingerprint_in
+from trailsift.engine.results.coverage import WaypointCoverage
+from trailsift.engine.results.report import Excluded, SessionResult, SurveyReport, SurveyRow
+from trailsift.engine.results.tally import Tally
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates
 from trailsift.engine.surveying.held import in_id_order, session_id_of
 from trailsift.engine.surveying.job import Answers, Job, LotResult, Pile, Surveyed, Task
 from trailsift.engine.surveying.labels import Labeller
 from trailsift.engine.surveying.profile import SurveyProfile, profile_lines
-from trailsift.engine.surveying.report import Excluded, SessionResult, SurveyReport, SurveyRow
 from trailsift.engine.surveying.storing import RunResults
-from trailsift.engine.surveying.tally import Tally
 from trailsift.engine.surveying.worker import survey_lot
-from trailsift.engine.waypoints.coverage import WaypointCoverage
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.formats.format import Batch, counted
 from trailsift.snapshot.parallel.workers import Progress, job_count, map_in_order
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
-from trailsift.surveys.phases import scope_name
+from trailsift.surveys.session.phases import scope_name
 
 _decode = msgspec.msgpack.Decoder(LotResult).decode
 

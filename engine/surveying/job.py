@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trailsift.engine.inputs import Lot
-from trailsift.engine.surveying.finding import Targets
+from trailsift.engine.handlers.finding import Targets
+from trailsift.engine.handlers.selection import Selected
+from trailsift.engine.inputs.chunks import Lot
+from trailsift.engine.results.report import SessionResult, StoreFailure
+from trailsift.engine.results.storage import ResultsGroup
 from trailsift.engine.surveying.profile import SurveyProfile
-from trailsift.engine.surveying.report import SessionResult, StoreFailure
-from trailsift.engine.surveying.selection import Selected
-from trailsift.engine.surveying.shelves import ResultsGroup
 from trailsift.engine.surveying.sql_surveys import Answer
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
@@ -18,7 +18,7 @@ from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.surveys import EventStream
-from trailsift.surveys.doubts import Unseen
+from trailsift.surveys.session.blind_spots import Unseen
 
 # By session, then by SQL survey.
 Answers = Mapping[str, Mapping[str, Answer]]

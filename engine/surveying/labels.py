@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from trailsift.engine.surveying.finding import (
+from trailsift.engine.handlers.finding import (
     AUTHOR_ERRORS,
     Targets,
     applies,
@@ -14,14 +14,14 @@ from trailsift.engine.surveying.finding import (
     data_type_of,
     describe,
 )
+from trailsift.engine.handlers.selection import Selected, dependencies_first
+from trailsift.engine.results.report import Citation, LabelName, ReportedLabel, SessionResult, SurveyError
 from trailsift.engine.surveying.job import Surveyed
-from trailsift.engine.surveying.report import Citation, LabelName, ReportedLabel, SessionResult, SurveyError
-from trailsift.engine.surveying.selection import Selected, dependencies_first
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import Batch, Label, ReportedFinding, Summary, Survey
-from trailsift.surveys.batch import Outcome
-from trailsift.surveys.findings import ReachedLabel
-from trailsift.surveys.plain_data import plain, plain_text, typed
+from trailsift.surveys.define.batch import Outcome
+from trailsift.surveys.define.findings import ReachedLabel
+from trailsift.surveys.records.plain_data import plain, plain_text, typed
 
 Findings = list[ReportedFinding[Any]]
 

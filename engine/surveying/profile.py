@@ -6,7 +6,7 @@ import msgspec
 
 from trailsift.engine.scan.narrowing import NARROWER, Plan
 from trailsift.snapshot.text import one_line, plural
-from trailsift.surveys.queries import Query
+from trailsift.surveys.query.queries import Query
 
 # No query is known to be the same in every session until a few have asked it.
 _SESSIONS_TO_TELL = 3

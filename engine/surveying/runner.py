@@ -6,15 +6,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from trailsift.engine.handlers.containment import exits_caught
+from trailsift.engine.handlers.selection import select, streams_for
 from trailsift.engine.loading import Surveys, as_survey_set
-from trailsift.engine.surveying import entries, sql_surveys
-from trailsift.engine.surveying.containment import exits_caught
+from trailsift.engine.results import entries
+from trailsift.engine.results.report import SurveyReport
+from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates
 from trailsift.engine.surveying.gathering import Run
 from trailsift.engine.surveying.job import Answers, Code, Job
-from trailsift.engine.surveying.report import SurveyReport
-from trailsift.engine.surveying.selection import select, streams_for
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter

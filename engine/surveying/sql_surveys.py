@@ -6,15 +6,16 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from trailsift.engine.surveying.finding import Targets, applies, describe
-from trailsift.engine.surveying.selection import Selected
+from trailsift.engine.handlers.finding import Targets, applies, describe
+from trailsift.engine.handlers.selection import Selected
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import DroppedDataError, UsageError
 from trailsift.snapshot.schema import PARTS
 from trailsift.snapshot.sqltext import words_in
-from trailsift.surveys import Finding, Record, Session, Summary, doubts
-from trailsift.surveys.plain_data import plain
-from trailsift.surveys.queries import COLLECTIONS, query_for
+from trailsift.surveys import Finding, Record, Session, Summary
+from trailsift.surveys.query.queries import COLLECTIONS, query_for
+from trailsift.surveys.records.plain_data import plain
+from trailsift.surveys.session import blind_spots
 
 if TYPE_CHECKING:
     from trailsift.engine.sql import Database
@@ -51,7 +52,7 @@ def captures_read(sql: str) -> list[str]:
     """The collections whose tables the query selects from. A column or a string that is named like one is not."""
     import duckdb
 
-    from trailsift.engine import duck
+    from trailsift.engine.sql import duck
     from trailsift.engine.sql.statements import split
 
     tables: set[str] = set()
@@ -164,7 +165,7 @@ def findings_from(
         session._note_reading(query_for(collection, {}))
     # It may also reach a table in a way that only running it would show, as through `query_table`.
     for collection in (each for each in collections if each not in read):
-        session._doubt(doubts.losses(session._source, query_for(collection, {})))
+        session._doubt(blind_spots.losses(session._source, query_for(collection, {})))
     records = _records_at(session, collections, {(str(row["file"]), jsonio.whole(row.get("line"))) for row in rows})
     for row in rows:
         if not isinstance(row["file"], str):

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
-from trailsift.engine.inputs import Lot
-from trailsift.engine.surveying import entries
+from trailsift.engine.inputs.chunks import Lot
+from trailsift.engine.results import entries
+from trailsift.engine.results.report import ReportedLabel, StoreFailure
+from trailsift.engine.results.storage import DirectoryShelf, Place, ResultsGroup, ResultsIndex, Shelf, StoreShelf
 from trailsift.engine.surveying.held import in_id_order
 from trailsift.engine.surveying.job import Job, LotResult, Pile, Surveyed, Task, Written
-from trailsift.engine.surveying.report import ReportedLabel, StoreFailure
-from trailsift.engine.surveying.shelves import DirectoryShelf, Place, ResultsGroup, ResultsIndex, Shelf, StoreShelf
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.jsonio import members
 from trailsift.snapshot.store.commits import Commit, ResultsEntry, write_commit

@@ -7,12 +7,7 @@ from typing import Any
 
 import msgspec
 
-from trailsift.engine.inputs import open_lot
-from trailsift.engine.scan.ruling_out import possible_sessions
-from trailsift.engine.scan.source import Scan, ShardSource
-from trailsift.engine.surveying import sql_surveys
-from trailsift.engine.surveying.entries import Current
-from trailsift.engine.surveying.finding import (
+from trailsift.engine.handlers.finding import (
     AUTHOR_ERRORS,
     FATAL_ERRORS,
     applies,
@@ -22,11 +17,16 @@ from trailsift.engine.surveying.finding import (
     reported,
     run_handler,
 )
+from trailsift.engine.handlers.selection import Selected
+from trailsift.engine.inputs.chunks import open_lot
+from trailsift.engine.results.entries import Current
+from trailsift.engine.results.report import Inconclusive, Problem, SessionResult, SurveyError
+from trailsift.engine.scan.ruling_out import possible_sessions
+from trailsift.engine.scan.source import Scan, ShardSource
+from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.held import Piler
 from trailsift.engine.surveying.job import LotResult, Surveyed, Task
 from trailsift.engine.surveying.profile import SurveyProfile
-from trailsift.engine.surveying.report import Inconclusive, Problem, SessionResult, SurveyError
-from trailsift.engine.surveying.selection import Selected
 from trailsift.engine.surveying.storing import LotResults
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.format import Note
@@ -34,11 +34,12 @@ from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.tables.shard import Shard
 from trailsift.snapshot.unsure import could_pass, why_unsure
-from trailsift.surveys import Session, Summary, doubts
-from trailsift.surveys.evidence import redact, redact_json
-from trailsift.surveys.hidden import why_hidden
-from trailsift.surveys.session import Shared
-from trailsift.surveys.summary import summary_of
+from trailsift.surveys import Session, Summary
+from trailsift.surveys.records.evidence import redact, redact_json
+from trailsift.surveys.records.summary import summary_of
+from trailsift.surveys.session import blind_spots
+from trailsift.surveys.session.hidden import why_hidden
+from trailsift.surveys.session.session import Shared
 
 
 @rare_collections()
@@ -138,9 +139,12 @@ class _Worker:
         result.problems = [Problem(each["file"], each["kind"], each["message"], each["line"]) for each in problems]
         result.inputs = shard.fingerprint(row) if job.fingerprints else row["fingerprint"] or ""
         if job.watched:
-            surveyed.captures = doubts.captures_of(source, source.tables_read)
+            surveyed.captures = blind_spots.captures_of(source, source.tables_read)
         if job.write and self._stored:
-            telling = {*doubts.KNOWN_ONCE_READ, *(table for each in problems for table in each.get("concerns") or ())}
+            telling = {
+                *blind_spots.KNOWN_ONCE_READ,
+                *(table for each in problems for table in each.get("concerns") or ()),
+            }
             by_survey = ((name, sorted(telling.intersection(tables))) for name, tables in surveyed.telling.items())
             surveyed.telling = {name: tables for name, tables in by_survey if tables}
             self._stored.write(surveyed)
@@ -184,12 +188,12 @@ class _Worker:
         if self._job.write:
             surveyed.telling[name] = list(source.touched)
         if self._job.write or name in self._job.watched:
-            unseen = doubts.unseen(source, session._captures_asked())
+            unseen = blind_spots.unseen(source, session._captures_asked())
             if not any(finding.survey == name for finding in result.findings):
                 unseen.cut_off += why_hidden(source, session._searched)
             if unseen.lacking or unseen.cut_off:
                 lacking = {capture: redact(reason) for capture, reason in unseen.lacking.items()}
-                surveyed.unseen[name] = doubts.Unseen(lacking, list(map(redact, unseen.cut_off)))
+                surveyed.unseen[name] = blind_spots.Unseen(lacking, list(map(redact, unseen.cut_off)))
 
     def _find_by_sql(self, selected: Selected, session: Session, result: SessionResult) -> list[str]:
         name, survey, _ = selected
@@ -213,7 +217,7 @@ def _reuse(name: str, stored: Current, source: ShardSource, surveyed: Surveyed) 
     surveyed.reused.append(name)
     surveyed.telling[name] = stored.telling
     if not stored.saw_all:
-        surveyed.unseen[name] = doubts.Unseen()
+        surveyed.unseen[name] = blind_spots.Unseen()
     for table in stored.telling:
         source.gaps_in(table)
 

@@ -11,7 +11,7 @@ from trailsift.engine.demo.recorder import compact, iso
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.inputs.files import inside
 from trailsift.snapshot.times import epoch_ms
-from trailsift.surveys.evidence import present
+from trailsift.surveys.records.evidence import present
 
 _PACKAGE = "xyz.block.trailblaze"
 _GAP_MS = 100

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from trailsift.engine.settings.workspace import CONFIG_LAYOUTS, workspace_of
 from trailsift.engine.usages.bundles import Bundle, Bundler, ParsedScripts
 from trailsift.engine.usages.document import ChangedSince, Diagnostic
 from trailsift.engine.usages.files import DISK, Files
 from trailsift.engine.usages.git import CommitFiles, Repository
 from trailsift.engine.usages.inventory import Inventory, ToolSource
-from trailsift.engine.workspace import CONFIG_LAYOUTS, workspace_of
 from trailsift.snapshot.text import plural
 
 _Tools = dict[str, dict[str, ToolSource]]

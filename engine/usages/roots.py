@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
+from trailsift.engine.settings.workspace import CONFIG_LAYOUTS, find_config_dir, workspace_of
 from trailsift.engine.usages.document import Diagnostic
 from trailsift.engine.usages.files import DISK, reason
 from trailsift.engine.usages.trail_files import TrailWalk
 from trailsift.engine.usages.yaml_nodes import Invalid, mapping, parse, text
-from trailsift.engine.workspace import CONFIG_LAYOUTS, find_config_dir, workspace_of
 from trailsift.snapshot.errors import UsageError
 
 Notify = Callable[[str], None]

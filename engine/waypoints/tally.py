@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from trailsift.engine.surveying.report import SessionResult
-from trailsift.engine.waypoints.coverage import (
+from trailsift.engine.results.coverage import (
     FailedCondition,
     NearestMiss,
     NeverReached,
@@ -17,6 +16,7 @@ from trailsift.engine.waypoints.coverage import (
     Unjudged,
     WaypointCoverage,
 )
+from trailsift.engine.results.report import SessionResult
 from trailsift.engine.waypoints.notes import Capture, NotedMiss, Notes
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.surveys import ReportedFinding, Summary

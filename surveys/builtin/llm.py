@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trailsift.surveys import Finding, Session, ge, survey
 from trailsift.surveys.builtin.common import first_line, member, number
-from trailsift.surveys.log_types import LlmRequestLog
+from trailsift.surveys.records.log_types import LlmRequestLog
 
 SLOW_MS = 30_000
 COSTLY_DOLLARS = 0.25

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from trailsift.snapshot.text import plural
-from trailsift.surveys.evidence import Evidence, present
-from trailsift.surveys.findings import Finding
-from trailsift.surveys.session import Session
+from trailsift.surveys.define.findings import Finding
+from trailsift.surveys.records.evidence import Evidence, present
+from trailsift.surveys.session.session import Session
 from trailsift.surveys.waypoints.definitions import Resolved, Waypoint
 from trailsift.surveys.waypoints.screens import Screens
 

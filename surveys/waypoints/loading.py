@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trailsift.snapshot.errors import UsageError
-from trailsift.surveys.trailmaps import TRAILMAP_FILE, read_trailmap
+from trailsift.surveys.define.trailmaps import TRAILMAP_FILE, read_trailmap
 from trailsift.surveys.waypoints.definitions import Waypoint
 from trailsift.surveys.waypoints.parsing import parse_waypoint
 

@@ -10,10 +10,10 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.privacy.redaction import MARKER
 from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
-from trailsift.surveys.evidence import present, redact
-from trailsift.surveys.records import LogRecord, Objective
-from trailsift.surveys.session import Session
-from trailsift.surveys.summary import Summary
+from trailsift.surveys.records.evidence import present, redact
+from trailsift.surveys.records.kinds import LogRecord, Objective
+from trailsift.surveys.records.summary import Summary
+from trailsift.surveys.session.session import Session
 from trailsift.surveys.waypoints.definitions import Waypoint, lineage, resolve
 from trailsift.surveys.waypoints.matcher import Matcher, UnreadableTreeError, Verdict
 

@@ -8,8 +8,9 @@ from support.authoring import ask
 from trailsift.engine import run_surveys
 from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import UsageError, pack
-from trailsift.surveys import ge, gt, le, lt, one_of, query_types, survey
-from trailsift.surveys.queries import COLLECTIONS
+from trailsift.surveys import ge, gt, le, lt, one_of, survey
+from trailsift.surveys.query import types
+from trailsift.surveys.query.queries import COLLECTIONS
 
 CART = {"n": 1, "on": True, "note": None, "a.b": "dot", "tags": ["x", "y"], "user": {"plan": {"id": 7, "name": "Pro"}}}
 
@@ -208,7 +209,7 @@ def test_each_verb_gives_the_records_that_a_query_matches(inputs, form, name):
 
 def test_every_field_has_a_case_and_a_type():
     for name, (_, fields) in COLLECTIONS.items():
-        typed = query_types.Queries.__annotations__[name].__args__[0]
+        typed = types.Queries.__annotations__[name].__args__[0]
         assert set(typed.__annotations__) == set(fields)
         assert {field for query, _ in CASES[name] for field in query} | {"where"} == set(fields)
 

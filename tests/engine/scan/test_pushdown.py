@@ -12,7 +12,7 @@ from trailsift.engine.scan import pieces, source
 from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import pack
 from trailsift.surveys import DroppedDataError, ge, gt, le, lt, one_of, rule, survey
-from trailsift.surveys.queries import Query
+from trailsift.surveys.query.queries import Query
 
 # Where Python and SQL are known to part ways, and where stored text is cut in two.
 WORDS = [

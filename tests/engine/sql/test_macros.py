@@ -6,11 +6,11 @@ import string
 
 import pytest
 
-from trailsift.engine import duck
+from trailsift.engine.sql import duck
 from trailsift.engine.sql.macros import MACROS
 from trailsift.engine.sql.masking import outline_sql
 from trailsift.snapshot.graphql import operation_of, operation_sql
-from trailsift.surveys.routes import route_of
+from trailsift.surveys.records.routes import route_of
 
 BASE62 = string.ascii_letters + string.digits
 

@@ -12,7 +12,7 @@ from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import SessionFilter, pack
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.surveys import Finding, builtin, ge, match_finding, rule, survey
-from trailsift.surveys.rules import Rule
+from trailsift.surveys.define.rules import Rule
 
 COLLECTIONS = ("network", "events", "tools", "screen_text", "device_log", "trace")
 

@@ -8,7 +8,7 @@ from support.reading import START, columns, lines, log, status, write_session
 from trailsift.engine import open_store, run_surveys
 from trailsift.snapshot import UsageError, pack
 from trailsift.surveys import survey
-from trailsift.surveys.queries import query_for
+from trailsift.surveys.query.queries import query_for
 
 FIELDS = "level tag pid message time_ms"
 # START is 2026-09-21 14:13:20 in UTC.
