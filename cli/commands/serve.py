@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack, redirect_stdout
+from functools import partial
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -56,4 +57,5 @@ def run(
             )
         say_all([*server.notes, "Serving until Ctrl-C."], server.problems, quiet=quiet)
         show(server.url)
-        server.run()
+        with redirect_stdout(sys.stderr):
+            server.run(partial(say_all, quiet=quiet))

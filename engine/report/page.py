@@ -20,7 +20,7 @@ from trailsift.snapshot.captures import CAPTURES
 Kind = Literal["report", "index", "viewer", "server"]
 
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = ("base", "widgets", "batch", "run", "lanes")
+_STYLES = ("base", "widgets", "batch", "run", "lanes", "serving")
 _RELATIVE_IMPORT = re.compile(r'(from |import\()"(\.[^"]+)"')
 _START = 'import "trailsift/main.js";'
 _BLOCK = '<script type="application/octet-stream" id="data-{key}">{content}</script>\n'

@@ -1,36 +1,35 @@
-"""The report's pages served on loopback, with each run loaded when it is opened."""
+"""The report's pages served on loopback: the routes, and who may ask."""
 
+import json
 import os
 import socket
 import threading
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from mimetypes import guess_type
-from typing import Annotated, Any
-from urllib.parse import urlencode
+from typing import Annotated
 
 import msgspec
 import uvicorn
-from fastapi import Body, FastAPI, HTTPException, Request, Response
+from fastapi import Body, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from trailsift.engine.loading import Surveys
-from trailsift.engine.report.batch import BatchListing
-from trailsift.engine.report.overview import older_note, positions_of, read_batch
+from trailsift.engine.report.following import Follower
 from trailsift.engine.report.page import page
-from trailsift.engine.report.run_parts import PARTS, RunParts
-from trailsift.engine.report.session_rows import OpenShard, SessionRows, key_of, open_home
-from trailsift.engine.report.sessions import Sessions, open_sessions
-from trailsift.engine.report.surveyed import Surveyed, survey_batch
+from trailsift.engine.report.served import NotFoundError, Reading, ReadOptions
 from trailsift.engine.sql.description import schema
-from trailsift.engine.sql.sandbox import Sandbox
-from trailsift.snapshot.errors import TrailsiftError, UsageError
+from trailsift.snapshot.errors import StoreError, TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
+from trailsift.snapshot.inputs.storage import is_store
+from trailsift.snapshot.privacy.redaction import STANDARD
+from trailsift.snapshot.text import plural
+
+# Is given notes and problems.
+Tell = Callable[[Sequence[str], Sequence[str]], None]
 
 _LOOPBACK = "127.0.0.1"
-_SHARDS_HELD = 2
+_JSON = "application/json"
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -39,59 +38,13 @@ _HEADERS = {
 }
 
 
-class _Runs:
-    """Opens runs one at a time, since a shard's readers are not for several threads."""
-
-    def __init__(
-        self, batch: BatchListing, sessions: Sessions, surveyed: Surveyed, redaction: Redaction | None
-    ) -> None:
-        self._positions = positions_of(batch.runs)
-        self._homes = sessions.homes
-        self._surveyed = surveyed
-        self._redaction = redaction
-        self._lock = threading.Lock()
-        self._shards: dict[tuple[str, str], OpenShard] = {}
-        self._parts = lru_cache(maxsize=1)(self._open)
-
-    def _position(self, session_id: str) -> int:
-        if session_id not in self._positions:
-            raise HTTPException(404, "There is no such session here.")
-        return self._positions[session_id]
-
-    def _open(self, session_id: str) -> RunParts:
-        cited = self._surveyed.cited_lines(self._position(session_id))
-        if (home := self._homes.get(session_id)) is None:
-            raise HTTPException(404, "Nothing was recorded of this run but its result.")
-        key = key_of(home)
-        shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_home(home, self._redaction)
-        if len(self._shards) > _SHARDS_HELD:
-            del self._shards[next(iter(self._shards))]
-        return RunParts(SessionRows(shard, session_id), cited)
-
-    def part(self, session_id: str, name: str) -> Any:
-        if name == "findings":
-            return self._surveyed.findings.get(self._position(session_id), [])
-        with self._lock:
-            parts = self._parts(session_id)
-            if name == "media":
-                return {
-                    reference: {"url": f"api/media?{urlencode({'session': session_id, 'name': file})}"}
-                    for reference, file in parts.media_files.items()
-                }
-            if name not in PARTS:
-                raise HTTPException(404, "A run has no such part.")
-            return parts.part(name)
-
-    def media(self, session_id: str, name: str) -> bytes:
-        with self._lock:
-            parts = self._parts(session_id)
-            if name not in parts.media_files.values() or (content := parts.file(name)) is None:
-                raise HTTPException(404, "The run has no such screenshot or video.")
-            return content
+def _json(value: object) -> Response:
+    return Response(msgspec.json.encode(value), media_type=_JSON)
 
 
-def _json(value: Any) -> Response:
-    return Response(msgspec.json.encode(value), media_type="application/json")
+def _refusal(error: TrailsiftError) -> Response:
+    status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 409
+    return JSONResponse({"detail": str(error)}, status)
 
 
 def _is_own(request: Request, port: int) -> bool:
@@ -107,9 +60,24 @@ def _is_own(request: Request, port: int) -> bool:
     )
 
 
-def _app(batch: BatchListing, runs: _Runs, sandbox: Sandbox, port: int) -> FastAPI:
+def _app(follower: Follower, port: int) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    frame, batch_json = b"".join(page("server")), msgspec.json.encode(batch)
+    frame = b"".join(page("server"))
+
+    def answer(respond: Callable[[Reading], Response]) -> Response:
+        """Every response that rests on the store says which reading it is from, and whether that is still current."""
+
+        def respond_or_refuse(reading: Reading) -> Response:
+            try:
+                return respond(reading)
+            except StoreError:
+                raise
+            except TrailsiftError as error:
+                return _refusal(error)
+
+        response, standing = follower.ask(respond_or_refuse)
+        response.headers["Trailsift-Standing"] = json.dumps(msgspec.to_builtins(standing))
+        return response
 
     @app.middleware("http")
     async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -120,24 +88,29 @@ def _app(batch: BatchListing, runs: _Runs, sandbox: Sandbox, port: int) -> FastA
         return response
 
     @app.exception_handler(TrailsiftError)
-    def explain(request: Request, error: TrailsiftError) -> Response:
-        return JSONResponse({"detail": str(error)}, 400 if isinstance(error, UsageError) else 409)
+    def refuse(request: Request, error: TrailsiftError) -> Response:
+        return _refusal(error)
 
     @app.get("/")
     def get_page() -> Response:
         return Response(frame, media_type="text/html")
 
+    @app.get("/api/standing")
+    def get_standing() -> Response:
+        return answer(lambda reading: Response(status_code=204))
+
     @app.get("/api/batch")
     def get_batch() -> Response:
-        return Response(batch_json, media_type="application/json")
+        return answer(lambda reading: Response(reading.batch_json, media_type=_JSON))
 
     @app.get("/api/parts/{name}")
     def get_part(name: str, session: str) -> Response:
-        return _json(runs.part(session, name))
+        return answer(lambda reading: Response(reading.runs.part_json(session, name), media_type=_JSON))
 
     @app.get("/api/media")
     def get_media(session: str, name: str) -> Response:
-        return Response(runs.media(session, name), media_type=guess_type(name)[0] or "image/webp")
+        media_type = guess_type(name)[0] or "image/webp"
+        return answer(lambda reading: Response(reading.runs.media(session, name), media_type=media_type))
 
     @app.get("/api/tables")
     def get_tables() -> Response:
@@ -145,7 +118,7 @@ def _app(batch: BatchListing, runs: _Runs, sandbox: Sandbox, port: int) -> FastA
 
     @app.post("/api/sql")
     def post_sql(query: Annotated[str, Body(embed=True)]) -> Response:
-        return _json(sandbox.run(query))
+        return answer(lambda reading: _json(reading.sandbox.run(query)))
 
     return app
 
@@ -157,19 +130,40 @@ def _address(port: int) -> str:
 class Server:
     """Listening from the start, and answering from `run` until `stop` or an interrupt."""
 
-    def __init__(self, app: FastAPI, listener: socket.socket, problems: list[str], notes: list[str]) -> None:
-        self.url = _address(listener.getsockname()[1])
-        self.problems = problems
-        self.notes = notes
-        self._listener = listener
+    def __init__(self, follower: Follower, listener: socket.socket, notes: list[str]) -> None:
+        port = listener.getsockname()[1]
+        self.url = _address(port)
+        self.problems = follower.latest.problems
+        self.notes = [*follower.latest.notes, *notes]
+        self._follower, self._listener = follower, listener
+        app = _app(follower, port)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=2)
         self._server = uvicorn.Server(config)
 
-    def run(self) -> None:
-        self._server.run([self._listener])
+    def run(self, tell: Tell = lambda notes, problems: None) -> None:
+        """The store is read again on the caller's thread, where Ctrl-C can stop its surveys."""
+
+        def on_read(reading: Reading) -> None:
+            served = plural(reading.sessions.database.session_count, "session")
+            tell([f"The store has changed. Now serving {served}.", *reading.notes], reading.problems)
+
+        answering = threading.Thread(target=self._answer)
+        answering.start()
+        try:
+            self._follower.follow(on_read, lambda error: tell([], [f"The store cannot be read again. {error}"]))
+        finally:
+            self.stop()
+            answering.join()
+
+    def _answer(self) -> None:
+        try:
+            self._server.run([self._listener])
+        finally:
+            self._follower.stop()
 
     def stop(self) -> None:
         self._server.should_exit = True
+        self._follower.stop()
 
 
 @contextmanager
@@ -183,20 +177,14 @@ def open_server(
     redact: bool = True,
     jobs: int | None = None,
 ) -> Iterator[Server]:
-    """A server of the store as it is now. Port 0 takes any that is free."""
-    redaction = STANDARD if redact else None
+    """A server that follows the store as it changes. Port 0 takes any that is free."""
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise UsageError(
             f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Give another --port."
         ) from None
-    with listener, open_sessions(store, filter, redaction, jobs=jobs) as sessions:
-        batch = read_batch("server", [store], sessions, redaction)
-        problems = list(map(str, batch.problems))
-        surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
-        runs = _Runs(batch, sessions, surveyed, redaction)
-        app = _app(batch, runs, Sandbox(sessions.database), listener.getsockname()[1])
-        yield Server(
-            app, listener, [*problems, *surveyed.problems], [*sessions.notes, *older_note(batch), *surveyed.notes]
-        )
+    options = ReadOptions(surveys, warnings, filter, STANDARD if redact else None, jobs)
+    with listener, closing(Follower(store, options)) as follower:
+        notes = [] if is_store(store) else [f"{store} is not a store, so it is served as it is now, and not followed."]
+        yield Server(follower, listener, notes)

@@ -207,6 +207,10 @@ def read_receipts(storage: Storage) -> set[str]:
     return {found[1] for found in map(RECEIPT_NAME.fullmatch, storage.names(RECEIPTS) or ()) if found}
 
 
+def commit_names(storage: Storage) -> list[str]:
+    return [f"{COMMITS}/{name}" for name in storage.names(COMMITS) or () if COMMIT_NAME.fullmatch(name)]
+
+
 def read_commits(storage: Storage) -> dict[str, Commit]:
     """All commits, by name.
 
@@ -215,7 +219,7 @@ def read_commits(storage: Storage) -> dict[str, Commit]:
     """
     commits: dict[str, Commit] = {}
     for attempt in range(_LISTINGS):
-        names = [f"{COMMITS}/{name}" for name in storage.names(COMMITS) or () if COMMIT_NAME.fullmatch(name)]
+        names = commit_names(storage)
         new = [name for name in names if name not in commits]
         found = dict(zip(new, storage.each(partial(_read_commit, storage), new), strict=True))
         vanished = commits.keys() - names

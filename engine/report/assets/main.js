@@ -11,6 +11,7 @@ import { labelsView } from "./views/labels.js";
 import { caveats, overview } from "./views/overview.js";
 import { runsView } from "./views/runs.js";
 import { sqlView } from "./views/sql.js";
+import { standingNotice } from "./views/standing.js";
 import { empty, external, notice, tabs } from "./views/widgets.js";
 
 const app = document.getElementById("app");
@@ -156,5 +157,6 @@ async function draw() {
 
 if (["light", "dark"].includes(param("theme"))) document.documentElement.dataset.theme = param("theme");
 if (archives) app.before(archives.progress);
+if (kind === "server") app.before(standingNotice());
 followLinks(draw);
 draw();

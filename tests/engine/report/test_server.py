@@ -41,7 +41,7 @@ def client(url):
 
 def test_a_run_is_loaded_when_it_is_opened(tab, url):
     assert tab.open(url).text(".figure") == "66.7%"
-    assert [each for each in tab.requests if "/api/" in each] == [f"{url}api/batch"]
+    assert [each for each in tab.requests if "/api/parts" in each or "/api/media" in each] == []
     tab.go("view=runs").click("a.cell.failed")
     assert tab.page.locator(".shot img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
     assert "wallet_locked" in tab.text(".entries")

@@ -1,12 +1,42 @@
 // The runs of `trailsift serve`, fetched as they are opened.
 
-async function ask(path, options) {
-  const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Error("The server does not answer. Start trailsift serve again, then reload this page.");
+const GONE = "The server does not answer. Start trailsift serve again, then reload this page.";
+const LOOK_EVERY_MS = 3000;
+
+// The id of the reading of the store that this page's batch came from.
+let shown = null;
+let onStanding = () => {};
+
+async function request(path, options) {
+  const response = await fetch(`api/${path}`, options).catch((error) => {
+    if (options?.signal?.aborted) throw error;
+    onStanding({ gone: GONE });
+    throw new Error(GONE);
   });
-  if (response.ok) return response.json();
+  const standing = JSON.parse(response.headers.get("Trailsift-Standing"));
+  if (standing) {
+    if (path === "batch") shown = standing.reading;
+    onStanding({ ...standing, replaced: shown != null && standing.reading !== shown });
+  }
+  if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   throw new Error(typeof detail === "string" ? detail : `The server answered ${response.status}.`);
+}
+
+const ask = async (path, options) => (await request(path, options)).json();
+
+/** Tells how this page stands to the store: after each answer, and every few seconds while the page is in sight. */
+export function watchStanding(tell) {
+  onStanding = tell;
+  let looking = false;
+  async function look() {
+    if (looking || document.hidden) return;
+    looking = true;
+    await request("standing").catch(() => {});
+    looking = false;
+  }
+  setInterval(look, LOOK_EVERY_MS);
+  document.addEventListener("visibilitychange", look);
 }
 
 export async function serverSource() {
