@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from trailsift.cli.arguments import StoreArgument
-from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.extras import missing_extra
 
 PANEL = "Questions"
 
@@ -20,7 +20,7 @@ def run(
     An agent's client starts it, for example as: `trailsift mcp store`
     """
     if not find_spec("mcp"):
-        raise UsageError("mcp needs the MCP SDK. Install it with: pip install 'trailsift[mcp]'")
+        raise missing_extra("mcp", "the MCP SDK", "mcp")
     from trailsift.engine.api.mcp_server import build_server
 
     build_server(store, max_bytes).run("stdio")

@@ -1,6 +1,7 @@
 """`trailsift pack`: sessions in, a store out."""
 
 import os
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -73,7 +74,7 @@ def run(
 ) -> None:
     """Add sessions to a store, skipping those it has. Archives and other stores are inputs too.
 
-    For example: `trailsift pack logs/ --out store --tag branch=main --keep-failed trees,screenshots`
+    For example: `trailsift pack test-results --out store --tag branch=main --tag build=1046`
     """
     from trailsift.engine.settings.file import find_settings
     from trailsift.snapshot import pack
@@ -133,6 +134,8 @@ def _account(result: "PackResult", out: str, *, redacting: bool) -> str:
         "Packed": packed + (f" ({result.replaced:,} replacing an earlier copy)" if result.replaced else ""),
         "Skipped": ", ".join(f"{count:,} {why}" for why, count in skipped.items() if count) or "nothing",
     }
+    if result.builds:
+        lines["Builds"] = _builds(result.builds)
     if result.skipped_trails:
         lines["Not run"] = f"{plural(result.skipped_trails, 'test')}, listed in the `skipped` table"
     if result.problems:
@@ -144,6 +147,14 @@ def _account(result: "PackResult", out: str, *, redacting: bool) -> str:
         if result.input_bytes >= 2 * result.stored_bytes:
             lines["Size"] += f" ({result.input_bytes / result.stored_bytes:,.0f}x smaller)"
     return labelled(lines)
+
+
+def _builds(names: list[str]) -> str:
+    """Runs that were packed as the wrong builds spoil every later answer, so this is where to notice."""
+    said = " and ".join(names) if len(names) < 3 else f"{len(names):,}, from {names[0]} to {names[-1]}"
+    if any(re.fullmatch(r"\d{4}-\d\d-\d\d", name) for name in names):
+        said += ". Runs that name no build count as one build a day (see --tag build=NAME and --tags-from)"
+    return one_line(said)
 
 
 def _dropped(counts: dict[str, int]) -> str:

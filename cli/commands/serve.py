@@ -12,7 +12,7 @@ from trailsift.cli.arguments import Jobs, Quiet, StoreArgument, SurveyPaths, Tra
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import show
 from trailsift.cli.report_options import AllSurveys, NoRedact, NoWarnings, SurveyNames, say_all
-from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.extras import missing_extra
 from trailsift.snapshot.filters import SessionFilter
 
 PANEL = "Reports"
@@ -37,7 +37,7 @@ def run(
     For example: `trailsift serve store --all-surveys`
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise UsageError("serve needs FastAPI and Uvicorn. Install them with: pip install 'trailsift[serve]'")
+        raise missing_extra("serve", "FastAPI and Uvicorn", "serve")
     from trailsift.engine.report.server import open_server
     from trailsift.engine.report.surveyed import chosen_surveys
 

@@ -34,6 +34,7 @@ _EXPLAINED = 3
 _COMPARED_BUILDS = 30
 _Pair = tuple[str | None, str | None, str | None]
 
+_ANY_BRANCH = "any branch"
 _HEAD = "SELECT test, target, device, verdict, session_id FROM verdicts"
 _LATEST_RUNS = """
 SELECT test, target, device, format, test_key, title, trail_id, test_file, driver, platform, metadata FROM sessions
@@ -74,7 +75,7 @@ def gate_build(
         against = against or default_base(decided, builds, chosen)
         parse_tags([against] if against else [])
         result = GateResult(
-            verdict="unknown", head=str(chosen.build if chosen else head), against=against or "any branch"
+            verdict="unknown", head=str(chosen.build if chosen else head), against=against or _ANY_BRANCH
         )
         result.notes, result.unreadable = list(database.notes), database.unreadable
         result.doubts = [f"{each.path} could not be read: {each.message}" for each in database.unreadable]
@@ -134,7 +135,7 @@ def _judged(verdict: Mapping[str, Any], failures: Sequence[Mapping[str, Any]], e
 def _judge(
     result: GateResult, head: Database, base: Database, history: Sequence[BuildSpan], settings: Settings, partial: bool
 ) -> None:
-    name = result.against.removeprefix("branch=")
+    name = "the base" if result.against == _ANY_BRANCH else result.against.removeprefix("branch=")
     with side_by_side() as pool:
         reading_usual = pool.submit(_usual_pairs, base, history)
         verdicts = head.rows(_HEAD)

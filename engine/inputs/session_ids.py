@@ -19,7 +19,7 @@ def find_session(wanted: str, known: Collection[str]) -> str:
     if not fitting:
         raise UsageError(
             f"No session's id is or contains {wanted!r}. "
-            'List them with: trailsift sql INPUT "SELECT session_id, trail_id, outcome FROM sessions"'
+            'List them with: trailsift sql INPUT "SELECT session_id, test, outcome FROM sessions"'
         )
     if len(fitting) > 1:
         listed = ", ".join(fitting[:_CANDIDATES_SHOWN]) + (", …" if len(fitting) > _CANDIDATES_SHOWN else "")

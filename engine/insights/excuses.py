@@ -121,12 +121,14 @@ class Excuses:
         remarks = [f"Its known issue expired on {issue.expires}: {issue.link}" for issue in expired]
         if alike:
             times = plural(len({each.build for each in alike}), "build")
-            remarks.append(f"{self._name} failed this way in {times}, last in {alike[-1].build}, but is not flaky so.")
+            remarks.append(
+                f"It failed this way on {self._name} in {times}, last in {alike[-1].build}, but was not flaky."
+            )
         elif others := self._evidence(history):
             times = plural(len({each.build for each in others}), "build")
             remarks.append(f"It failed on {self._name} in {times}, but never this way.")
         elif not history:
-            remarks.append(f"{self._name} has no recent verdict for this test.")
+            remarks.append(f"This test has not run recently on {self._name}.")
         return remarks
 
     def _evidence(self, history: Sequence[_Seen]) -> list[_Seen]:

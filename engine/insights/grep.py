@@ -222,7 +222,7 @@ def _unsearched_notes(unsearched: Sequence[Unsearched]) -> Iterator[str]:
             for sessions, same in groupby(alike, lambda each: each.sessions)
         )
         yield {
-            "dropped": f"Not searched, as the store does not keep them: {listed}. `trailsift pack --keep` does.",
+            "dropped": f"Not searched, as the store dropped them: {listed}. To keep them, pack with --keep.",
             "notCaptured": f"Not searched, as they were never captured: {listed}.",
             "lost": f"Searched in part, as records may be lost: {listed}. For example, {alike[0].example}",
             "redacted": f"Not searched, as they were replaced by {MARKER}: {listed}.",

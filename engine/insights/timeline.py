@@ -9,6 +9,7 @@ from trailsift.engine.insights.steps import read_failures
 from trailsift.engine.sql import Database
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import CAPTURES, FLAGS, captured_in, lacking
+from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.text import plural
 
@@ -132,9 +133,31 @@ def sessions_named(database: Database, wanted: str) -> list[str]:
     return [row["session_id"] for row in database.rows(sql, {"wanted": jsonio.whole_characters(wanted)})]
 
 
+def tests_named(database: Database, wanted: str) -> list[str]:
+    """The test of that name, else those with that key or title, else those in whose names it occurs."""
+    sql = "SELECT DISTINCT test, trail_id, test_key, title FROM sessions WHERE test IS NOT NULL ORDER BY test"
+    rows = database.rows(sql)
+    # Few keyboards have the sign that Playwright puts between titles.
+    parts = {wanted.lower(), wanted.lower().replace(">", "›")}
+    fitting = (
+        [row for row in rows if row["test"] == wanted]
+        or [row for row in rows if wanted in row.values()]
+        or [row for row in rows if any(part in name.lower() for name in row.values() if name for part in parts)]
+    )
+    return [*dict.fromkeys(row["test"] for row in fitting)]
+
+
 def one_session(database: Database, wanted: str) -> tuple[str, Database]:
     """The id that `wanted` is part of, and the tables of that session."""
-    session_id = find_session(wanted, sessions_named(database, wanted))
+    ids = sessions_named(database, wanted)
+    if not ids and len(tests := tests_named(database, wanted)) == 1:
+        sql = "SELECT session_id, failed FROM sessions ORDER BY failed DESC, started_at_ms DESC, session_id LIMIT 1"
+        [latest] = database.of_tests(tests).rows(sql)
+        raise UsageError(
+            f"{wanted!r} names the test {tests[0]}, and not one of its runs. Give a session's id, such as that of "
+            f"its latest {'failure' if latest['failed'] else 'run'}: {latest['session_id']}"
+        )
+    session_id = find_session(wanted, ids)
     return session_id, database.only([session_id])
 
 

@@ -25,7 +25,7 @@ from trailsift.engine.insights.captures import missing_captures, read_captures
 from trailsift.engine.insights.histories import read_outages, set_aside
 from trailsift.engine.insights.runs import Run, grouped, left_out, read_runs
 from trailsift.engine.insights.steps import Failure, Step, Steps, read_failures, read_steps
-from trailsift.engine.insights.timeline import sessions_named
+from trailsift.engine.insights.timeline import sessions_named, tests_named
 from trailsift.engine.insights.traits import Kind, Trait, Window, patterns_of, read_traits
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
@@ -138,14 +138,7 @@ def explain_failures(sessions: Sessions, trail: str, filter: SessionFilter | Non
 
 
 def _find_test(database: Database, wanted: str, notes: list[str]) -> str:
-    sql = "SELECT DISTINCT test, trail_id, test_key, title FROM sessions WHERE test IS NOT NULL ORDER BY test"
-    rows = database.rows(sql)
-    fitting = (
-        [row for row in rows if row["test"] == wanted]
-        or [row for row in rows if wanted in row.values()]
-        or [row for row in rows if any(wanted.lower() in name.lower() for name in row.values() if name)]
-    )
-    matches: list[str] = [*dict.fromkeys(row["test"] for row in fitting)]
+    matches = tests_named(database, wanted)
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -159,7 +152,7 @@ def _find_test(database: Database, wanted: str, notes: list[str]) -> str:
         return str(test)
     from difflib import get_close_matches
 
-    near = get_close_matches(wanted, [row["test"] for row in rows], n=1)
+    near = get_close_matches(wanted, tests_named(database, ""), n=1)
     hint = (
         f"Did you mean {near[0]!r}?" if near else "Check the filters, or see `trailsift failures` for tests that fail."
     )
@@ -223,7 +216,7 @@ def _compare(database: Database, runs: list[Run], failures: Mapping[str, Failure
     explanation.notes += missing_captures(database, runs, captured_by)
     if hopeless := [str(device) for device, members in devices.items() if not members & passed]:
         explanation.notes.append(
-            f"No run passed on {', '.join(hopeless)}, so its failures have no like to compare with."
+            f"No run passed on {', '.join(hopeless)}, so there is nothing to compare its failures with."
         )
 
 

@@ -7,6 +7,7 @@ from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.diff import Comparison, PairChange
 from trailsift.engine.insights.failures import FailureGroup, FailureGroups
 from trailsift.engine.insights.flaky import FAILED, PASSED, RESCUED, UNFINISHED, Flakiness, PairHistory
+from trailsift.engine.insights.histories import UNKNOWN
 from trailsift.engine.insights.novelties import Novelty
 from trailsift.engine.insights.pages import (
     Block,
@@ -106,7 +107,8 @@ def _groups_table(groups: Sequence[FailureGroup], limit: int) -> Iterator[Block]
     def where(group: FailureGroup) -> list[str]:
         times = [utc_minute(each.time_ms) for each in (group.first, group.last) if each.time_ms is not None]
         when = f", {' to '.join(dict.fromkeys(times))}" if times else ""
-        return [Code(few(group.trails) or "no test"), f" on {few(group.devices)}{when}"]
+        devices = "" if group.devices == [UNKNOWN] else f" on {few(group.devices)}"
+        return [Code(few(group.trails) or "no test"), devices + when]
 
     rows = [
         (
@@ -242,7 +244,7 @@ def _novelties_table(novelties: Sequence[Novelty], limit: int) -> Iterator[Block
 
 
 def timeline_page(answer: Timeline) -> Iterator[Block]:
-    yield Heading(f"{answer.trail or 'A run'} on {answer.device or 'an unknown device'}: {answer.outcome}")
+    yield Heading(f"{answer.trail or 'A run'}{f' on {answer.device}' if answer.device else ''}: {answer.outcome}")
     facts = {
         "session": answer.session,
         "build": answer.build,

@@ -36,6 +36,8 @@ class PackResult(msgspec.Struct, rename="camel"):
     input_bytes: int = 0
     stored_bytes: int = 0
     notes: list[str] = []
+    # Those of the sessions that were packed, in the order that they began.
+    builds: list[str] = []
 
 
 @dataclass(slots=True)

@@ -22,7 +22,7 @@ from trailsift.snapshot.privacy.environment import values_of
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.schema import PARTS, SHARD_TABLES
 from trailsift.snapshot.store.cleanup import discarding_on_failure
-from trailsift.snapshot.store.commits import TombstoneFile, write_commit
+from trailsift.snapshot.store.commits import TombstoneFile, merged_spans, write_commit
 from trailsift.snapshot.store.state import StoreState
 
 __all__ = ["PackResult", "pack", "pack_batch"]
@@ -144,4 +144,6 @@ def _commit(packer: SourcePacker, storage: Storage, ledger: Ledger) -> PackResul
             ledger.dropped[str(_PART_OF_COLUMN[column])] += count
     result.dropped = {part: ledger.dropped[part] for part in PARTS if ledger.dropped[part]}
     result.notes += counted(ledger.notes)
+    spans = merged_spans(span for shard in commit.shards for span in shard.builds if span.sessions)
+    result.builds = [span.build for span in sorted(spans, key=lambda span: span.first_ms or 0) if span.build]
     return result

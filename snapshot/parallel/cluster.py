@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 
 from trailsift.snapshot.errors import TrailsiftError, UsageError
+from trailsift.snapshot.extras import missing_extra
 
 # Tasks keep the interpreter busy and set its global state, so threads of one worker would gain nothing and may clash.
 _ONE_AT_A_TIME = threading.Lock()
@@ -27,7 +28,7 @@ def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address
     try:
         import distributed
     except ImportError:
-        raise UsageError("--cluster needs Dask. Install it with `pip install 'trailsift[cluster]'`.") from None
+        raise missing_extra("--cluster", "Dask", "cluster") from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except ValueError as error:

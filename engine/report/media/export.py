@@ -8,6 +8,7 @@ from trailsift.engine.report.batch import RunRow
 from trailsift.engine.report.images import has_pillow
 from trailsift.engine.report.run_parts import RunParts
 from trailsift.snapshot.errors import TrailsiftError, UsageError, dropped_error, unknown_name
+from trailsift.snapshot.extras import missing_extra
 from trailsift.snapshot.text import plural
 
 _ANIMATIONS = {"webp": "webp", "gif": "gif", "video": "mp4"}
@@ -30,7 +31,7 @@ class MediaRequest:
         if "storyboard" not in self.kinds and (self.storyboard_columns or not self.storyboard_yaml):
             raise UsageError("--storyboard-columns and --no-storyboard-yaml adjust --storyboard. Add that too.")
         if self.kinds and not has_pillow():
-            raise UsageError(f"--{self.kinds[0]} needs Pillow. Install it with: pip install 'trailsift[media]'")
+            raise missing_extra(f"--{self.kinds[0]}", "Pillow", "media")
         if "video" in self.kinds:
             from trailsift.engine.report.media.animation import find_ffmpeg
 

@@ -109,4 +109,4 @@ def test_a_cluster_gives_what_one_machine_gives_also_when_a_worker_is_killed(clu
 def test_without_dask_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     done = cli("pack", write_session(tmp_path, "a"), "--out", tmp_path / "store", "--cluster", "unused", code=3)
-    assert "trailsift[cluster]" in done.stderr
+    assert "needs Dask, from the extra [cluster]" in done.stderr

@@ -33,13 +33,14 @@ def test_the_account_says_what_was_packed_skipped_dropped_and_redacted(tmp_path,
     write_session(tmp_path / "in", "new", rich=True)
     (tmp_path / "in" / "bad.zip").write_bytes(b"PK")
     done = cli("pack", tmp_path / "in", "--out", store, code=2)
-    assert done.stdout.splitlines()[:4] == [
+    assert done.stdout.splitlines()[:5] == [
         f"Packed    1 session into {store}",
         "Skipped   1 unchanged, 1 unreadable",
+        "Builds    2026-01-01. Runs that name no build count as one build a day (see --tag build=NAME and --tags-from)",
         "Dropped   2 view trees, 1 body, 1 screenshot, 8 original files (see --keep)",
         "Redacted  2 values",
     ]
-    assert done.stdout.splitlines()[4].startswith("Size ")
+    assert done.stdout.splitlines()[5].startswith("Size ")
     assert "bad.zip: it is not a whole zip" in done.stderr
     again = cli("pack", tmp_path / "in", "--max-unreadable", 1, "--format", "json", env={"TRAILSIFT_STORE": store})
     document = json.loads(again.stdout)
