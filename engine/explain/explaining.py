@@ -18,7 +18,7 @@ from trailsift.engine.insights.runs import read_runs
 from trailsift.engine.insights.steps import Failure
 from trailsift.engine.insights.timeline import one_session
 from trailsift.engine.insights.traits import patterns_of
-from trailsift.engine.insights.why import Association, explain_failures, own_messages
+from trailsift.engine.insights.why import Association, Explanation, explain_failures, own_messages
 from trailsift.engine.settings.team import Team
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
@@ -72,12 +72,14 @@ def explain_sessions(
         return []
     team = Team(settings)
     with opened(sessions, keep=["bodies"]) as database:
-        explainer = _Explainer(database, ids, team, associations)
+        explainer = Explainer(database, ids, team, associations)
         return [explainer.explain(each) for each in ids]
 
 
-class _Explainer:
-    def __init__(self, database: Database, ids: Collection[str], team: Team, asks_why: bool) -> None:
+class Explainer:
+    """Reads once what these runs have in common. Several threads may then use it, each for tests of its own."""
+
+    def __init__(self, database: Database, ids: Collection[str], team: Team, asks_why: bool = True) -> None:
         self._database, self._team, self._asks_why = database, team, asks_why
         chosen = database.only(ids)
         self._sessions = {row["session_id"]: row for row in chosen.rows(_SESSIONS)}
@@ -88,9 +90,10 @@ class _Explainer:
         failures = database.of_builds(builds).rows(_FAILURES, {"ids": [*ids]})
         self._failures = {row["session_id"]: row for row in failures}
         self._past = Past(database, {row["test"] for row in self._sessions.values()} - {None}, builds)
-        self._outage, self._why = cache(self._read_outage), cache(self._ask_why)
+        self._outage, self.why = cache(self._read_outage), cache(self._ask_why)
 
-    def explain(self, session_id: str) -> Diagnosis:
+    def explain(self, session_id: str, *, compare: bool = True) -> Diagnosis:
+        """Without `compare` it tells only of the failure and its history, which costs next to nothing."""
         session, attempt = self._sessions[session_id], self._attempts[session_id]
         run = Diagnosis(
             session=session_id,
@@ -107,7 +110,8 @@ class _Explainer:
             return run
         row = self._failures.get(session_id)
         failure = self._add_failure(run, row) if row else None
-        self._add_comparison(run, failure, session["platform"])
+        if compare:
+            self._add_comparison(run, failure, session["platform"])
         return run
 
     def _add_failure(self, run: Diagnosis, row: _Row) -> Failure:
@@ -128,8 +132,8 @@ class _Explainer:
     def _read_outage(self, build: BuildKey) -> Outage | None:
         return next(iter(read_outages(self._database.of_builds([build]))), None)
 
-    def _ask_why(self, test: str) -> list[Association]:
-        return explain_failures(self._past.database, test).associations
+    def _ask_why(self, test: str) -> Explanation:
+        return explain_failures(self._past.database.fork(), test)
 
     def _add_comparison(self, run: Diagnosis, failure: Failure | None, platform: str | None) -> None:
         passing = self._past.passing(run)
@@ -147,7 +151,8 @@ class _Explainer:
         # Bare results from one device give `why` next to nothing to compare, at the cost of a long history.
         has_candidates = comparison.own or comparison.others or self._past.has_other_devices(run)
         if self._asks_why and run.test and passing and recurs and has_candidates:
-            run.associations = [each for each in self._why(run.test) if _is_true_of(each, comparison, platform)]
+            found = self.why(run.test).associations
+            run.associations = [each for each in found if _is_true_of(each, comparison, platform)]
         associated = {(each.kind, each.name) for each in run.associations if not each.lacks}
         echoes = own_messages(database, [failure]) if failure else []
         run.departures, run.varying = find_departures(comparison, associated, echoes, on_screen)

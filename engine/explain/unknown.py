@@ -6,6 +6,7 @@ from trailsift.engine.explain.comparison import Comparison
 from trailsift.snapshot.captures import FLAGS, captured_in, lacking
 from trailsift.snapshot.text import cut, place_of, plural
 
+STORE_DROPPED = "The store dropped its"
 _CAPTURED = f"""
 SELECT {", ".join(FLAGS.values())}, captured, captured_streams, capture_advice, kept
 FROM sessions JOIN _captures USING (session_id) WHERE session_id = $run
@@ -37,7 +38,7 @@ def unknowns(comparison: Comparison) -> Iterator[str]:
     [had] = database.rows(_DROPPED, run)
     if parts := [part for part in _PARTS if had[part] and part not in session["kept"]]:
         names = ", ".join(_PARTS[part] for part in parts)
-        yield f"The store dropped its {names}. To keep them: pack --keep-failed {','.join(parts)}"
+        yield f"{STORE_DROPPED} {names}. To keep them: pack --keep-failed {','.join(parts)}"
     for row in database.rows(_PROBLEMS, run):
         first = f"{place_of(row['file'], row['line'])}: {cut(row['message'], 120)}"
         yield f"Records may be lost, by {plural(row['problems'], 'problem')} in its files, first {first}"

@@ -23,7 +23,7 @@ def headline(result: GateResult) -> str:
 
 def gate_page(result: GateResult, limit: int) -> Iterator[Block]:
     yield Heading(headline(result))
-    yield _totals(result)
+    yield totals(result)
     if result.doubts[1:]:
         yield Items([["Also: ", cut(doubt, 2 * _TEXT_LENGTH)] for doubt in result.doubts[1 : limit or None]])
     if result.blocking:
@@ -48,7 +48,7 @@ def gate_page(result: GateResult, limit: int) -> Iterator[Block]:
         yield from _table(("Test", "Owner"), [(_code(each.name), _owners(each)) for each in result.missing], limit)
 
 
-def _totals(result: GateResult) -> str:
+def totals(result: GateResult) -> str:
     counts = {
         "passed": result.passed,
         "passed on retry": len(result.passed_on_retry),

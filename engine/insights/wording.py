@@ -39,7 +39,7 @@ _KINDS = {
     "appVersion": "app version",
     "ciAgent": "CI agent",
 }
-_NO_ASSOCIATION = {
+NO_ASSOCIATION = {
     "noFailingRuns": "No run failed, so there is nothing to explain.",
     "noPassingRuns": "No run passed, so there is nothing to compare the failures with. Try `trailsift failures`.",
     "tooFewRuns": "Too few like runs to tell: not even a perfect split of these would stand out from chance.",
@@ -137,7 +137,7 @@ def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
             ]
         )
     if not answer.associations:
-        yield _NO_ASSOCIATION[answer.conclusion]
+        yield NO_ASSOCIATION[answer.conclusion]
         if answer.failing:
             yield "To look into a single failure: trailsift explain STORE SESSION"
         return
@@ -150,7 +150,11 @@ def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
     if len(shown) < len(answer.associations):
         yield f"… and {len(answer.associations) - len(shown):,} more. --limit 0 shows all."
     yield Items([line for number, each in enumerate(shown, 1) for line in _remarks(number, each, limit)])
-    yield f"These are associations, not proof of cause. p is corrected for trying {answer.candidates:,} candidates."
+    yield caution(answer)
+
+
+def caution(answer: Explanation) -> str:
+    return f"These are associations, not proof of cause. p is corrected for trying {answer.candidates:,} candidates."
 
 
 def statement(difference: Difference) -> str:
@@ -161,21 +165,26 @@ def _remarks(number: int, association: Association, limit: int) -> Iterator[Sequ
     label = f"[{number}] "
     if association.example:
         yield label, "Seen in a passing run: " if association.lacks else "Example: ", cite(association.example)
+    yield from ((label, *line) for line in qualifications(association, limit))
+
+
+def qualifications(association: Association, limit: int) -> Iterator[Sequence[str]]:
+    """Lines of pieces, on how far it holds and what else is true of the same runs."""
     if association.within:
-        yield label, "Found among the runs of ", Code(association.within), " alone."
+        yield "Found among the runs of ", Code(association.within), " alone."
     if association.step:
-        yield label, "Counts only the failures at ", Code(association.step)
+        yield "Counts only the failures at ", Code(association.step)
     if association.timing == "duringStep":
-        yield label, "Comes during the failing step, so it may be an effect of the failure."
+        yield ["Comes during the failing step, so it may be an effect of the failure."]
     if association.builds and association.kind != "appVersion":
         first, last = association.builds
         builds = f"build {first}" if first == last else f"builds {first} to {last}"
-        yield label, f"True of exactly the runs of {builds}, so anything else that changed then fits as well."
+        yield [f"True of exactly the runs of {builds}, so anything else that changed then fits as well."]
     alike = association.alike[: _ALIKE_SHOWN if limit else None]
     for difference in alike:
-        yield label, "Same runs: ", Code(statement(difference))
+        yield "Same runs: ", Code(statement(difference))
     if len(alike) < len(association.alike):
-        yield label, f"Same runs: {len(association.alike) - len(alike):,} more"
+        yield [f"Same runs: {len(association.alike) - len(alike):,} more"]
 
 
 def diff_page(answer: Comparison, limit: int) -> Iterator[Block]:
