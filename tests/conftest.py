@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from support import REFERENCE_DATA
+from support.awkward import write_cases
 from trailsift.engine.demo.history import write_history, write_pull_request
 from trailsift.snapshot import pack
 
@@ -38,3 +40,9 @@ def demo(tmp_path_factory):
     source = files("trailsift.engine.demo") / "assets" / "coffee_survey.py"
     (root / "surveys" / source.name).write_bytes(source.read_bytes())
     return SimpleNamespace(root=root, sessions=root / "sessions", store=root / "store", surveys=root / "surveys")
+
+
+@pytest.fixture
+def awkward_sessions(request, tmp_path):
+    """See `on_awkward_sessions`."""
+    return write_cases(tmp_path / "awkward") if request.param == "ours" else REFERENCE_DATA / "conformance" / "sessions"

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import shutil
 from pathlib import Path
 from zipfile import ZipFile
@@ -7,6 +8,7 @@ from zipfile import ZipFile
 import pytest
 
 from support import REFERENCE_DATA, cli, needs_reference_data, reading
+from support.awkward import CASES, write_case
 from support.junit import write_builds
 from support.stores import contents, write_session
 from trailsift.engine import open_store, run_surveys
@@ -157,6 +159,39 @@ def test_snapshots_keep_tags_gaps_and_refusals(run, tmp_path):
     seen, original = reading.seen_in(tmp_path / "out"), reading.seen_in(packed(run, tmp_path / "alone", tags=TAGS))
     assert vars(seen) | {"fingerprint": ""} == vars(original) | {"fingerprint": ""}
     assert pack(tmp_path / "out", store, jobs=1).packed == 0
+
+
+def as_in_a_snapshot(collection, record, case):
+    """Trailblaze's names, with a pointer to what another record holds, and a mark where something is dropped."""
+    record = {re.sub("_(.)", lambda found: found[1].upper(), name): value for name, value in record.items()}
+    if collection == "tools":
+        record["logIndex"] = [each["file"] for each in case["trailblaze_logs"]].index(record["file"])
+        record["args"] = record["detail"]["args"]
+    if collection == "analytics":
+        record["eventIndex"] = [each["data"] for each in case["events"]].index(record.pop("raw"))
+    if collection == "events" and "Network" in record["stream"]:
+        record |= {"data": None, "dataDropped": True}
+    if record.pop("responseBody", None):
+        record["hadResponseBody"] = True
+    return record
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_snapshot_has_each_record_in_trailblazes_shape(name, tmp_path):
+    out = exported(packed(write_case(name, tmp_path / "runs"), tmp_path / "store"), name="out", format="snapshots")
+    document, case = json.loads(gzip.decompress((out / "0.json.gz").read_bytes())), CASES[name]["gives"]
+    index = json.loads((out / "index.json").read_bytes())
+    assert document["format"] == index["format"] == "trailblaze-session-snapshot/1"
+    assert document["summary"] == index["sessions"][0]["summary"] == case["summary"] | {"path": name}
+
+    def what_is_set(record):
+        unset = (None, False, [])
+        return {key: value for key, value in record.items() if key not in ("log", "droppedKeys") and value not in unset}
+
+    keys = {"trailblaze_logs": "logs", "screen_text": "screenText", "device_log": "deviceLog"}
+    for collection in reading.COLLECTIONS:
+        expected = [what_is_set(as_in_a_snapshot(collection, each, case)) for each in case.get(collection, [])]
+        assert list(map(what_is_set, document[keys.get(collection, collection)])) == expected
 
 
 @needs_reference_data

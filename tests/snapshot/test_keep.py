@@ -5,7 +5,8 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
-from support import REFERENCE_DATA, cli, needs_reference_data
+from support import cli
+from support.awkward import on_awkward_sessions
 from support.captures import Run, generic_screen, read, screen
 from trailsift.engine import open_store
 from trailsift.engine.demo.history import write_history
@@ -308,8 +309,8 @@ def test_kept_parts_survive_a_merge_of_stores(tmp_path):
     assert open_store(tmp_path / "both").sql(f"{query} ORDER BY file").rows() == [('{"of": "b"}', None), (None, IMAGE)]
 
 
-@needs_reference_data
-def test_awkward_sessions_read_the_same_with_everything_kept(tmp_path):
+@on_awkward_sessions
+def test_awkward_sessions_read_the_same_with_everything_kept(awkward_sessions, tmp_path):
     def heavy(session):
         return (
             [dict(record.log) for record in session.trailblaze_logs],
@@ -317,8 +318,7 @@ def test_awkward_sessions_read_the_same_with_everything_kept(tmp_path):
             [event.data for event in session.events],
         )
 
-    sessions = REFERENCE_DATA / "conformance" / "sessions"
-    pack(sessions, tmp_path / "store", keep="all", redact=False)
-    expected = read(sessions, heavy)
+    pack(awkward_sessions, tmp_path / "store", keep="all", redact=False)
+    expected = read(awkward_sessions, heavy)
     assert expected
     assert read(tmp_path / "store", heavy) == expected

@@ -101,6 +101,21 @@ def test_what_a_device_always_shows_is_not_blamed_for_its_failures(history):
     assert claims(explain_failures(history.pack(), "shop")) == [("platform", "ios", False)]
 
 
+def test_a_cause_too_faint_among_all_runs_is_found_among_those_of_the_platform_that_fails(history):
+    for build in range(5):
+        # Lines that come and go by chance are more candidates to allow for.
+        chatter = [
+            ("log", f"warmed {word}") for at, word in enumerate(["map", "menu"]) if (build + at) % 5 in (0, 1, 3)
+        ]
+        for device in ("android-phone", "android-tablet", "ios-iphone", "ios-ipad"):
+            stuck = device.startswith("ios") and build >= 2
+            during = {0: chatter, 1: [("log", "layout is stuck")] * stuck}
+            history.run("shop", build, device, fails=2 if stuck else None, during=during)
+    platform, warning, *_ = explain_failures(history.pack(), "shop").associations
+    assert (platform.name, platform.within) == ("ios", None)
+    assert (warning.name, warning.within) == ("I Shop: layout is stuck", "platform ios")
+
+
 def test_what_came_with_a_build_is_flagged_as_no_better_than_the_build(history):
     for build in range(12):
         broken = {"fails": 2, "during": {0: [("request", "GET /banner")]}} if build >= 6 else {}

@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from support import REFERENCE_DATA, cli, needs_reference_data
+from support import cli
+from support.awkward import on_awkward_sessions
 from trailsift.engine.demo.history import write_history
 
 
@@ -175,9 +176,9 @@ def test_the_viewer_and_python_make_the_same_steps_and_verdicts(tab, viewer, rep
     assert_agreement(tab, viewer, report, zipped, logs, tmp_path)
 
 
-@needs_reference_data
-def test_they_agree_on_the_conformance_sessions(tab, viewer, report, zipped, tmp_path):
-    assert_agreement(tab, viewer, report, zipped, REFERENCE_DATA / "conformance" / "sessions", tmp_path)
+@on_awkward_sessions
+def test_they_agree_on_the_conformance_sessions(tab, viewer, report, zipped, awkward_sessions, tmp_path):
+    assert_agreement(tab, viewer, report, zipped, awkward_sessions, tmp_path)
 
 
 @pytest.mark.parametrize("odd", [7, {"class": 3, "raw": [1]}])

@@ -1,5 +1,7 @@
 """Reading trails: what counts as a call, and which devices make it."""
 
+import random
+
 import pytest
 import yaml
 
@@ -232,9 +234,8 @@ def test_a_legacy_trail_with_another_name_takes_its_platform(workspace, usage):
     assert usage(LEGACY, name="kiosk.trail.yaml").devices == ["kiosk"]
 
 
-@needs_reference_data
-def test_real_trails_agree_with_a_plain_walk_of_their_yaml():
-    root = REFERENCE_DATA / "data/trails"
+def assert_agreement_with_a_plain_walk(root):
+    """Gives the number of trails, and of those that call a tool."""
     files = sorted(root.rglob("*trail.yaml"), key=str)
     expected = {}
     for file in files:
@@ -261,8 +262,6 @@ def test_real_trails_agree_with_a_plain_walk_of_their_yaml():
 
     report = find_usages(expected, trails=root)
 
-    assert len(files) == 119
-    assert len({path for usages in expected.values() for path in usages}) == 76
     assert report.diagnostics == []
     for tool in report.tools:
         assert [usage.path for usage in tool.usages] == list(expected[tool.tool])
@@ -270,3 +269,30 @@ def test_real_trails_agree_with_a_plain_walk_of_their_yaml():
             steps = {(s.step_index, s.step, tuple(s.declared_classifiers)): set(s.classifiers) for s in usage.steps}
             actual = {"title": usage.title, "skip": usage.skip, "steps": steps, "invoking": set(usage.invoking_devices)}
             assert actual == expected[tool.tool][usage.path]
+    return len(files), len({path for usages in expected.values() for path in usages})
+
+
+def test_random_trails_agree_with_a_plain_walk_of_their_yaml(workspace):
+    pick, keys = random.Random(1), ["android", "android-phone", "android-tablet", "ios", "ios-ipad", "web"]
+
+    def call():
+        return {pick.choice(["tap", "scan", "renew", "wait"]): {"times": pick.randrange(3)}}
+
+    for number in range(30):
+        config = {"title": f"Trail {number}", "devices": {key: {} for key in pick.sample(keys, 2)}}
+        steps = [
+            {
+                pick.choice(["step", "verify"]): f"Do {at}",
+                "recording": {k: [call(), call()] for k in pick.sample(keys, 3)},
+            }
+            for at in range(3)
+        ]
+        head = {"trailhead": {"step": "Start", "recording": {pick.choice(keys): call()}}} if number % 3 else {}
+        trail = {"config": config, **head, "trail": steps if number % 5 else [{"step": "Unrecorded"}]}
+        workspace.write(f"trails/{number % 4}/{number}.trail.yaml", yaml.safe_dump(trail, sort_keys=False))
+    assert assert_agreement_with_a_plain_walk(workspace.trails) == (30, 28)
+
+
+@needs_reference_data
+def test_real_trails_agree_with_a_plain_walk_of_their_yaml():
+    assert assert_agreement_with_a_plain_walk(REFERENCE_DATA / "data/trails") == (119, 76)

@@ -166,6 +166,19 @@ def test_the_output_of_a_suite_goes_to_its_failures_and_the_rest_captured_none(r
     assert read(xml, "right(session_id, 1), line, text", "device_log") == [("1", 5, "one"), ("1", 6, "two")]
 
 
+def test_a_case_with_no_attributes_is_named_by_its_line_and_a_status_alone_can_decide(read):
+    bare = ("<testcase/>", "<testcase><error/></testcase>", "<testcase><skipped/></testcase>")
+    told = (case("off", more='status="disabled"'), case("on", more='status="run"'), case("bad", more='status="failed"'))
+    xml = "\n".join(["<testsuites><testsuite>", *bare, *told, "</testsuite><testsuite/></testsuites>"])
+    assert read(xml, "title, outcome, result_line") == [
+        ("(unnamed at line 2)", "PASSED", 2),
+        ("(unnamed at line 3)", "FAILED", 3),
+        ("on", "PASSED", 6),
+        ("bad", "FAILED", 7),
+    ]
+    assert sorted(read(xml, "title", "skipped")) == [("(unnamed at line 4)",), ("off",)]
+
+
 def listed(*names):
     return "<properties>" + "".join(f'<property name="{name}" value="x"/>' for name in names) + "</properties>"
 

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from support import REFERENCE_DATA, cli, needs_reference_data, reading
+from support import cli, reading
+from support.awkward import on_awkward_sessions
 from support.stores import contents, write_session, write_zip
 from trailsift.engine import open_store, run_surveys
 from trailsift.snapshot import DroppedDataError, pack
@@ -138,10 +139,12 @@ def test_a_browsers_requests_that_a_snapshot_left_out_are_a_problem(tmp_path):
     assert open_store(tmp_path / "store").sql("SELECT file FROM problems").item() == events[0]["file"]
 
 
-@needs_reference_data
-def test_trailblazes_snapshots_give_the_records_of_their_sessions(tmp_path):
-    pack(REFERENCE_DATA / "conformance" / "trailblaze-snapshots", tmp_path / "snapshots")
-    pack(REFERENCE_DATA / "conformance" / "sessions", tmp_path / "directories")
+@on_awkward_sessions
+def test_snapshots_of_awkward_sessions_give_their_records(awkward_sessions, tmp_path):
+    pack(awkward_sessions, tmp_path / "directories")
+    if not (snapshots := awkward_sessions.with_name("trailblaze-snapshots")).exists():
+        open_store(tmp_path / "directories").export((), snapshots, format="snapshots")
+    pack(snapshots, tmp_path / "snapshots")
     found, expected = contents(tmp_path / "snapshots"), contents(tmp_path / "directories")
     for session in (*found.values(), *expected.values()):
         # A snapshot does not record these.

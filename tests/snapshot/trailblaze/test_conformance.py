@@ -11,6 +11,8 @@ from support.awkward import CASES, write_case
 from support.reading import COLLECTIONS, DROPPED, seen_in, zip_of
 from trailsift.snapshot import pack
 
+FORMS = ["directory", "zip", "whole store", "store"]
+THEIRS = REFERENCE_DATA / "conformance"
 # Fields that Trailblaze's records lack, or that its expectations leave out.
 OURS_ALONE = {"host_time_ms", "log"}
 
@@ -40,9 +42,6 @@ def assert_gives(source, expected, form, scratch):
                     assert value in (None, False, []), (collection, name)
 
 
-FORMS = ["directory", "zip", "whole store", "store"]
-
-
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("case", CASES)
 def test_a_session_gives_the_records_that_its_case_lists(case, form, tmp_path):
@@ -55,10 +54,8 @@ def snake_case(document):
 
 @needs_reference_data
 @pytest.mark.parametrize("form", FORMS)
-def test_records_are_those_that_trailblazes_own_reader_finds(form, tmp_path):
-    sessions = sorted((REFERENCE_DATA / "conformance" / "sessions").iterdir())
-    assert sessions
-    for session in sessions:
-        found = snake_case(json.loads((session.parents[1] / "expected" / f"{session.name}.json").read_text("utf-8")))
-        expected = found | {name: list(map(snake_case, found[name])) for name in COLLECTIONS}
-        assert_gives(session, expected, form, tmp_path / session.name)
+@pytest.mark.parametrize("case", sorted(path.stem for path in THEIRS.glob("expected/*.json")) or ["none"])
+def test_records_are_those_that_trailblazes_own_reader_finds(case, form, tmp_path):
+    found = snake_case(json.loads((THEIRS / "expected" / f"{case}.json").read_text("utf-8")))
+    expected = found | {name: list(map(snake_case, found[name])) for name in COLLECTIONS}
+    assert_gives(THEIRS / "sessions" / case, expected, form, tmp_path)

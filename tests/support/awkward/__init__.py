@@ -6,8 +6,10 @@ it is, rows for an `.ndjson` file, else JSON. `gives` has the summary and every 
 
 from pathlib import Path
 
+import pytest
 import yaml
 
+from support import needs_reference_data
 from support.reading import START, lines, log, write_session
 
 _PACKAGES = {
@@ -39,3 +41,9 @@ def write_cases(folder):
     for name in CASES:
         write_case(name, folder)
     return folder
+
+
+# Runs a test on a folder of these sessions, and on Trailblaze's own awkward ones where they are at hand.
+on_awkward_sessions = pytest.mark.parametrize(
+    "awkward_sessions", ["ours", pytest.param("Trailblaze's", marks=needs_reference_data)], indirect=True
+)

@@ -188,6 +188,24 @@ def test_each_distinct_tree_is_matched_once(tmp_path, load, monkeypatch):
     assert len(matched) == 2
 
 
+def test_a_redacted_store_that_keeps_trees_gives_the_findings_of_the_files(tmp_path, load):
+    blocks = {"android": {"required": [shows("Sign in")]}, "ios": {"required": [shows("Sign in", "iosMaestro")]}}
+    waypoints = load(sign_in=blocks, cart={"android": {"required": [shows("Cart")], "forbidden": [shows("Empty")]}})
+    android, ios = (Run(tmp_path / "logs", platform, (platform,)) for platform in ("android", "ios"))
+    android.capture(1, screen("Sign in", {"isPassword": True, "text": "tr0ub4dor"}))
+    android.capture(2, screen("Cart", "Empty"))
+    android.capture(3, screen("Cart", "token=abc123"))
+    ios.capture(1, screen("Cart", driver="iosMaestro"))
+    ios.capture(2, None, viewHierarchy=generic_screen("Sign in", {"password": True, "text": "tr0ub4dor"}))
+    assert pack(tmp_path / "logs", tmp_path / "store", keep="trees").redacted_values
+    expected, stored = (
+        read(tmp_path / name, lambda session: waypoint_findings(session, waypoints)) for name in ("logs", "store")
+    )
+    assert stored == expected
+    seen = {(name, each.data["waypoint"], each.evidence[0].file[:3]) for name in stored for each in stored[name]}
+    assert seen == {("android", "shop/sign_in", "002"), ("android", "shop/cart", "004"), ("ios", "shop/sign_in", "003")}
+
+
 @needs_reference_data
 def test_real_captures_give_the_same_findings_from_a_redacted_store(tmp_path):
     folder = REFERENCE_DATA / "data" / "waypoints"
