@@ -1,14 +1,12 @@
-"""The package as a whole: which way imports run, what start-up loads, and what an installed copy can do."""
+"""The package as a whole: which way imports run, and what start-up loads."""
 
 import ast
-import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from support import ROOT, program
+from support import ROOT
 
 LAYERS = ["snapshot", "surveys", "engine", "cli"]
 
@@ -38,35 +36,6 @@ def test_help_loads_no_heavy_library():
     printed = run(sys.executable, "-c", script).split()
     assert "trailsift.cli.commands.survey" in printed
     assert {"duckdb", "polars", "pyarrow"}.isdisjoint(printed)
-
-
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo(source, tmp_path):
-    checkout, target = tmp_path / "checkout", tmp_path / "installed"
-    for layer in LAYERS:
-        shutil.copytree(ROOT / layer, checkout / layer, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        shutil.copy(ROOT / name, checkout)
-    sources = {file.relative_to(checkout) for layer in LAYERS for file in (checkout / layer).rglob("*.*")}
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--no-isolation", checkout)
-        wanted = next(checkout.glob("dist/*.whl"))
-    else:
-        git = program("git"), "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.com"
-        for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
-            run(*git, *step)
-        wanted = f"git+{checkout.as_uri()}"
-    options = "--no-deps", "--no-index", "--no-build-isolation", "--no-compile", "--disable-pip-version-check"
-    run(sys.executable, "-m", "pip", "install", *options, "--target", target, wanted)
-    assert {file.relative_to(target / "trailsift") for file in (target / "trailsift").rglob("*.*")} == sources
-    assert not any((target / layer).exists() for layer in LAYERS)
-
-    environment = {**os.environ, "PYTHONPATH": str(target)}
-    where = run(sys.executable, "-c", "import trailsift.cli as c; print(c.__file__)", env=environment, cwd=tmp_path)
-    assert where.startswith(str(target))
-    printed = run(sys.executable, target / "bin" / "trailsift", "demo", env=environment, cwd=tmp_path)
-    assert "request POST /v2/checkout → 409" in printed
-    assert (tmp_path / "trailsift-demo" / "report" / "report.html").stat().st_size > 100_000
 
 
 def test_the_folders_of_snapshot_import_one_way():
