@@ -61,6 +61,10 @@ class Follower:
     def latest(self) -> Reading:
         return self._held.reading
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._stopped
+
     def ask(self, work: Callable[[Reading], _Value]) -> tuple[_Value, Standing]:
         """Work that meets a file which was compacted away is done again on the next reading."""
         self._catch_up()

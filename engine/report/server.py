@@ -1,24 +1,27 @@
 """The report's pages served on loopback: the routes, and who may ask."""
 
+import asyncio
 import json
 import os
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from mimetypes import guess_type
-from typing import Annotated
+from typing import Literal
 
 import msgspec
 import uvicorn
-from fastapi import Body, FastAPI, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from trailsift.engine.loading import Surveys
 from trailsift.engine.report.following import Follower
 from trailsift.engine.report.page import page
 from trailsift.engine.report.served import NotFoundError, Reading, ReadOptions
 from trailsift.engine.sql.description import schema
+from trailsift.engine.sql.error_places import PlacedError
 from trailsift.snapshot.errors import StoreError, TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.storage import is_store
@@ -38,13 +41,28 @@ _HEADERS = {
 }
 
 
-def _json(value: object) -> Response:
-    return Response(msgspec.json.encode(value), media_type=_JSON)
+@dataclass
+class _Query:
+    query: str
+    # For the whole result as a file, in place of its first rows.
+    format: Literal["csv", "json"] | None = None
+
+
+class _Refusal(msgspec.Struct, omit_defaults=True):
+    detail: str
+    # The characters of the query that are at fault.
+    span: tuple[int, int] | None = None
+
+
+def _json(value: msgspec.Struct, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type=_JSON)
 
 
 def _refusal(error: TrailsiftError) -> Response:
     status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 409
-    return JSONResponse({"detail": str(error)}, status)
+    if isinstance(error, PlacedError):
+        return _json(_Refusal(error.reason, (error.start, error.end)), status)
+    return _json(_Refusal(str(error)), status)
 
 
 def _is_own(request: Request, port: int) -> bool:
@@ -82,7 +100,7 @@ def _app(follower: Follower, port: int) -> FastAPI:
     @app.middleware("http")
     async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
         if not _is_own(request, port):
-            return JSONResponse({"detail": f"This server answers only its own page, at {_address(port)}."}, 403)
+            return _json(_Refusal(f"This server answers only its own page, at {_address(port)}."), 403)
         response = await call_next(request)
         response.headers.update(_HEADERS)
         return response
@@ -112,13 +130,28 @@ def _app(follower: Follower, port: int) -> FastAPI:
         media_type = guess_type(name)[0] or "image/webp"
         return answer(lambda reading: Response(reading.runs.media(session, name), media_type=media_type))
 
-    @app.get("/api/tables")
-    def get_tables() -> Response:
-        return _json(schema().tables)
+    @app.get("/api/schema")
+    def get_schema() -> Response:
+        return _json(schema())
 
     @app.post("/api/sql")
-    def post_sql(query: Annotated[str, Body(embed=True)]) -> Response:
-        return answer(lambda reading: _json(reading.sandbox.run(query)))
+    async def post_sql(request: Request, asked: _Query) -> Response:
+        """A page cancels a query by hanging up, which it also does when it is closed."""
+        hung_up = asyncio.ensure_future(request.receive())
+
+        def is_cancelled() -> bool:
+            return hung_up.done() or follower.is_stopped
+
+        def respond(reading: Reading) -> Response:
+            if asked.format is None:
+                return _json(reading.sandbox.run(asked.query, is_cancelled=is_cancelled))
+            content = reading.sandbox.export(asked.query, asked.format, is_cancelled=is_cancelled)
+            return Response(content, media_type="text/csv" if asked.format == "csv" else _JSON)
+
+        try:
+            return await run_in_threadpool(answer, respond)
+        finally:
+            hung_up.cancel()
 
     return app
 

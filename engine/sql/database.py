@@ -13,6 +13,7 @@ import duckdb
 from trailsift.engine.history.builds import BuildKey, in_order, key_of
 from trailsift.engine.sql.contents import Contents, is_among, is_of_builds
 from trailsift.engine.sql.definitions import view_sql
+from trailsift.engine.sql.error_places import placing_errors
 from trailsift.engine.sql.failures import our_errors
 from trailsift.engine.sql.macros import Macro
 from trailsift.engine.sql.memory import REMEMBERED, Memory, Recalled
@@ -178,7 +179,7 @@ class Database:
         """
 
         def work() -> _Value:
-            with our_errors(self.contents.files):
+            with placing_errors(sql), our_errors(self.contents.files):
                 return take(self._run_all(split(self.connection, sql), parameters, notify))
 
         return interruptibly(self.connection, work)
@@ -191,7 +192,13 @@ class Database:
 
     def _run(self, statement: Statement, parameters: Parameters, notify: Notify | None) -> Any:
         def bind() -> Any:
-            return self.connection.sql(statement.text, params=parameters or None)
+            try:
+                return self.connection.sql(statement.text, params=parameters or None)
+            except (duckdb.BinderException, duckdb.CatalogException):
+                # Only this way does DuckDB say where the error is.
+                if statement.is_select:
+                    self.connection.execute(statement.text, parameters or None)
+                raise
 
         self._prepare(statement)
         with _explaining_missing_table(statement):

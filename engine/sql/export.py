@@ -41,25 +41,26 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return list(unique.values())
 
 
-def export(connection: DuckDBPyConnection, result: DuckDBPyRelation, format: FileFormat) -> Iterator[bytes]:
-    """The file's content. The query ends before the first byte is given, so a refusal leaves no partial output."""
+def write_rows(result: DuckDBPyRelation, format: FileFormat, path: str, limit: int | None = None) -> int:
+    """Returns how many rows it wrote."""
     names = unique_names([_inert(name) for name in result.columns] if format == "csv" else result.columns)
     cells = [_cell(f"#{position}", column_type, format) for position, column_type in enumerate(result.types, 1)]
     columns = ", ".join(f"{cell} AS {identifier(name or '_')}" for cell, name in zip(cells, names, strict=True))
+    rows = f"SELECT {columns} FROM _result" + ("" if limit is None else f" LIMIT {limit}")
+    written = result.query("_result", f"COPY ({rows}) TO {literal(path)} ({_COPY_OPTIONS[format]})")
+    assert written is not None
+    return int(written.fetchall()[0][0])
+
+
+def export(connection: DuckDBPyConnection, result: DuckDBPyRelation, format: FileFormat) -> Iterator[bytes]:
+    """The file's content. The query ends before the first byte is given, so a refusal leaves no partial output."""
     with TemporaryDirectory(prefix="trailsift-") as scratch:
         path = os.path.join(scratch, "rows")
-
-        def copy(limit: str) -> int:
-            sql = f"COPY (SELECT {columns} FROM _result {limit}) TO {literal(path)} ({_COPY_OPTIONS[format]})"
-            written = result.query("_result", sql)
-            assert written is not None
-            return int(written.fetchall()[0][0])
-
         # Several threads keep rows in order by holding them all in memory, so a large result is written again by one.
-        if copy(f"LIMIT {_PARALLEL_ROWS}") == _PARALLEL_ROWS:
+        if write_rows(result, format, path, _PARALLEL_ROWS) == _PARALLEL_ROWS:
             connection.execute("SET threads = 1")
             try:
-                copy("")
+                write_rows(result, format, path)
             finally:
                 connection.execute("RESET threads")
         with open(path, "rb") as file:

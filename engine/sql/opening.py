@@ -1,6 +1,7 @@
 """Opens any inputs as a database, limited to the sessions of a filter."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -79,9 +80,11 @@ def open_database(
 @contextmanager
 def database_of(stores: Mapping[str, StoreState], filter: SessionFilter | None = None) -> Iterator[Database]:
     """The tables of some stores, given by name. With none, every table is empty. `filter` is only a hint."""
-    with duck.connect() as connection:
-        # DuckDB makes this folder only if a query outgrows memory. By default it would use the working directory.
-        spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
+    # It is made only if a query outgrows memory, or a sandbox exports one. DuckDB would use the working directory.
+    spill = os.path.join(tempfile.gettempdir(), f"trailsift-{random_name()}")
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, spill, ignore_errors=True)
+        connection = stack.enter_context(duck.connect())
         connection.execute(f"SET temp_directory = {literal(spill)}; SET GLOBAL TimeZone = 'UTC'")
         # A store's files never change, and one answer reads them several times.
         connection.execute("SET GLOBAL parquet_metadata_cache = true")

@@ -57,3 +57,21 @@ def test_a_long_query_is_stopped(database):
     with pytest.raises(UsageError, match=r"limit of 0\.1 s"):
         sandbox.run("SELECT sum(hash(range)) FROM range(1e14::BIGINT)", seconds=0.1)
     assert sandbox.run("SELECT 1").rows == [("1",)]
+
+
+def test_an_export_has_the_same_bounds_and_leaves_no_file(runs, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with open_database(runs.mixed) as database:
+        sandbox = Sandbox(database)
+        assert sandbox.export("FROM range(200000)", "csv").split() == [b"range", *(b"%d" % n for n in range(200_000))]
+        for query in (f"FROM '{tmp_path}/*/*/rows'", f"COPY sessions TO '{runs.mixed}/copy.csv'"):
+            with pytest.raises(UsageError, match="here"):
+                sandbox.export(query, "csv")
+        with pytest.raises(DroppedDataError):
+            sandbox.export("SELECT response_body FROM network", "json")
+        for rows in (1000, 10**14):
+            with pytest.raises(UsageError, match="over the limit of 1"):
+                sandbox.export(f"FROM range({rows})", "csv", max_bytes=1000)
+        with pytest.raises(UsageError, match=r"limit of 0\.1 s"):
+            sandbox.export("SELECT sum(hash(range)) FROM range(1e14::BIGINT)", "json", seconds=0.1)
+    assert list(tmp_path.iterdir()) == []

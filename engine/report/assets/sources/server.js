@@ -19,11 +19,16 @@ async function request(path, options) {
     onStanding({ ...standing, replaced: shown != null && standing.reading !== shown });
   }
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
-  throw new Error(typeof detail === "string" ? detail : `The server answered ${response.status}.`);
+  const { detail, span } = await response.json().catch(() => ({}));
+  const message = typeof detail === "string" ? detail : `The server answered ${response.status}.`;
+  throw Object.assign(new Error(message), { span });
 }
 
 const ask = async (path, options) => (await request(path, options)).json();
+
+function posting(body, signal) {
+  return { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal };
+}
 
 /** Tells how this page stands to the store: after each answer, and every few seconds while the page is in sight. */
 export function watchStanding(tell) {
@@ -45,8 +50,9 @@ export async function serverSource() {
     batch: await ask("batch"),
     part,
     findings: async (run) => (run.findings ? part(run, "findings") : []),
-    tables: () => ask("tables"),
-    sql: (query) =>
-      ask("sql", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ query }) }),
+    schema: () => ask("schema"),
+    // Aborting either stops the query in the server.
+    sql: (query, signal) => ask("sql", posting({ query }, signal)),
+    sqlFile: async (query, format, signal) => (await request("sql", posting({ query, format }, signal))).blob(),
   };
 }

@@ -1,51 +1,75 @@
-// The server's read-only SQL page. A session id in the results leads to its run.
+// The server's read-only SQL page. It is made once, so that a visit to another view loses neither text nor result.
 
-import { h, later } from "../dom.js";
-import { count, cut, duration, place, plural, text } from "../format.js";
-import { go, here, param } from "../url.js";
-import { card, disclosure, notice, runLink, table } from "./widgets.js";
+import { fill, h, later } from "../dom.js";
+import { go, here, param, remember } from "../url.js";
+import { failure, results } from "./sql-results.js";
+import { schemaPanel } from "./sql-schema.js";
+import { notice } from "./widgets.js";
 
 const EXAMPLE = "SELECT session_id, file, line, method, path, status\nFROM network\nWHERE status >= 500";
+const DRAFT = "trailsift-sql-draft";
 
-async function results(source, query) {
-  const { columns, rows, numeric, more, notes, elapsedMs } = await source.sql(query);
-  function draw(values) {
-    const field = (name) => values[columns.indexOf(name)];
-    const run = source.batch.findById(field("session_id"));
-    const at = field("file") == null ? null : place({ file: field("file"), line: field("line") });
-    const tab = /\.(log|txt)$/.test(field("file")) ? "device" : null;
-    function cell(value, index) {
-      if (value == null) return h(numeric[index] ? "td.muted.number" : "td.muted", "NULL");
-      if (run && columns[index] === "session_id") return h("td", runLink(source.batch, run, { at, tab }, value));
-      return h(numeric[index] ? "td.number" : "td", cut(text(value), 2000));
-    }
-    return h("tr", values.map(cell));
+/** The editor's `text` before this page was loaded, and the query that had been `run` then. */
+function savedDraft() {
+  try {
+    return JSON.parse(sessionStorage.getItem(DRAFT));
+  } catch {
+    return null;
   }
-  const headers = columns.map((name, index) => (numeric[index] ? `#${name}` : ` ${name}`));
-  return [
-    notes.map((words) => notice(words)),
-    more && notice(`Only the first ${count(rows.length)} rows are shown. Use trailsift sql for all of them.`),
-    card(plural(rows.length, "row"), duration(elapsedMs), h("div.results", table(headers, rows, draw))),
-  ];
 }
 
-async function schema(source) {
-  const column = ({ name, type }) => h("p", h("code", name), h("span.muted", ` ${type}`));
-  return (await source.tables()).map(({ name, columns }) => disclosure(h("code", name), () => columns.map(column)));
+function saveDraft(draft) {
+  try {
+    sessionStorage.setItem(DRAFT, JSON.stringify(draft));
+  } catch {
+    // Without storage it lasts until the page is loaded again.
+  }
 }
 
-export function sqlView(source) {
-  const query = param("q");
-  const run = (event) => (event.preventDefault(), go(here({ q: editor.value })));
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && run(event);
-  const editor = h(
-    "textarea",
-    { id: "query", rows: 6, spellcheck: "false", "aria-label": "Query", onkeydown },
-    query ?? EXAMPLE,
-  );
+function sqlPage(source) {
+  let [run, running] = [null, null];
+  const output = h("div");
+  const editor = h("textarea", {
+    id: "query",
+    rows: 6,
+    spellcheck: "false",
+    "aria-label": "Query",
+    oninput: () => saveDraft({ text: editor.value, run }),
+    onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && submit(event),
+  });
+
+  function explain(query, { message, span }) {
+    if (!span) return failure(message);
+    // The server counts characters, and a string here counts the halves of some.
+    const [from, to] = span.map((offset) => [...query].slice(0, offset).join("").length);
+    if (editor.value === query) editor.setSelectionRange(from, from);
+    return failure(message, { query, from, to });
+  }
+
+  /** One query runs at a time: the one before is cancelled, with any export of it. */
+  function start(query) {
+    running?.abort();
+    [run, running] = [query, new AbortController()];
+    saveDraft({ text: editor.value, run });
+    const { signal } = running;
+    const cancel = h("button", { id: "cancel-query", onclick: () => running.abort() }, "Cancel");
+    const shown = source.sql(query, signal).then(
+      (answer) => results(source, query, answer, signal),
+      (error) => (signal.aborted ? notice("The query was cancelled.") : explain(query, error)),
+    );
+    fill(output, later(h("div.stack", h("p.toolbar", h("span.muted", "Running…"), cancel)), shown));
+  }
+
+  function submit(event) {
+    event.preventDefault();
+    if (!editor.value.trim()) return;
+    start(editor.value);
+    if (run !== param("q")) go(here({ q: run }));
+  }
+
   const form = h(
     "form.stack.tight",
-    { onsubmit: run },
+    { onsubmit: submit },
     editor,
     h(
       "div.toolbar",
@@ -53,12 +77,24 @@ export function sqlView(source) {
       h("span.muted", "Ctrl+Enter. Read-only, over this store alone."),
     ),
   );
-  return [
-    h("h1.unseen", "SQL"),
-    h(
-      "div.sql",
-      h("div.stack", form, query && later(h("div.stack"), results(source, query))),
-      card("Tables", null, later(h("div.rows.dense"), schema(source))),
-    ),
-  ];
+  const element = h("div.sql", h("div.stack", form, output), schemaPanel(source));
+  let draft = savedDraft();
+  editor.value = draft?.text ?? EXAMPLE;
+
+  /** Shows the query that the URL names or, if it names none, whatever was here last. */
+  return (query) => {
+    if (!query) remember({ q: run });
+    else if (query !== run) {
+      if (query !== draft?.run) editor.value = query;
+      draft = null;
+      start(query);
+    }
+    return element;
+  };
+}
+
+let show;
+
+export function sqlView(source) {
+  return [h("h1.unseen", "SQL"), (show ??= sqlPage(source))(param("q"))];
 }
