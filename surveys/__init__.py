@@ -6,10 +6,9 @@ from trailsift.snapshot.errors import DroppedDataError
 from trailsift.snapshot.lazy import exports
 
 if TYPE_CHECKING:
-    from trailsift.surveys.define.batch import Batch
-    from trailsift.surveys.define.definition import Context, Survey, label_survey, rule, sql_survey, survey
+    from trailsift.surveys.define.definition import Batch, Context, Survey, label_survey, sql_survey, survey
     from trailsift.surveys.define.findings import Finding, Label, ReportedFinding
-    from trailsift.surveys.define.rules import explain_finding, match_finding
+    from trailsift.surveys.define.rules import explain_finding, match_finding, rule
     from trailsift.surveys.define.streams import EventStream, StreamRow, event_stream
     from trailsift.surveys.query.matching import ge, gt, le, lt, one_of
     from trailsift.surveys.query.types import Conditions
@@ -33,8 +32,7 @@ else:
     __getattr__ = exports(
         __name__,
         {
-            ".define.batch": ["Batch"],
-            ".define.definition": ["Context", "Survey", "label_survey", "rule", "sql_survey", "survey"],
+            ".define.definition": ["Batch", "Context", "Survey", "label_survey", "sql_survey", "survey"],
             ".records.evidence": ["Evidence", "redact"],
             ".define.findings": ["Finding", "Label", "ReportedFinding"],
             ".query.matching": ["ge", "gt", "le", "lt", "one_of"],
@@ -51,7 +49,7 @@ else:
                 "Span",
                 "ToolCall",
             ],
-            ".define.rules": ["explain_finding", "match_finding"],
+            ".define.rules": ["explain_finding", "match_finding", "rule"],
             ".session.session": ["Session"],
             ".define.streams": ["EventStream", "StreamRow", "event_stream"],
             ".records.summary": ["Summary"],

@@ -44,7 +44,7 @@ def run(
 
     For example: `trailsift wait "$SESSION" --survey order_placed --since before-checkout --wait-ms 5000`
     """
-    from trailsift.engine.live import LiveSession
+    from trailsift.engine.live.session import Checker
 
     try:
         partial = None if expected is None else json.loads(expected)
@@ -52,10 +52,10 @@ def run(
         raise UsageError(
             f"""--expected is not JSON: {error}. Write it like '{{"data": {{"drink": "Latte"}}}}'."""
         ) from None
-    session = LiveSession(directory, surveys=surveys or (), trailmaps=trailmaps or (), log=say)
+    checker = Checker(directory, surveys or (), trailmaps or (), say)
     # What a survey prints must not get into the JSON.
     with redirect_stdout(sys.stderr):
-        result = session._check(survey, wait_ms, since, partial)
+        result = checker.check(survey, wait_ms, since, partial)
     show_document(result)
-    _leave_to_the_system(session)
+    _leave_to_the_system(checker)
     raise typer.Exit(0 if result.passed else 1)

@@ -1,16 +1,13 @@
 """A store from Python: SQL, tables, surveys and questions."""
 
-import os
 import warnings
-import weakref
 from collections.abc import Iterable
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 from trailsift.engine.sql.database import Parameters
 from trailsift.engine.sql.description import as_html, describe
-from trailsift.engine.sql.opening import open_database, require_store
+from trailsift.engine.sql.opening import OpenStore
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.text import plural
@@ -34,20 +31,8 @@ if TYPE_CHECKING:
     from trailsift.engine.results.report import SurveyReport
 
 
-class Store:
+class Store(OpenStore):
     """A store's sessions as they were when it was opened. Make one with `open_store`."""
-
-    def __init__(self, path: Input, filter: SessionFilter | None = None) -> None:
-        self.location = require_store(os.fspath(path))
-        self._filter = filter
-        self._open()
-
-    def _open(self) -> None:
-        stack = ExitStack()
-        opened = stack.enter_context(open_database(self.location, self._filter))
-        # Lazy frames hold this database and may outlive the store, so clean-up waits for it.
-        self._database = opened.showing(opened.contents)
-        weakref.finalize(self._database, stack.close)
 
     def sql(self, query: str, parameters: Parameters = ()) -> "pl.DataFrame":
         """Runs SQL. Reading dropped data raises DroppedDataError, and a `*` that leaves columns out warns.
@@ -79,7 +64,7 @@ class Store:
 
         With `write=True` the store is then opened afresh, so that its tables have the results.
         """
-        from trailsift.engine import run_surveys
+        from trailsift.engine.surveying.runner import run_surveys
 
         filter, ids = options.pop("filter", None) or SessionFilter(), self._database.session_ids
         filter = replace(

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from trailsift.engine.api.store import Store
 from trailsift.engine.export.destinations import Files, write_folder, write_zip
 from trailsift.engine.export.reading import stored_sessions
 from trailsift.engine.insights.answer import Answer, Part, opened
 from trailsift.engine.insights.timeline import one_session
 from trailsift.engine.sql import Database
+from trailsift.engine.sql.opening import OpenStore
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.exports import writer
@@ -43,7 +43,7 @@ class Export(Answer, kw_only=True):
 
 
 def export_sessions(
-    store: Store | Input,
+    store: OpenStore | Input,
     sessions: str | Iterable[str],
     out: Input,
     filter: SessionFilter | None = None,
@@ -60,7 +60,7 @@ def export_sessions(
         raise unknown_name("format", format, ["zip", "snapshots"])
     if is_url(os.fspath(out)):
         raise UsageError("An export is written to this machine. Name a file, and upload that.")
-    store = store if isinstance(store, Store) else Store(store)
+    store = store if isinstance(store, OpenStore) else OpenStore(store)
     path, result = Path(out), Export(out=os.fspath(out), format=format, sessions=[])
     if not is_url(store.location) and path.resolve().is_relative_to(Path(store.location).resolve()):
         raise UsageError(f"{path} is inside the store. Name a place outside it.")

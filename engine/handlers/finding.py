@@ -16,9 +16,11 @@ from typing_extensions import Format, get_annotations
 from trailsift.snapshot.errors import StoreError, TrailsiftError, UsageError
 from trailsift.snapshot.jsonio import whole_characters
 from trailsift.surveys import Context, EventStream, Evidence, Finding, Record, ReportedFinding, Session, Summary, Survey
+from trailsift.surveys.define.definition import definition_of
+from trailsift.surveys.define.streams import derivation_of, derive_into, fail_in
 from trailsift.surveys.records.evidence import redact
 from trailsift.surveys.records.plain_data import plain, plain_text, typed
-from trailsift.surveys.session.session import Shared
+from trailsift.surveys.session.reader import SessionReader, Shared
 
 # The app ids of each target.
 Targets = Mapping[str, Collection[str]]
@@ -67,28 +69,35 @@ def derive_streams(streams: Iterable[EventStream], shared: Shared) -> Iterator[t
     """Works out each stream in turn, and gives the name and the error of those that fail."""
     for stream in streams:
         try:
-            stream._derive_into(shared)
+            derive_into(stream, shared)
         except FATAL_ERRORS:
             raise
         except AUTHOR_ERRORS as error:
-            stream._fail_in(shared)
-            yield f"{STREAM_PREFIX}{stream.name}", describe(error, stream._derive)
+            fail_in(stream, shared)
+            yield f"{STREAM_PREFIX}{stream.name}", describe(error, derivation_of(stream).derive)
 
 
-def run_handler(survey: Survey[Any], session: Session, log: Callable[[str], None], name: str | None = None) -> Handled:
+def run_handler(
+    survey: Survey[Any], reader: SessionReader, log: Callable[[str], None], name: str | None = None
+) -> Handled:
     """`name` is the survey's name in this run, if that is not its own."""
-    assert survey._handler
-    context = Context(log) if survey._takes_context else None
+    definition, session = definition_of(survey), Session(reader)
+    assert definition.handler
+    found: list[Finding[Any]] = []
+    errors: list[str] = []
     try:
-        returned = survey._handler(session, context) if context else survey._handler(session)
-        found = collect(returned, Finding)
-        found = [*context._findings, *found] if context else found
-        findings = [reported(each, survey, name or survey.name, session.id) for each in found]
+        if definition.takes_context:
+            returned = definition.handler(session, Context(log, found, errors))
+        else:
+            returned = definition.handler(session)
+        # A generator adds to `found` as it is run.
+        returned = collect(returned, Finding)
+        findings = [reported(each, survey, name or survey.name, session.id) for each in found + returned]
     except FATAL_ERRORS:
         raise
     except AUTHOR_ERRORS as error:
-        return Handled([], context._errors if context else [], error)
-    return Handled(findings, context._errors if context else [])
+        return Handled([], errors, error)
+    return Handled(findings, errors)
 
 
 def collect(returned: Any, kind: type[Any]) -> list[Any]:
@@ -150,8 +159,9 @@ def reported(finding: Finding[Any], survey: Survey[Any], name: str, session_id: 
     if not isinstance(data, dict):
         raise UsageError(f"A finding's data is a dict, dataclass or model, not {_kind_of(finding.data)}.")
     legacy = {"feature": finding.feature, "kind": finding.kind, "confidence": finding.confidence}
-    if survey._legacy_data or any(value is not None for value in legacy.values()):
-        data = plain(survey._legacy_data | {key: value for key, value in legacy.items() if value is not None}) | data
+    defaults = definition_of(survey).legacy_data
+    if defaults or any(value is not None for value in legacy.values()):
+        data = plain(defaults | {key: value for key, value in legacy.items() if value is not None}) | data
     if declared := data_type_of(survey):
         typed(data, declared)
     return ReportedFinding(name, session_id, plain_text(finding.summary), evidence, data, survey.version)
@@ -168,7 +178,8 @@ def _own_evidence(given: Any) -> Evidence:
 def data_type_of(survey: Survey[Any]) -> Any:
     """The type of the survey's `data`: as declared, or the `T` of a `Finding[T]` in its handler's return type."""
     if survey not in _data_types:
-        _data_types[survey] = survey._data_type or _annotated_type(survey._handler)
+        definition = definition_of(survey)
+        _data_types[survey] = definition.data_type or _annotated_type(definition.handler)
     return _data_types[survey]
 
 

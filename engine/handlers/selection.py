@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import EventStream, Survey
+from trailsift.surveys.define.definition import Definition, definition_of
+from trailsift.surveys.define.naming import origin_of
 from trailsift.surveys.session.blind_spots import reads_stream
 
 Dependant = TypeVar("Dependant", Survey[Any], EventStream)
@@ -16,6 +18,10 @@ class Selected(NamedTuple):
     survey: Survey[Any]
     # The surveys that pulled it in. Empty if it was asked for.
     needed_by: tuple[str, ...] = ()
+
+    @property
+    def definition(self) -> Definition:
+        return definition_of(self.survey)
 
 
 def dependencies_first(roots: Iterable[Dependant]) -> list[Dependant]:
@@ -59,12 +65,13 @@ def own_streams(survey: Survey[Any]) -> list[EventStream]:
     # A notebook keeps earlier results under `_` and `_7`, and among them streams that have been defined again since.
     streams = [
         value
-        for name, value in list(survey._home.items())
+        for name, value in list(origin_of(survey).namespace.items())
         if isinstance(value, EventStream) and name.strip("_0123456789")
     ]
-    if survey._rule is None:
-        return streams if survey._handler else []
-    queries = [query for query in survey._rule.queries() if query.collection == "events"]
+    definition = definition_of(survey)
+    if definition.rule is None:
+        return streams if definition.handler else []
+    queries = [query for query in definition.rule.queries() if query.collection == "events"]
     return [each for each in streams if any(reads_stream(query, each.name) for query in queries)]
 
 

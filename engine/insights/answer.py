@@ -5,16 +5,15 @@ from contextlib import contextmanager
 
 import msgspec
 
-from trailsift.engine.api.store import Store
 from trailsift.engine.insights.bounded import bounded_json
 from trailsift.engine.sql import Database, open_database
-from trailsift.engine.sql.opening import filtered
+from trailsift.engine.sql.opening import OpenStore, database_in, filtered
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import place_of
 
-Sessions = Store | Database | Input | Iterable[Input]
+Sessions = OpenStore | Database | Input | Iterable[Input]
 
 
 class Part(msgspec.Struct, rename="camel"):
@@ -62,8 +61,8 @@ class Citation(Part):
 @contextmanager
 def opened(sessions: Sessions, filter: SessionFilter | None = None, keep: Iterable[str] = ()) -> Iterator[Database]:
     """Directories are redacted as a store would be, since answers get pasted into tickets and pull requests."""
-    if isinstance(sessions, Store | Database):
-        yield filtered(sessions._database if isinstance(sessions, Store) else sessions, filter)
+    if isinstance(sessions, OpenStore | Database):
+        yield filtered(database_in(sessions) if isinstance(sessions, OpenStore) else sessions, filter)
     else:
         with open_database(sessions, filter, keep=keep, redact=True) as database:
             yield database

@@ -14,16 +14,16 @@ from trailsift.engine.live.expected import Expected
 from trailsift.engine.live.files import GrowingFiles
 from trailsift.engine.live.logs import RunLogs
 from trailsift.engine.live.needs import only_asks_presence, rule_queries
-from trailsift.engine.live.phases import phases_so_far, window_start
+from trailsift.engine.live.phases import signs_so_far, window_start
 from trailsift.engine.live.result import Attempt, CheckResult, failed, failure_message, listed, passed
 from trailsift.engine.live.source import LiveSource
-from trailsift.engine.live.view import Evaluation, LiveView
+from trailsift.engine.live.view import Evaluation, LiveReader
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.errors import TrailsiftError
 from trailsift.snapshot.formats.trailblaze import loss
 from trailsift.snapshot.problems import Gap, Problems
-from trailsift.surveys.define.definition import Survey
-from trailsift.surveys.define.rules import Explanation
+from trailsift.surveys.define.conditions import Explanation
+from trailsift.surveys.define.definition import Survey, definition_of
 from trailsift.surveys.query.queries import query_for
 from trailsift.surveys.session import blind_spots
 
@@ -36,7 +36,8 @@ TIME_WINDOWS = ("trailhead", "trail")
 
 class SurveyRaised(TrailsiftError):
     def __init__(self, survey: Survey[Any], session_id: str, raised: BaseException) -> None:
-        super().__init__(f"Survey {survey.name} failed on session {session_id}: {describe(raised, survey._handler)}")
+        error = describe(raised, definition_of(survey).handler)
+        super().__init__(f"Survey {survey.name} failed on session {session_id}: {error}")
         self.raised = raised
 
 
@@ -56,6 +57,7 @@ class Check:
         capture: Capture,
     ) -> None:
         self._survey = survey
+        self._definition = definition_of(survey)
         self._since = since
         self._expected = expected
         self._log = log
@@ -66,7 +68,7 @@ class Check:
         self._queries = rule_queries(survey)
         self._presence_only = only_asks_presence(survey) and expected.is_settled
         # What a handler or a derived stream will ask cannot be known, so it is taken to rest on both captures.
-        opaque = survey._rule is None or self._streams
+        opaque = self._definition.rule is None or self._streams
         self._assumed = [query_for("network", {}), query_for("analytics", {})] if opaque else []
         # These stay for the whole check, even if their files go.
         self._markers = Problems()
@@ -95,7 +97,7 @@ class Check:
             read_at = self._wait(deadline)
 
     def _passes(self, attempt: Attempt) -> bool:
-        complete = not (attempt.lost or attempt.doubts)
+        complete = not (attempt.lost or attempt.incomplete)
         return bool(attempt.findings) and not attempt.errors and (self._presence_only or complete)
 
     def _wait(self, deadline: float) -> float:
@@ -120,28 +122,27 @@ class Check:
         loss.note_unread_files(self._files, self._markers)
 
     def _new_evaluation(self) -> Evaluation:
-        return Evaluation(self._source, self._streams, partial(phases_so_far, self._logs, self._capture))
+        return Evaluation(self._source, self._streams, partial(signs_so_far, self._source, self._logs, self._capture))
 
     def _attempt(self) -> Attempt:
         self._logs.refresh(self._files)
         # Once the window's start is known it holds, whatever arrives later.
-        if (
-            self._source.cutoff == math.inf
-            and (cutoff := window_start(self._since, self._logs, self._capture)) != math.inf
-        ):
-            self._source = LiveSource(self._files, self._logs, self._capture, cutoff)
+        if self._source.cutoff == math.inf:
+            cutoff = window_start(self._since, signs_so_far(self._source, self._logs, self._capture))
+            if cutoff != math.inf:
+                self._source = LiveSource(self._files, self._logs, self._capture, cutoff)
         self._source.update([*self._markers.gaps, *self._capture.problems.gaps])
         self._evaluation = self._new_evaluation()
-        view = LiveView(self._evaluation, self._survey._phases)
-        outcome = run_handler(self._survey, view, self._log_once)
+        reader = LiveReader(self._evaluation, self._definition.phases)
+        outcome = run_handler(self._survey, reader, self._log_once)
         if self._evaluation.stream_errors:
             return Attempt(errors=self._evaluation.stream_errors)
         if outcome.raised is not None:
-            raise SurveyRaised(self._survey, view.id, outcome.raised)
+            raise SurveyRaised(self._survey, self._source.id, outcome.raised)
         attempt = Attempt(errors=outcome.errors)
         for finding in outcome.findings:
             (attempt.findings if self._expected.matches(finding) else attempt.others).append(finding)
-        self._judge_completeness(attempt, view)
+        self._judge_completeness(attempt, reader)
         return attempt
 
     def _log_once(self, message: str) -> None:
@@ -149,10 +150,10 @@ class Check:
             self._logged.add(message)
             self._log(f"[{self._survey.name}] {message}")
 
-    def _judge_completeness(self, attempt: Attempt, view: LiveView) -> None:
+    def _judge_completeness(self, attempt: Attempt, reader: LiveReader) -> None:
         source = self._source
         asked = {
-            *view._doubts,
+            *reader.inconclusive,
             *(reason for query in self._queries for reason in blind_spots.gaps_under(source, query)),
         }
         assumed = {reason for query in self._assumed for reason in blind_spots.gaps_under(source, query)}
@@ -162,9 +163,9 @@ class Check:
         gaps += [gap for gap in source.gaps if gap.kind == "loss_marker" and self._is_checked(gap)]
         attempt.lost = [gap.reason for gap in gaps if gap.kind == "loss_marker" or not self._presence_only]
         attempt.lost += self._capture.broken
-        attempt.doubts = [
+        attempt.incomplete = [
             *(gap.reason for gap in gaps),
-            *view._doubts,
+            *reader.inconclusive,
             *(reason for query in self._assumed for reason in self._never_captured(query.collection)),
             *(f"{place} has no time, so only a mark can place it in a window" for place in source.untimed),
         ]
@@ -181,21 +182,21 @@ class Check:
         return [f"{collection} was never captured, and a handler or derived stream needs both network and analytics"]
 
     def _explained(self, attempt: Attempt, waited_ms: int) -> str:
-        answers = self._evaluation.answers.items()
+        answers = self._evaluation.has_match.items()
         queries = Explanation(
             [str(q) for q, matched in answers if matched], [str(q) for q, matched in answers if not matched], []
         )
         found = bool(attempt.findings)
-        if rule := self._survey._rule:
+        if rule := self._definition.rule:
             # Queries that the rule never reached may raise, which is no reason to withhold its answer.
             with suppress(Exception):
-                queries = rule.explain(LiveView(self._evaluation, self._survey._phases))
+                queries = rule.explain(LiveReader(self._evaluation, self._definition.phases))
                 found = found or not (queries.missed or queries.vetoed_by or attempt.others)
             derived = {stream.name for stream in self._streams}
             captured = [
                 query for query in self._queries if not any(("stream", name) in query.fields for name in derived)
             ]
-            attempt.doubts += [
+            attempt.incomplete += [
                 reason for query in captured for reason in blind_spots.never_captured(self._source, query)
             ]
         return failure_message(

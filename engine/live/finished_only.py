@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 from trailsift.engine.handlers.selection import own_streams
 from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS, needs_finished_session
 from trailsift.engine.live.needs import rule_queries
-from trailsift.surveys.define.definition import Survey
+from trailsift.surveys.define.definition import Survey, definition_of
+from trailsift.surveys.define.naming import origin_of
 from trailsift.surveys.define.rules import explain_finding, match_finding
-from trailsift.surveys.define.streams import EventStream
+from trailsift.surveys.define.streams import EventStream, derivation_of
 from trailsift.surveys.query.queries import COLLECTIONS
 
 _COLLECTIONS = COLLECTIONS.keys() - LIVE_COLLECTIONS
@@ -36,15 +37,16 @@ def finished_only_problems(survey: Survey[Any]) -> list[str]:
 
     It follows the session into the functions that it is passed to, but not through containers or attributes.
     """
-    if survey.requires_finished_session or survey._handler is None:
+    definition = definition_of(survey)
+    if survey.requires_finished_session or definition.handler is None:
         return []
     scan = _Scan(own_streams(survey))
-    if survey._rule:
+    if definition.rule:
         uses = list(_rule_uses(survey))
         for stream in scan.streams.values():
             uses += scan.stream(stream)
     else:
-        uses = scan.function(survey._handler, {0: "session"})
+        uses = scan.function(definition.handler, {0: "session"})
     return [
         f"{file}:{line}: survey {survey.name}: {needs_finished_session(what)}" for file, line, what in sorted(set(uses))
     ]
@@ -55,10 +57,10 @@ def finished_collections(survey: Survey[Any]) -> list[str]:
     return sorted({query.collection for query in rule_queries(survey)} & _COLLECTIONS)
 
 
-def _tree(file: str, home: dict[str, Any]) -> ast.Module:
+def _tree(file: str, namespace: dict[str, Any]) -> ast.Module:
     linecache.checkcache(file)
     try:
-        return ast.parse("".join(linecache.getlines(file, home)))
+        return ast.parse("".join(linecache.getlines(file, namespace)))
     except SyntaxError:
         return ast.Module([], [])
 
@@ -83,11 +85,12 @@ def _keys(node: ast.AST) -> Iterator[tuple[str, int]]:
 def _rule_uses(survey: Survey[Any]) -> Iterator[_Use]:
     if not (collections := finished_collections(survey)):
         return
-    file = str(survey._home.get("__file__", "<unknown>"))
-    statements = _tree(file, survey._home).body
+    origin = origin_of(survey)
+    file, namespace = origin.file, origin.namespace
+    statements = _tree(file, namespace).body
 
     def defines(node: ast.AST) -> bool:
-        return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and survey._home.get(node.id) is survey
+        return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and namespace.get(node.id) is survey
 
     own = [statement for statement in statements if any(map(defines, ast.walk(statement)))]
     for collection in collections:
@@ -112,7 +115,7 @@ class _Scan:
 
     def stream(self, stream: EventStream) -> list[_Use]:
         inherited = [use for dependency in stream.depends_on for use in self.stream(dependency)]
-        return inherited + self.function(stream._derive, {0: "session"})
+        return inherited + self.function(derivation_of(stream).derive, {0: "session"})
 
     def function(self, function: Any, arguments: dict[int | str, str]) -> list[_Use]:
         """`arguments` says which of them, by position or name, are a `session` or a `session.summary`."""

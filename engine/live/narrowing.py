@@ -109,7 +109,7 @@ class Narrowing:
             cells = self._table.cells(name, positions)
             wanted = {expected} if isinstance(expected, str) else set(filter(text_test(expected), set(cells)))
             return list(compress(positions, map(wanted.__contains__, cells)))
-        (test,), passing = query_for(self._collection, {name: expected})._tests, []
+        (test,), passing = query_for(self._collection, {name: expected}).tests, []
         for at in positions:
             try:
                 if test(self._record(at)):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from trailsift.engine.handlers.selection import own_streams
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
-from trailsift.surveys.define.definition import Survey
+from trailsift.surveys.define.definition import Survey, definition_of
 from trailsift.surveys.query.matching import OneOf, Test, text_test
 from trailsift.surveys.query.queries import Query
 from trailsift.surveys.session.blind_spots import reads_stream
@@ -21,15 +21,16 @@ def has_function(expected: Any) -> bool:
 
 
 def rule_queries(survey: Survey[Any]) -> list[Query]:
-    return survey._rule.queries() if survey._rule else []
+    return rule.queries() if (rule := definition_of(survey).rule) else []
 
 
 def only_asks_presence(survey: Survey[Any]) -> bool:
     """Whether no further record, lost or late, could take its finding back."""
-    if survey._rule is None or survey._phases is not None or own_streams(survey):
+    definition = definition_of(survey)
+    if definition.rule is None or definition.phases is not None or own_streams(survey):
         return False
     fields = [field for query in rule_queries(survey) for field in query.fields]
-    return not any(part.absent for part in survey._rule.parts()) and not any(
+    return not any(part.absent for part in definition.rule.parts()) and not any(
         name == "sql" or has_function(expected) for name, expected in fields
     )
 
@@ -40,7 +41,8 @@ class Needs(NamedTuple):
 
     @classmethod
     def of(cls, survey: Survey[Any], *, by_time: bool) -> "Needs":
-        known = survey._rule and survey._phases is None and not by_time and not own_streams(survey)
+        definition = definition_of(survey)
+        known = definition.rule and definition.phases is None and not by_time and not own_streams(survey)
         return cls(tuple(rule_queries(survey)) if known else None)
 
     @property

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot.text import cut, one_line
+from trailsift.surveys.define.conditions import Explanation
 from trailsift.surveys.define.findings import ReportedFinding
-from trailsift.surveys.define.rules import Explanation
 
 _LISTED = 10
 _ITEM_LENGTH = 500
@@ -39,7 +39,7 @@ class Attempt:
     errors: list[str] = field(default_factory=list)
     # Why the read is incomplete: for good, and for all that is known now.
     lost: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    incomplete: list[str] = field(default_factory=list)
 
 
 def listed(items: Iterable[str]) -> str:
@@ -68,7 +68,7 @@ def failure_message(
         headline = "found, but the capture is incomplete" if found else f"nothing found in {waited_ms} ms"
     lines = {
         "Lost": attempt.lost,
-        "Incomplete": [doubt for doubt in attempt.doubts if doubt not in attempt.lost],
+        "Incomplete": [reason for reason in attempt.incomplete if reason not in attempt.lost],
         "Matched": queries.matched,
         "Missed": queries.missed,
         "Vetoed by": queries.vetoed_by,

@@ -26,6 +26,7 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.inputs.storage import is_store
 from trailsift.surveys import Summary, Survey
+from trailsift.surveys.define.definition import definition_of
 from trailsift.surveys.query.matching import is_number
 
 _OVER_LIMIT_ADVICE = (
@@ -59,17 +60,11 @@ class LiveSession:
         trailmaps: Input | Iterable[Input] = (),
         log: Callable[[str], None] | None = None,
     ) -> None:
-        self._directory = os.path.abspath(os.path.expanduser(dir))
-        if not os.path.isdir(self._directory) or is_store(self._directory):
-            raise UsageError(f"{dir} is not a session's directory. Give the folder that the running trail writes to.")
-        self._survey_paths, self._trailmap_paths = as_paths(surveys), as_paths(trailmaps)
-        self._log = log or (lambda message: None)
-        self._held: _Held | None = None
-        self._lock = threading.Lock()
+        self._checker = Checker(dir, surveys, trailmaps, log or (lambda message: None))
 
     def mark(self, name: str) -> None:
         """Names this point of the session, for any later `check(since=name)`. Using a name again moves it."""
-        write_mark(GrowingFiles(self._directory), name)
+        write_mark(GrowingFiles(self._checker.directory), name)
 
     def check(
         self,
@@ -86,13 +81,32 @@ class LiveSession:
             expected: Part of a finding, such as `{"data": {"drink": "Latte"}}`. Only findings that match it count.
         """
         try:
-            return self._check(survey, wait_ms, since, expected)
+            return self._checker.check(survey, wait_ms, since, expected)
         except SurveyRaised as failure:
             raised = failure.raised
         raise raised
 
-    def _check(self, given: Survey[Any] | str, wait_ms: float, since: str, partial: Any) -> CheckResult:
-        """Like `check`, but what a handler raises comes as a `SurveyRaised` that says where."""
+
+class Checker:
+    """Runs the checks of one session, each carrying on from what the last one read."""
+
+    def __init__(
+        self,
+        dir: Input,
+        surveys: Input | Iterable[Input],
+        trailmaps: Input | Iterable[Input],
+        log: Callable[[str], None],
+    ) -> None:
+        self.directory = os.path.abspath(os.path.expanduser(dir))
+        if not os.path.isdir(self.directory) or is_store(self.directory):
+            raise UsageError(f"{dir} is not a session's directory. Give the folder that the running trail writes to.")
+        self._survey_paths, self._trailmap_paths = as_paths(surveys), as_paths(trailmaps)
+        self._log = log
+        self._held: _Held | None = None
+        self._lock = threading.Lock()
+
+    def check(self, given: Survey[Any] | str, wait_ms: float, since: str, partial: Any) -> CheckResult:
+        """Like `LiveSession.check`, but what a handler raises comes as a `SurveyRaised` that says where."""
         if not is_number(wait_ms) or not wait_ms >= 0:
             raise UsageError(f"wait_ms is a number of milliseconds, 0 or more, not {wait_ms!r}.")
         if not isinstance(since, str):
@@ -100,7 +114,7 @@ class LiveSession:
         expected, survey = Expected(partial), self._loaded[given] if isinstance(given, str) else given
         if not isinstance(survey, Survey):
             raise UsageError(f"check takes a survey or its name, not {given!r}. Put @survey above a handler.")
-        start, files = time.monotonic(), GrowingFiles(self._directory)
+        start, files = time.monotonic(), GrowingFiles(self.directory)
         mark = None if since in WINDOWS else read_mark(files, since)
         with self._lock:
             # A check in another thread reads for itself, and one that raises leaves nothing half read behind.
@@ -130,7 +144,7 @@ class LiveSession:
     def _refusal(self, survey: Survey[Any], summary: Summary) -> str | None:
         if survey.requires_finished_session:
             return "it needs a finished session (requires_finished_session). Run it with `trailsift survey` afterwards."
-        if survey._handler is None:
+        if definition_of(survey).handler is None:
             return "it has only a label phase, which runs over a batch of finished sessions."
         if not applies(survey, summary, self._targets if survey.targets else {}):
             this = f"platform {summary.platform}, app id {summary.app_id}, target {summary.target}"

@@ -18,7 +18,7 @@ from trailsift.engine.live.verdicts import Verdicts
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import FROM_RUNNER_LOGS, is_in_app_network, kinds_in_streams
 from trailsift.snapshot.problems import Gap
-from trailsift.surveys.query.queries import Query
+from trailsift.surveys.query.queries import Query, query_for
 from trailsift.surveys.records.source import SQL_VERDICT, Rows
 from trailsift.surveys.records.summary import Summary
 
@@ -101,6 +101,9 @@ class LiveSource:
     @property
     def directory(self) -> str:
         return self._files.path
+
+    def every_row(self, collection: str, backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
+        return self.candidates(query_for(collection, {}), backwards)
 
     def candidates(self, query: Query, backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
         if (rows := self._rows.get(query.collection)) is None:

@@ -1,4 +1,4 @@
-"""The session that a live check hands to a survey."""
+"""How a live check reads a session: streams are derived on demand, and each query's outcome is noted."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -6,12 +6,12 @@ from typing import Any
 
 from trailsift.engine.handlers.finding import describe
 from trailsift.engine.live.source import LiveSource
-from trailsift.surveys.define.streams import EventStream
+from trailsift.surveys.define.streams import EventStream, derive_into
 from trailsift.surveys.query.queries import Query
 from trailsift.surveys.records.record import once
 from trailsift.surveys.session.blind_spots import reads_stream
-from trailsift.surveys.session.phases import Phases, Scope, parse_scope
-from trailsift.surveys.session.session import Session, Shared
+from trailsift.surveys.session.phases import Phases, PhaseSigns
+from trailsift.surveys.session.reader import SessionReader, Shared
 
 _QUERIES_NOTED = 100
 
@@ -19,15 +19,19 @@ _QUERIES_NOTED = 100
 class Evaluation(Shared):
     """One run of a survey over what has been read."""
 
-    phases = once(lambda evaluation: evaluation._find_phases())
-
-    def __init__(self, source: LiveSource, streams: Sequence[EventStream], find_phases: Callable[[], Phases]) -> None:
+    def __init__(
+        self, source: LiveSource, streams: Sequence[EventStream], find_signs: Callable[[], PhaseSigns]
+    ) -> None:
         super().__init__(source)
         # Whether each query that the survey asked had a match.
-        self.answers: dict[Query, bool] = {}
+        self.has_match: dict[Query, bool] = {}
         self.stream_errors: list[str] = []
         self._streams = streams
-        self._find_phases = find_phases
+        self._find_signs = find_signs
+
+    @once
+    def phases(self) -> Phases:
+        return Phases(self._find_signs())
 
     def derive_for(self, query: Query) -> None:
         for stream in self._streams if query.collection == "events" else ():
@@ -40,27 +44,22 @@ class Evaluation(Shared):
         for dependency in stream.depends_on:
             self._derive(dependency)
         try:
-            stream._derive_into(self)
+            derive_into(stream, self)
         except Exception as error:
             # Noted here, since the survey could catch it and carry on as if the stream were empty.
             self.stream_errors.append(f"stream {stream.name} failed: {describe(error)}")
             raise
 
 
-class LiveView(Session):
+class LiveReader(SessionReader):
     def __init__(self, evaluation: Evaluation, phases: frozenset[str] | None) -> None:
         super().__init__(evaluation, phases)
         self._evaluation = evaluation
 
-    def scoped(self, scope: Scope) -> Session:
-        view = LiveView(self._evaluation, parse_scope(scope))
-        view._doubts = self._doubts
-        return view
-
-    def _run(self, query: Query, backwards: bool = False) -> Iterator[Any]:
+    def matches(self, query: Query, backwards: bool = False) -> Iterator[Any]:
         self._evaluation.derive_for(query)
-        found = super()._run(query, backwards)
+        found = super().matches(query, backwards)
         first = next(found, None)
-        if len(self._evaluation.answers) < _QUERIES_NOTED:
-            self._evaluation.answers[query] = first is not None
+        if len(self._evaluation.has_match) < _QUERIES_NOTED:
+            self._evaluation.has_match[query] = first is not None
         return found if first is None else chain([first], found)

@@ -11,6 +11,7 @@ from trailsift.engine.loading.sources import Sources
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS
 from trailsift.surveys import EventStream, Survey
+from trailsift.surveys.define.naming import origin_of
 
 Defined = Survey[Any] | EventStream
 SURVEY_ENDING = "_survey.py"
@@ -94,13 +95,13 @@ def _pin(modules: Modules, module: ModuleType, file: str) -> list[Defined]:
     needed = {dependency for each in visible for dependency in each.depends_on}
     own = []
     for position, each in enumerate(visible):
-        home = str(each._home.get("__file__"))
-        is_here = each._home is vars(module)
-        if is_here or (each._reload is None and not each._home.get("__name__", "").startswith("trailsift.")):
-            each.version = version if is_here else modules.sources.version(home)
-            each._reload = _reloaded, (modules, file, position, each.name, each.version)
+        origin = origin_of(each)
+        is_here = origin.namespace is vars(module)
+        if is_here or (origin.reload is None and not origin.is_trailsift):
+            each.version = version if is_here else modules.sources.version(origin.file)
+            origin.reload = _reloaded, (modules, file, position, each.name, each.version)
         # Importing a survey to depend on it, or from another survey file, defines nothing new.
-        if is_here or isinstance(each, EventStream) or not (each in needed or _is_survey_file(home)):
+        if is_here or isinstance(each, EventStream) or not (each in needed or _is_survey_file(origin.file)):
             own.append(each)
     return own
 

@@ -83,12 +83,12 @@ class Modules(importlib.abc.Loader):
         importer = (globals or {}).get("__file__")
         # An import made by C code passes an empty list, and never means a sibling.
         is_statement = importer and not level and fromlist != []
-        folder = self.sources.home_of(str(importer), name, fromlist or ()) if is_statement else None
+        folder = self.sources.folder_of(str(importer), name, fromlist or ()) if is_statement else None
         if folder is None:
             return builtins.__import__(name, globals, locals, fromlist or (), level)
-        home = self._name_of(folder)
-        module = builtins.__import__(f"{home}.{name}", fromlist=fromlist or ("__name__",))
-        return module if fromlist else sys.modules[f"{home}.{name.partition('.')[0]}"]
+        package = self._name_of(folder)
+        module = builtins.__import__(f"{package}.{name}", fromlist=fromlist or ("__name__",))
+        return module if fromlist else sys.modules[f"{package}.{name.partition('.')[0]}"]
 
 
 def _same_load(sources: Sources, package: str) -> Modules:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from trailsift.engine.handlers.finding import LIBRARIES
+
 _LOADS_CODE_LATE = {"import_module", "__import__", "exec", "run_path", "run_module", "spec_from_file_location"}
 
 
@@ -47,7 +49,7 @@ class Sources:
             return None
         return next((file for file in (package_file(path), module_file(path)) if self.read(file) is not None), None)
 
-    def home_of(self, importer: str, module: str, names: Sequence[str]) -> str | None:
+    def folder_of(self, importer: str, module: str, names: Sequence[str]) -> str | None:
         """The folder in which an absolute import is found beside the surveys, or None if it is an installed one."""
         parts = module.split(".")
         own_roots = [root for root in self.roots if importer.startswith(os.path.join(root, ""))]
@@ -87,7 +89,7 @@ class Sources:
         folder = (
             os.path.normpath(os.path.join(importer, *[".."] * level))
             if level
-            else self.home_of(importer, module, names)
+            else self.folder_of(importer, module, names)
         )
         if folder is None:
             yield from _project_files([module, *(f"{module}.{name}" for name in names)])
@@ -112,8 +114,6 @@ class Sources:
 
 def _project_files(modules: list[str]) -> Iterator[str]:
     """The author's own modules that came through `sys.path`. Installed packages are not a survey's code."""
-    from trailsift.engine.handlers.finding import LIBRARIES
-
     for module in modules:
         file = getattr(sys.modules.get(module), "__file__", None) or ""
         if file.endswith(".py") and not file.startswith(LIBRARIES) and module.partition(".")[0] != "trailsift":

@@ -14,6 +14,7 @@ from trailsift.engine.settings.workspace import find_config_dir
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.surveys import EventStream, Survey
+from trailsift.surveys.define.naming import origin_of
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _builtin_surveys() -> list[Survey[Any]]:
     surveys = {name: each for name in package.__all__ if isinstance(each := getattr(package, name), Survey)}
     for name, survey in surveys.items():
         survey.version = hashlib.sha256(code).hexdigest()[:12]
-        survey._reload = _builtin_survey, (name,)
+        origin_of(survey).reload = _builtin_survey, (name,)
     return list(surveys.values())
 
 

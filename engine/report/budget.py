@@ -40,7 +40,7 @@ class Budget:
         """Takes in a worker's budget of the same size, as if all that it was offered had been offered here."""
         self.cutoff = min(self.cutoff, other.cutoff)
         self._shed()
-        for key, rank in other._ranks.items():
+        for key, rank in other._ranks.items():  # noqa: SLF001
             self.offer(rank, key, other.blocks[key])
 
     def _shed(self) -> None:

@@ -57,10 +57,10 @@ class SessionResult(_Published):
     inconclusive: list[Inconclusive]
     problems: list[Problem]
 
-    @property
-    def _has_news(self) -> bool:
-        """Whether any survey found something, failed, or could not tell."""
-        return bool(self.findings or self.errors or self.inconclusive)
+
+def has_news(result: SessionResult) -> bool:
+    """Whether any survey found something, failed, or could not tell."""
+    return bool(result.findings or result.errors or result.inconclusive)
 
 
 class Citation(_Published):

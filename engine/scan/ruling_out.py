@@ -5,7 +5,7 @@ from collections.abc import Hashable, Set
 from trailsift.engine.scan.atoms import has_function
 from trailsift.engine.scan.narrowing import plan_of
 from trailsift.engine.scan.source import Scan
-from trailsift.surveys.define.rules import Rule
+from trailsift.surveys.define.conditions import Rule
 from trailsift.surveys.query.queries import Query
 
 

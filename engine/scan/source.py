@@ -1,7 +1,7 @@
 """The records of one session at a time, out of shards."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import methodcaller
@@ -18,7 +18,7 @@ from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap
 from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.tables.shard import Shard
-from trailsift.surveys.query.queries import Query
+from trailsift.surveys.query.queries import Query, query_for
 from trailsift.surveys.records.source import SQL_VERDICT, Rows
 from trailsift.surveys.records.summary import Summary
 
@@ -186,6 +186,9 @@ class ShardSource:
         for window in self._windows.values():
             self._scan.values.release(window)
         self._windows.clear()
+
+    def every_row(self, collection: str, backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
+        return self.candidates(query_for(collection, {}), backwards)
 
     def candidates(self, query: Query, backwards: bool = False) -> Iterator[tuple[Rows, Sequence[int]]]:
         plan = plan_of(query)

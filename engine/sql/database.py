@@ -48,6 +48,7 @@ class Database:
         contents: Contents,
         unreadable: Iterable[Unreadable] = (),
         notes: Iterable[str] = (),
+        recalled: Recalled | None = None,
     ) -> None:
         self.connection = connection
         self.contents = contents
@@ -58,7 +59,7 @@ class Database:
         self._macros: set[str] = set()
         # Tables that a user's own view or macro may read later, under another name.
         self._pinned: set[Table] = set()
-        self._recalled: Recalled | None = None
+        self._recalled = recalled
 
     @cached_property
     def session_ids(self) -> frozenset[str]:
@@ -123,26 +124,23 @@ class Database:
         return self._part(self.contents, "true")
 
     def _part(self, contents: Contents, condition: str) -> "Database":
-        part = self.showing(contents)
-        part._recalled = self._recalled and self._recalled.where(condition)
-        return part
+        return self.showing(contents, self._recalled and self._recalled.where(condition))
 
     def remembering(self) -> "Database":
         """The same tables. If the sessions are few, their attempts and failures are worked out only once.
 
         That goes for what `of_builds`, `of_tests` and `fork` make of it, too.
         """
-        database = self.fork()
         if self.contents.are_few and not self._recalled:
-            database._recalled = Recalled(Memory(self.connection, self.contents))
-        return database
+            return self.showing(self.contents, Recalled(Memory(self.connection, self.contents)))
+        return self.fork()
 
     def only(self, session_ids: Collection[str]) -> "Database":
         """The same tables with only these sessions' rows, on a connection of its own."""
         return self.showing(self.contents.only(session_ids))
 
-    def showing(self, contents: Contents) -> "Database":
-        return Database(self.connection.cursor(), contents, self.unreadable, self.notes)
+    def showing(self, contents: Contents, recalled: Recalled | None = None) -> "Database":
+        return Database(self.connection.cursor(), contents, self.unreadable, self.notes, recalled)
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
         """The last statement's rows. JSON columns come as text."""

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -108,6 +109,26 @@ def _early_filter(filter: SessionFilter | None, query: str, batch: Batch) -> Ses
     if query and not any(map(_reads_history, [query, *([_where_sql(filter.where)] if filter.where else [])])):
         return filter
     return SessionFilter(build=filter.build)
+
+
+class OpenStore:
+    """A store that stays open for as long as this lives. It is what a `Store` is to a function that is given one."""
+
+    def __init__(self, path: Input, filter: SessionFilter | None = None) -> None:
+        self.location = require_store(os.fspath(path))
+        self._filter = filter
+        self._open()
+
+    def _open(self) -> None:
+        stack = ExitStack()
+        opened = stack.enter_context(open_database(self.location, self._filter))
+        # Lazy frames hold this database and may outlive the store, so clean-up waits for it.
+        self._database = opened.showing(opened.contents)
+        weakref.finalize(self._database, stack.close)
+
+
+def database_in(store: OpenStore) -> Database:
+    return store._database  # noqa: SLF001
 
 
 def require_store(location: str) -> str:

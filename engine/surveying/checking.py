@@ -10,6 +10,8 @@ from trailsift.engine.loading.survey_set import SurveySet, find_surveys
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.surveys import Survey
+from trailsift.surveys.define.definition import definition_of
+from trailsift.surveys.define.naming import origin_of
 from trailsift.surveys.query.queries import COLLECTIONS, Query
 
 _VERBS = ("find", "find_last", "filter", "has", "count", "all")
@@ -20,17 +22,17 @@ def check_surveys(paths: Iterable[Input], trailmaps: Iterable[Input]) -> tuple[S
     from trailsift.engine.live import finished_only_problems
 
     loaded, mistakes = find_surveys(as_paths(paths), as_paths(trailmaps), builtin=False)
-    own = [survey for survey in loaded.surveys if not survey._home.get("__name__", "").startswith("trailsift.")]
+    own = [survey for survey in loaded.surveys if not origin_of(survey).is_trailsift]
     if not (own or loaded.streams or mistakes):
         if passed_over := [note for note in loaded.notes if note.startswith(NOT_LOADED)]:
             raise UsageError(" ".join(["This workspace has only TypeScript surveys.", *passed_over]))
         raise UsageError("There are no surveys to check here. Run it inside a workspace, or pass --surveys PATH.")
-    homes = list(dict.fromkeys(str(each._home.get("__file__")) for each in (*own, *loaded.streams)))
+    defining = list(dict.fromkeys(origin_of(each).file for each in (*own, *loaded.streams)))
     sources = Sources([])
-    for file in dict.fromkeys(file for home in homes for file in sources.closure(home)[0]):
+    for file in dict.fromkeys(file for each in defining for file in sources.closure(each)[0]):
         mistakes += _written_queries(file, sources.read(file) or b"")
     for survey in own:
-        mistakes += [f"{survey._home.get('__file__')}: {survey.name}: {each}" for each in _sql_mistakes(survey)]
+        mistakes += [f"{origin_of(survey).file}: {survey.name}: {each}" for each in _sql_mistakes(survey)]
         mistakes += finished_only_problems(survey)
     return loaded, mistakes
 
@@ -82,12 +84,13 @@ def _check_query(query: Query) -> None:
 
 
 def _sql_mistakes(survey: Survey[Any]) -> Iterator[str]:
+    definition = definition_of(survey)
     try:
-        for query in survey._rule.queries() if survey._rule else ():
+        for query in definition.rule.queries() if definition.rule else ():
             _check_query(query)
-        if survey._sql:
+        if definition.sql:
             from trailsift.engine.surveying.sql_surveys import check_query
 
-            check_query(survey._sql)
+            check_query(definition.sql)
     except UsageError as error:
         yield str(error)

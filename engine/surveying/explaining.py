@@ -16,10 +16,11 @@ from trailsift.snapshot.formats.records import Bundle
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.state import StoreState
 from trailsift.snapshot.text import one_line, plural
-from trailsift.surveys import Session, Survey
+from trailsift.surveys import Survey
+from trailsift.surveys.define.definition import definition_of
 from trailsift.surveys.query.queries import Query
 from trailsift.surveys.records.summary import summary_of
-from trailsift.surveys.session.session import Shared
+from trailsift.surveys.session.reader import SessionReader, Shared
 
 _QUERIES_SHOWN = 50
 
@@ -71,41 +72,43 @@ def _explain(loaded: SurveySet, source: ShardSource) -> Iterator[str]:
     for name, error in derive_streams(streams_for(selected, loaded.streams), shared):
         yield f"{name} failed: {error}"
     for name, survey, _ in selected:
+        definition = definition_of(survey)
         yield ""
         if not applies(survey, source.summary, loaded.targets):
             scope = {"platforms": survey.platforms, "app_ids": survey.app_ids, "targets": survey.targets}
             wanted = ", ".join(f"{field}={list(values)}" for field, values in scope.items() if values is not None)
             facts = (source.summary.platform, source.summary.app_id, source.summary.target)
             yield f"{name}: skipped. It is for {wanted}, and this is {', '.join(filter(None, facts)) or 'unknown'}."
-        elif survey._handler is None:
-            yield f"{name}: has no queries to explain. It is {'a SQL survey' if survey._sql else 'a label phase'}."
+        elif definition.handler is None:
+            yield f"{name}: has no queries to explain. It is {'a SQL survey' if definition.sql else 'a label phase'}."
         else:
             yield from _explain_handler(name, survey, shared, source)
 
 
 def _explain_handler(name: str, survey: Survey[Any], shared: Shared, source: ShardSource) -> Iterator[str]:
-    session, asked, logged = Session(shared, survey._phases), dict[str, Query](), list[str]()
-    if survey._phases is not None:
+    definition = definition_of(survey)
+    reader, asked, logged = SessionReader(shared, definition.phases), dict[str, Query](), list[str]()
+    if definition.phases is not None:
         # Working the phases out asks queries of its own, which are not the survey's.
         shared.phases  # noqa: B018
     source.observer = lambda query, plan: asked.setdefault(str(query), query)
-    findings, errors, raised = run_handler(survey, session, logged.append, name)
+    findings, errors, raised = run_handler(survey, reader, logged.append, name)
     source.observer = None
     yield f"{name}: {plural(len(findings), 'finding') if findings else 'failed' if raised else 'no finding'}"
     try:
-        if survey._rule:
-            told = survey._rule.explain(session)
+        if definition.rule:
+            told = definition.rule.explain(reader)
             for verdict, queries in (("matched", told.matched), ("missed", told.missed), ("vetoed by", told.vetoed_by)):
                 yield from (f"  {verdict:12} {query}" for query in queries)
         else:
             for text, query in list(asked.items())[:_QUERIES_SHOWN]:
-                count = sum(1 for _ in session._run(query))
+                count = sum(1 for _ in reader.matches(query))
                 yield f"  {'matched' if count else 'missed':12} {text}{f': {count:,}' if count else ''}"
             if len(asked) > _QUERIES_SHOWN:
                 yield f"  {'':12} and {len(asked) - _QUERIES_SHOWN:,} more queries"
     except AUTHOR_ERRORS as error:
         raised = raised or error
     yield from (f"  {'found':12} {each.summary} ({each.evidence[0].location})" for each in findings)
-    yield from (f"  {'inconclusive':12} {reason}" for reason in session._doubts)
+    yield from (f"  {'inconclusive':12} {reason}" for reason in reader.inconclusive)
     yield from (f"  {'logged':12} {line}" for line in logged)
     yield from (f"  {'error':12} {error}" for error in [*errors, *([describe(raised)] if raised else [])])

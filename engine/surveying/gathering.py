@@ -10,7 +10,7 @@ import msgspec
 
 from trailsift.engine.inputs.chunks import Lot, StoredSessions, divide, fingerprint_in
 from trailsift.engine.results.coverage import WaypointCoverage
-from trailsift.engine.results.report import Excluded, SessionResult, SurveyReport, SurveyRow
+from trailsift.engine.results.report import Excluded, SessionResult, SurveyReport, SurveyRow, has_news
 from trailsift.engine.results.tally import Tally
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates
@@ -26,6 +26,7 @@ from trailsift.snapshot.formats.format import Batch, counted
 from trailsift.snapshot.parallel.workers import Progress, job_count, map_in_order
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
+from trailsift.surveys.define.definition import definition_of
 from trailsift.surveys.session.phases import scope_name
 
 _decode = msgspec.msgpack.Decoder(LotResult).decode
@@ -147,7 +148,7 @@ class Run:
             self._gates.add(surveyed)
             if surveyed.reused:
                 reused.update(surveyed.reused)
-            unlisted += only_findings and not surveyed.result._has_news
+            unlisted += only_findings and not has_news(surveyed.result)
         labeller.run()
         if job.write:
             whole.store_errors += self._stored.finish(self._lots, counting, labeller.labels)
@@ -169,7 +170,7 @@ class Run:
         label_names = labeller.names_by_session()
 
         def listed() -> Iterator[SessionResult]:
-            for result in (each.result for each in self._sessions() if not only_findings or each.result._has_news):
+            for result in (each.result for each in self._sessions() if not only_findings or has_news(each.result)):
                 result.labels += label_names.get(result.session.id, ())
                 yield result
 
@@ -202,7 +203,8 @@ class Run:
     def _rows(self, tally: Tally, labels: Counter[str], reused: Counter[str]) -> Iterator[SurveyRow]:
         for name, survey, needed_by in self._job.code.surveys:
             ids = tally.matched.get(name, [])
-            row = SurveyRow(name, len(ids), ids, tally.findings[name], labels[name], scope_name(survey._phases))
+            scope = scope_name(definition_of(survey).phases)
+            row = SurveyRow(name, len(ids), ids, tally.findings[name], labels[name], scope)
             row.description, row.version, row.warning = survey.description, survey.version, survey.warning
             if needed_by:
                 row.needed_by, row.reused = list(needed_by), reused[name]

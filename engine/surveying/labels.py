@@ -19,7 +19,7 @@ from trailsift.engine.results.report import Citation, LabelName, ReportedLabel, 
 from trailsift.engine.surveying.job import Surveyed
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import Batch, Label, ReportedFinding, Summary, Survey
-from trailsift.surveys.define.batch import Outcome
+from trailsift.surveys.define.definition import Outcome, definition_of
 from trailsift.surveys.define.findings import ReachedLabel
 from trailsift.surveys.records.plain_data import plain, plain_text, typed
 
@@ -67,7 +67,7 @@ class Labeller:
         self._names = {each.survey: each.name for each in selected}
         self._sessions = sessions
         # Only the findings that some phase is handed are held, with the summaries of their sessions.
-        phased = [survey for survey in self._names if survey._label_phase]
+        phased = [survey for survey in self._names if definition_of(survey).label_phase]
         self._held: dict[str, Findings] = {self._names[each]: [] for each in dependencies_first(phased)}
         self._summaries: dict[str, Summary] = {}
         self._targets = targets
@@ -93,12 +93,12 @@ class Labeller:
             if cause := next((self._failed[each] for each in survey.depends_on if each in self._failed), None):
                 self._failed[survey] = cause
                 self.errors.append(SurveyError(name, f"label phase skipped: it depends on {cause}, which failed"))
-            elif survey._label_phase:
+            elif phase := definition_of(survey).label_phase:
                 try:
-                    self._reached[survey] = self._run_phase(survey)
+                    self._reached[survey] = self._run_phase(survey, phase)
                 except AUTHOR_ERRORS as error:
                     self._failed[survey] = name
-                    self.errors.append(SurveyError(name, f"label phase failed: {describe(error, survey._label_phase)}"))
+                    self.errors.append(SurveyError(name, f"label phase failed: {describe(error, phase)}"))
         for label in (label for labels in self._reached.values() for label in labels):
             cited = [self._citations[id(finding)] for finding in label.findings]
             details = label.version, label.type, label.reasoning, label.data
@@ -122,8 +122,7 @@ class Labeller:
                 counts[each.session] += 1
         return self._findings[survey]
 
-    def _run_phase(self, survey: Survey[Any]) -> list[ReachedLabel]:
-        assert survey._label_phase
+    def _run_phase(self, survey: Survey[Any], phase: Callable[[Batch[Any]], Any]) -> list[ReachedLabel]:
         name = self._names[survey]
         scope = {session.id for session in self._summaries.values() if applies(survey, session, self._targets)}
         handed: set[int] = set()
@@ -148,7 +147,7 @@ class Labeller:
         summaries = (each.result.session for each in self._sessions())
         batch.defer_sessions(each for each in summaries if applies(survey, each, self._targets))
         merged: dict[tuple[str, str], tuple[Label, dict[int, ReportedFinding[Any]]]] = {}
-        for label in collect(survey._label_phase(batch), Label):
+        for label in collect(phase(batch), Label):
             cited = _checked(label, handed)
             merged.setdefault((label.type or "", label.name), (label, {}))[1].update(cited)
         return [

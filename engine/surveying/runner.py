@@ -24,6 +24,7 @@ from trailsift.snapshot.inputs.paths import Input, as_paths
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.text import printable
 from trailsift.surveys import Survey
+from trailsift.surveys.define.definition import definition_of
 
 
 def _to_stderr(message: str) -> None:
@@ -145,7 +146,7 @@ def finish_run(
 
 def _can_be_reused(survey: Survey[Any]) -> bool:
     """A SQL survey's answer for one session can depend on the others, and waypoints' nearest misses are not stored."""
-    return survey._sql is None and not isinstance(survey, WaypointSurvey)
+    return definition_of(survey).sql is None and not isinstance(survey, WaypointSurvey)
 
 
 def _now() -> str:
@@ -156,12 +157,12 @@ def _ask_sql(
     paths: list[str], filter: SessionFilter | None, job: Job, jobs: int | None
 ) -> tuple[SessionFilter | None, Answers]:
     """Settles what needs the whole batch at once: a filter's SQL condition, and SQL surveys."""
-    by_sql = [each for each in job.code.surveys if each.survey._sql]
+    by_sql = [each for each in job.code.surveys if each.definition.sql]
     if not by_sql and not (filter and filter.where):
         return filter, {}
     from trailsift.engine.sql import open_database
 
-    job.read_by_sql = {each.name: sql_surveys.captures_read(str(each.survey._sql)) for each in by_sql}
+    job.read_by_sql = {each.name: sql_surveys.captures_read(str(each.definition.sql)) for each in by_sql}
     with open_database(paths, filter, keep=sql_surveys.parts_read(by_sql), jobs=jobs) as database:
         if filter and filter.where:
             filter, job.passing_sql = replace(filter, where=None), frozenset(database.session_ids)

@@ -8,6 +8,7 @@ import cloudpickle
 
 from trailsift.engine.surveying.job import Code
 from trailsift.snapshot.errors import UsageError
+from trailsift.surveys.define.naming import origin_of
 
 
 class _Pickled(Code):
@@ -21,13 +22,12 @@ class _Pickled(Code):
 
 def shipped(code: Code) -> Code:
     """The same code, ready to be sent. Raises UsageError if it holds something that cannot be."""
-    made_in_code = [
-        each for each in (*(selected.survey for selected in code.surveys), *code.streams) if not each._reload
-    ]
-    names = {str(each._home.get("__name__")) for each in made_in_code} - cloudpickle.list_registry_pickle_by_value()
+    origins = map(origin_of, (*(selected.survey for selected in code.surveys), *code.streams))
+    made_in_code = {origin.module for origin in origins if not (origin.reload or origin.is_trailsift)}
+    names = made_in_code - cloudpickle.list_registry_pickle_by_value()
     # A worker may be unable to import the module that they were defined in, so its helpers go along too.
-    homes = [sys.modules[name] for name in names if name in sys.modules and not name.startswith("trailsift.")]
-    for module in homes:
+    modules = [sys.modules[name] for name in names if name in sys.modules]
+    for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
         ready = _Pickled(*code)
@@ -35,6 +35,6 @@ def shipped(code: Code) -> Code:
     except Exception as error:
         raise UsageError(f"A survey holds something that cannot be sent to a worker process ({error}).") from None
     finally:
-        for module in homes:
+        for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
     return ready

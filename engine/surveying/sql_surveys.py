@@ -15,7 +15,9 @@ from trailsift.snapshot.sqltext import words_in
 from trailsift.surveys import Finding, Record, Session, Summary
 from trailsift.surveys.query.queries import COLLECTIONS, query_for
 from trailsift.surveys.records.plain_data import plain
+from trailsift.surveys.records.source import RecordSource
 from trailsift.surveys.session import blind_spots
+from trailsift.surveys.session.reader import SessionReader
 
 if TYPE_CHECKING:
     from trailsift.engine.sql import Database
@@ -44,7 +46,7 @@ def parts_read(selected: Sequence[Selected]) -> set[str]:
     parts: set[str] = set()
     for each in selected:
         with suppress(UsageError):
-            parts |= opening.parts_read(str(each.survey._sql))
+            parts |= opening.parts_read(str(each.definition.sql))
     return parts
 
 
@@ -77,7 +79,7 @@ def answer(database: "Database", selected: Sequence[Selected], targets: Targets)
     answers: dict[str, dict[str, Answer]] = {}
     for each in selected:
         kept = {row["session_id"]: row["kept"] for row in sessions if applies(each.survey, _scope_of(row), targets)}
-        for session_id, given in _run(database, str(each.survey._sql), kept).items():
+        for session_id, given in _run(database, str(each.definition.sql), kept).items():
             answers.setdefault(session_id, {})[each.name] = given
     return answers
 
@@ -156,24 +158,26 @@ def _order(row: dict[str, Any]) -> tuple[str, int, str]:
 
 
 def findings_from(
-    session: Session, sql: str, read: Sequence[str], rows: Sequence[dict[str, Any]]
+    reader: SessionReader, sql: str, read: Sequence[str], rows: Sequence[dict[str, Any]]
 ) -> Iterator[Finding[Any]]:
     """Cites the record at each row's place, so that evidence, run phases and lost data count as for a handler."""
-    words = words_in(sql)
+    session, words = Session(reader), words_in(sql)
     collections = list(dict.fromkeys(collection for table, collection in _COLLECTION_OF.items() if table in words))
     for collection in read:
-        session._note_reading(query_for(collection, {}))
+        reader.note_reading(query_for(collection, {}))
     # It may also reach a table in a way that only running it would show, as through `query_table`.
     for collection in (each for each in collections if each not in read):
-        session._doubt(blind_spots.losses(session._source, query_for(collection, {})))
-    records = _records_at(session, collections, {(str(row["file"]), jsonio.whole(row.get("line"))) for row in rows})
+        reader.note_inconclusive(blind_spots.losses(reader.source, query_for(collection, {})))
+    records = _records_at(
+        reader.source, collections, {(str(row["file"]), jsonio.whole(row.get("line"))) for row in rows}
+    )
     for row in rows:
         if not isinstance(row["file"], str):
             raise UsageError(f"The row {row['summary']!r} has no file to cite.")
         if (line := jsonio.whole(row.get("line"))) is None and row.get("line") is not None:
             raise UsageError(f"A row's line is a number, not {row['line']!r}.")
         record = records.get((row["file"], line))
-        if record is None or session._phases is None or session.phase_of(record) in (None, *session._phases):
+        if record is None or reader.phases is None or session.phase_of(record) in (None, *reader.phases):
             data = {name: value for name, value in row.items() if name not in ("summary", "file", "line")}
             yield Finding(row["summary"], [record or session.evidence(row["summary"], row["file"], line=line)], data)
 
@@ -181,14 +185,14 @@ def findings_from(
 _Place = tuple[str, int | None]
 
 
-def _records_at(session: Session, collections: list[str], places: set[_Place]) -> dict[_Place, Record]:
+def _records_at(source: RecordSource, collections: list[str], places: set[_Place]) -> dict[_Place, Record]:
     found: dict[_Place, Record] = {}
     for collection in collections:
         if len(found) == len(places):
             break
-        for rows, positions in session._source.candidates(query_for(collection, {})):
+        for rows, positions in source.every_row(collection):
             files, lines = rows["file"], rows["line"]
             for at in positions:
                 if (place := (files[at], lines[at])) in places and place not in found:
-                    found[place] = COLLECTIONS[collection].record(session._source, rows, at)
+                    found[place] = COLLECTIONS[collection].record(source, rows, at)
     return found

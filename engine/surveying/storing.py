@@ -16,6 +16,7 @@ from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.jsonio import members
 from trailsift.snapshot.store.commits import Commit, ResultsEntry, write_commit
 from trailsift.snapshot.store.state import StoreState
+from trailsift.surveys.define.definition import definition_of
 
 _BySurvey = dict[str, list[ReportedLabel]]
 
@@ -69,7 +70,7 @@ class LotResults:
             if name not in surveyed.reused or name not in self._up_to_date:
                 entry = entries.entry_of(surveyed, name, survey, self._stamp)
                 # A survey that was skipped, or has only a label phase, need not be written again by every run.
-                if (survey._finds and name not in result.skipped) or not _same(entry, stored.get(name)):
+                if (definition_of(survey).finds and name not in result.skipped) or not _same(entry, stored.get(name)):
                     fresh[name] = entry
         try:
             if fresh:

@@ -34,12 +34,13 @@ from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.tables.shard import Shard
 from trailsift.snapshot.unsure import could_pass, why_unsure
-from trailsift.surveys import Session, Summary
+from trailsift.surveys import Summary
+from trailsift.surveys.define.definition import definition_of
 from trailsift.surveys.records.evidence import redact, redact_json
 from trailsift.surveys.records.summary import summary_of
 from trailsift.surveys.session import blind_spots
 from trailsift.surveys.session.hidden import why_hidden
-from trailsift.surveys.session.session import Shared
+from trailsift.surveys.session.reader import SessionReader, Shared
 
 
 @rare_collections()
@@ -60,14 +61,12 @@ class _Worker:
         # What a rule reads before it fails must be known of a gate and of a stored result, and is timed by a profile.
         job = task.job
         may_skip = task.lot.shards and not (job.write or job.profile or job.code.streams)
-        self._rules = {
-            name: survey._rule
-            for name, survey, _ in job.code.surveys
-            if may_skip and survey._rule and name not in job.watched
+        skippable = {
+            each.name: each.definition for each in job.code.surveys if may_skip and each.name not in job.watched
         }
-        self._needing_captures = {
-            name for name, survey, _ in job.code.surveys if may_skip and survey._needs_captures
-        }.difference(job.watched)
+        self._rules = {name: definition.rule for name, definition in skippable.items() if definition.rule}
+        self._needing_captures = {name for name, definition in skippable.items() if definition.needs_captures}
+        self._finding = {each.name for each in job.code.surveys if each.definition.finds}
         self._stored = LotResults(task, task.job.key, self._out) if task.job.key else None
 
     def run(self) -> LotResult:
@@ -123,14 +122,14 @@ class _Worker:
         for selected in job.code.surveys:
             name, survey, _ = selected
             if not applies(survey, summary, job.targets):
-                result.skipped += [name] * survey._finds
+                result.skipped += [name] * (name in self._finding)
                 if (reason := why_unsure(row["gaps"])) and may_apply(survey, summary, job.targets):
                     result.inconclusive.append(Inconclusive(name, redact(f"it may apply, but {reason}")))
-            elif name in reusable and survey._finds:
+            elif name in reusable and name in self._finding:
                 _reuse(name, reusable[name], source, surveyed)
             elif is_sound and is_bare and name in self._needing_captures:
                 continue
-            elif survey._finds and not (
+            elif name in self._finding and not (
                 is_sound and name in self._rules and self._is_ruled_out(name, shard, source.id)
             ):
                 shared = shared or self._with_streams(source, result)
@@ -170,37 +169,38 @@ class _Worker:
 
     def _find(self, selected: Selected, shared: Shared, surveyed: Surveyed) -> None:
         name, survey, _ = selected
-        session, result, source = Session(shared, survey._phases), surveyed.result, shared.source
+        definition = definition_of(survey)
+        reader, result, source = SessionReader(shared, definition.phases), surveyed.result, shared.source
         assert isinstance(source, ShardSource)
         source.touched.clear()
-        if survey._sql is None:
-            findings, errors, raised = run_handler(survey, session, partial(self._log, name), name)
+        if definition.sql is None:
+            findings, errors, raised = run_handler(survey, reader, partial(self._log, name), name)
             result.findings += findings
-            messages = [*map(redact, errors), *([describe(raised, survey._handler)] if raised else [])]
+            messages = [*map(redact, errors), *([describe(raised, definition.handler)] if raised else [])]
         else:
-            messages = self._find_by_sql(selected, session, result)
+            messages = self._find_by_sql(selected, reader, result)
         if messages:
             result.errors += [SurveyError(name, jsonio.whole_characters(message)) for message in messages]
-        if session._aside:
-            surveyed.asides[name] = session._aside
-        if session._doubts:
-            result.inconclusive += [Inconclusive(name, redact(reason)) for reason in session._doubts]
+        if reader.aside:
+            surveyed.asides[name] = reader.aside
+        if reader.inconclusive:
+            result.inconclusive += [Inconclusive(name, redact(reason)) for reason in reader.inconclusive]
         if self._job.write:
             surveyed.telling[name] = list(source.touched)
         if self._job.write or name in self._job.watched:
-            unseen = blind_spots.unseen(source, session._captures_asked())
+            unseen = blind_spots.unseen(source, reader.captures_asked())
             if not any(finding.survey == name for finding in result.findings):
-                unseen.cut_off += why_hidden(source, session._searched)
+                unseen.cut_off += why_hidden(source, reader.searched)
             if unseen.lacking or unseen.cut_off:
                 lacking = {capture: redact(reason) for capture, reason in unseen.lacking.items()}
                 surveyed.unseen[name] = blind_spots.Unseen(lacking, list(map(redact, unseen.cut_off)))
 
-    def _find_by_sql(self, selected: Selected, session: Session, result: SessionResult) -> list[str]:
+    def _find_by_sql(self, selected: Selected, reader: SessionReader, result: SessionResult) -> list[str]:
         name, survey, _ = selected
-        rows, error = self._task.answers.get(session.id, {}).get(name) or sql_surveys.Answer()
+        rows, error = self._task.answers.get(reader.source.id, {}).get(name) or sql_surveys.Answer()
         try:
-            found = sql_surveys.findings_from(session, str(survey._sql), self._job.read_by_sql[name], rows)
-            result.findings += [reported(finding, survey, name, session.id) for finding in found]
+            found = sql_surveys.findings_from(reader, str(selected.definition.sql), self._job.read_by_sql[name], rows)
+            result.findings += [reported(finding, survey, name, reader.source.id) for finding in found]
         except FATAL_ERRORS:
             raise
         except AUTHOR_ERRORS as raised:

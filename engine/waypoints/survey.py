@@ -8,6 +8,8 @@ import msgspec
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.text import plural
 from trailsift.surveys import Finding, Session, Survey
+from trailsift.surveys.define.definition import definition_of
+from trailsift.surveys.session.session import reader_of
 
 if TYPE_CHECKING:
     from trailsift.surveys.waypoints import Waypoint
@@ -18,7 +20,7 @@ class WaypointSurvey(Survey[dict[str, Any]]):
         description = f"Screens recognised by {plural(len(waypoints), 'waypoint')}."
         super().__init__({"name": "waypoints", "description": description, "requires_finished_session": True})
         self.waypoints = waypoints
-        self._handler = self._find
+        definition_of(self).handler = self._find
 
     def _find(self, session: Session) -> list[Finding[dict[str, Any]]]:
         from trailsift.engine.waypoints.notes import notes_on
@@ -27,7 +29,7 @@ class WaypointSurvey(Survey[dict[str, Any]]):
 
         screens = Screens(session, self.waypoints)
         findings = findings_in(screens)
-        session._aside = msgspec.msgpack.encode(notes_on(screens))
+        reader_of(session).aside = msgspec.msgpack.encode(notes_on(screens))
         return findings
 
 

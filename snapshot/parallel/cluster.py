@@ -66,7 +66,7 @@ def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address
 def _workers(client: Any) -> int:
     """How many there are. Dask would wait for ever for the first, so this waits as long as it does to connect."""
     try:
-        client.wait_for_workers(1, timeout=client._timeout)
+        client.wait_for_workers(1, timeout=client._timeout)  # noqa: SLF001
     except TimeoutError:
         raise TrailsiftError(f"The cluster at {client.scheduler.address} has no workers. Start some.") from None
     return max(1, len(client.nthreads()))

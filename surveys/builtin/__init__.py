@@ -7,6 +7,7 @@ from trailsift.surveys.builtin.secrets import secrets_in_urls
 from trailsift.surveys.builtin.stability import anrs, crashes
 from trailsift.surveys.builtin.steps import failed_steps, failed_tools, self_heals
 from trailsift.surveys.builtin.traffic import failed_requests, retry_storms, server_errors, slow_requests
+from trailsift.surveys.define.definition import definition_of
 
 __all__ = [
     "anrs",
@@ -27,4 +28,4 @@ __all__ = [
 
 # So a long history of bare results is not shown to them.
 for _name in __all__:
-    globals()[_name]._needs_captures = True
+    definition_of(globals()[_name]).needs_captures = True

@@ -1,29 +1,29 @@
-"""Defining surveys: handlers, rules, SQL surveys and label phases."""
+"""Defining surveys: handlers, SQL surveys and label phases, and what each is given."""
 
 import inspect
 import sys
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeAlias, TypedDict, Unpack, overload
 
 from typing_extensions import TypeVar
 
 from trailsift.snapshot.errors import UsageError, unknown_name
-from trailsift.surveys.define.batch import Batch
-from trailsift.surveys.define.findings import Data, Finding, Label
+from trailsift.surveys.define.conditions import Rule
+from trailsift.surveys.define.findings import Data, Finding, Label, ReachedLabel, ReportedFinding
 from trailsift.surveys.define.naming import Named
-from trailsift.surveys.define.rules import CONDITION_KEYS, Rule
-from trailsift.surveys.query.types import Conditions
 from trailsift.surveys.records.evidence import Evidence
-from trailsift.surveys.records.plain_data import plain
 from trailsift.surveys.records.record import Record
+from trailsift.surveys.records.summary import Summary
 from trailsift.surveys.session.phases import Scope, parse_scope
-from trailsift.surveys.session.session import Session
+from trailsift.surveys.session.session import Session, reader_of
 
 Declared = TypeVar("Declared", default=Any)
 Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+Other = TypeVar("Other")
 _Some: TypeAlias = Item | Iterable[Item] | Literal[False] | None
 Returned: TypeAlias = _Some[Item] | Awaitable[_Some[Item]] | AsyncIterable[Item]
-LabelPhase = Callable[[Batch[Data]], Returned[Label]]
 Handler = Callable[[Session], Returned[Finding[Declared]]] | Callable[[Session, "Context"], Returned[Finding[Declared]]]
 _TYPESCRIPT_KEYS = {
     "find": "Put @survey above a function of (session), or write rule(...).",
@@ -52,17 +52,13 @@ class Options(TypedDict, total=False):
     kind: str
 
 
-class RuleOptions(Options, Conditions, total=False):
-    confidence: Any
-
-
 class Context:
     """The second argument of a handler."""
 
-    def __init__(self, log: Callable[[str], None]) -> None:
+    def __init__(self, log: Callable[[str], None], findings: list[Finding[Any]], errors: list[str]) -> None:
         self._log = log
-        self._findings: list[Finding[Any]] = []
-        self._errors: list[str] = []
+        self._findings = findings
+        self._errors = errors
 
     def found(self, summary: str, evidence: Iterable[Record | Evidence], data: Any = None) -> None:
         """Adds a finding. These come before any that the handler returns."""
@@ -75,6 +71,40 @@ class Context:
     def error(self, message: str) -> None:
         """Records an error against this session. The handler goes on, and its findings are kept."""
         self._errors.append(str(message))
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Data]):
+    """What one survey concluded, within the reading survey's scope."""
+
+    findings: Sequence[ReportedFinding[Data]]
+    labels: Sequence[ReachedLabel]
+
+
+@dataclass(frozen=True)
+class Batch(Generic[Data]):
+    # The survey's own findings, in session order.
+    findings: Sequence[ReportedFinding[Data]]
+    # Every session in scope, with findings or without.
+    sessions: Sequence[Summary]
+    log: Callable[[str], None]
+    _dependencies: Mapping["Survey[Any]", Outcome[Any]]
+
+    def group_by(self, key: Callable[[ReportedFinding[Data]], Key]) -> dict[Key, list[ReportedFinding[Data]]]:
+        """The survey's own findings by key, in the order each key first appears."""
+        groups: dict[Key, list[ReportedFinding[Data]]] = {}
+        for finding in self.findings:
+            groups.setdefault(key(finding), []).append(finding)
+        return groups
+
+    def of(self, dependency: "Survey[Other]") -> Outcome[Other]:
+        """The findings and labels of a survey listed in `depends_on`."""
+        if dependency not in self._dependencies:
+            raise UsageError(f"batch.of({getattr(dependency, 'name', dependency)}) needs it listed in depends_on.")
+        return self._dependencies[dependency]
+
+
+LabelPhase = Callable[[Batch[Data]], Returned[Label]]
 
 
 def _listed(options: Options, name: Literal["platforms", "app_ids", "targets"]) -> tuple[str, ...] | None:
@@ -116,6 +146,48 @@ def _arity(function: Any, what: str, *allowed: int) -> int:
     raise UsageError(f"{getattr(function, '__name__', repr(function))} must be a function of {what}.")
 
 
+class RuleHandler:
+    """A class rather than a closure, so that workers get a rule's conditions and compile them for themselves."""
+
+    def __init__(self, conditions: dict[str, Any], summary: str, data: Any, confidence: Any) -> None:
+        self._arguments = conditions, summary, data, confidence
+        self.rule = Rule(conditions)
+
+    def __call__(self, session: Session) -> Finding[Any] | None:
+        _, summary, data, confidence = self._arguments
+        evidence = self.rule.match(reader_of(session))
+        return Finding(summary, evidence, data, confidence=confidence) if evidence else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RuleHandler, self._arguments
+
+
+@dataclass
+class Definition:
+    """What the engine needs to run a survey. It is kept off `Survey`, whose every plain name is released for good."""
+
+    # The run phases that it sees, or None for all.
+    phases: frozenset[str] | None
+    data_type: type[Any] | None
+    # Defaults for its findings' `data`.
+    legacy_data: dict[str, Any]
+    handler: Callable[..., Any] | None = None
+    takes_context: bool = False
+    sql: str | None = None
+    label_phase: Callable[[Batch[Any]], Any] | None = None
+    # Whether it is known to find nothing, and be sure of it, in a session that has no capture and no gap.
+    needs_captures: bool = False
+
+    @property
+    def finds(self) -> bool:
+        """False for a label phase alone."""
+        return self.handler is not None or self.sql is not None
+
+    @property
+    def rule(self) -> Rule | None:
+        return self.handler.rule if isinstance(self.handler, RuleHandler) else None
+
+
 class Survey(Named, Generic[Data]):
     """A named check. Make one with `survey`, `rule`, `sql_survey` or `label_survey`."""
 
@@ -131,27 +203,12 @@ class Survey(Named, Generic[Data]):
         self.requires_finished_session = options.get("requires_finished_session", False)
         self.warning = options.get("warning", False)
         self.depends_on: tuple[Survey[Any], ...] = ()
-        self._phases = parse_scope(options.get("scope", "all"))
-        self._data_type = options.get("data_type")
-        self._legacy_data = {key: options.get(key) for key in ("feature", "kind") if options.get(key) is not None}
-        self._handler: Callable[..., Any] | None = None
-        self._takes_context = False
-        # Whether it is known to find nothing, and doubt nothing, in a session that has no capture and no gap.
-        self._needs_captures = False
-        self._sql: str | None = None
-        self._label_phase: Callable[[Batch[Any]], Any] | None = None
+        legacy_data = {key: options.get(key) for key in ("feature", "kind") if options.get(key) is not None}
+        self._definition = Definition(parse_scope(options.get("scope", "all")), options.get("data_type"), legacy_data)
 
     def __getstate__(self) -> dict[str, Any]:
         # Workers only find, and a label phase may hold what cannot be sent to them.
-        return {**super().__getstate__(), "_label_phase": None, "depends_on": ()}
-
-    @property
-    def _finds(self) -> bool:
-        return self._handler is not None or self._sql is not None
-
-    @property
-    def _rule(self) -> Rule | None:
-        return self._handler.rule if isinstance(self._handler, _RuleHandler) else None
+        return {**super().__getstate__(), "_definition": replace(self._definition, label_phase=None), "depends_on": ()}
 
     @overload
     def label(self, phase: LabelPhase[Data], /) -> LabelPhase[Data]: ...
@@ -162,18 +219,23 @@ class Survey(Named, Generic[Data]):
     def label(self, phase: Any = None, /, *, depends_on: Iterable["Survey[Any]"] = ()) -> Any:
         """Gives the survey a label phase, which runs once over the findings of the whole batch."""
         if phase is None:
-            return lambda phase: self._set_label_phase(phase, depends_on)
-        return self._set_label_phase(phase, depends_on)
+            return lambda phase: _set_label_phase(self, phase, depends_on)
+        return _set_label_phase(self, phase, depends_on)
 
-    def _set_label_phase(self, phase: Any, depends_on: Iterable["Survey[Any]"]) -> Any:
-        _arity(phase, "(batch)", 1)
-        if self._label_phase is not None:
-            raise UsageError(f"{self.name} already has a label phase. Add another with @label_survey(depends_on=...).")
-        dependencies = tuple(depends_on) if isinstance(depends_on, Iterable) else (depends_on,)
-        if isinstance(depends_on, Mapping) or not all(isinstance(each, Survey) for each in dependencies):
-            raise UsageError(f"depends_on takes a list of surveys themselves, not {depends_on!r}.")
-        self._label_phase, self.depends_on = phase, dependencies
-        return phase
+
+def definition_of(survey: Survey[Any]) -> Definition:
+    return survey._definition  # noqa: SLF001
+
+
+def _set_label_phase(survey: Survey[Any], phase: Any, depends_on: Iterable[Survey[Any]]) -> Any:
+    _arity(phase, "(batch)", 1)
+    if definition_of(survey).label_phase is not None:
+        raise UsageError(f"{survey.name} already has a label phase. Add another with @label_survey(depends_on=...).")
+    dependencies = tuple(depends_on) if isinstance(depends_on, Iterable) else (depends_on,)
+    if isinstance(depends_on, Mapping) or not all(isinstance(each, Survey) for each in dependencies):
+        raise UsageError(f"depends_on takes a list of surveys themselves, not {depends_on!r}.")
+    definition_of(survey).label_phase, survey.depends_on = phase, dependencies
+    return phase
 
 
 @overload
@@ -188,46 +250,9 @@ def survey(handler: Any = None, /, **options: Unpack[Options]) -> Any:
     if isinstance(handler, str | Mapping):
         raise UsageError('survey takes its options as keywords, as in @survey(description="...").')
     made: Survey[Any] = Survey(options, handler)
-    made._takes_context = _arity(handler, "(session) or (session, ctx)", 1, 2) == 2
-    made._handler = handler
-    return made
-
-
-class _RuleHandler:
-    """A class rather than a closure, so that workers get a rule's conditions and compile them for themselves."""
-
-    def __init__(self, conditions: dict[str, Any], summary: str, data: Any, confidence: Any) -> None:
-        self._arguments = conditions, summary, data, confidence
-        self.rule = Rule(conditions)
-
-    def __call__(self, session: Session) -> Finding[Any] | None:
-        _, summary, data, confidence = self._arguments
-        evidence = self.rule.match(session)
-        return Finding(summary, evidence, data, confidence=confidence) if evidence else None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _RuleHandler, self._arguments
-
-
-def rule(
-    summary: str | None = None, *, data: Declared | None = None, **options: Unpack[RuleOptions]
-) -> Survey[Declared]:
-    """A survey that makes one finding in each session where all its conditions hold."""
-    if summary is not None and not (isinstance(summary, str) and summary.strip()):
-        raise UsageError(f'A rule takes a summary, then keywords: rule("Paid", network=...), not {summary!r}.')
-    if data is not None and not isinstance(plain(data), dict):
-        raise UsageError(f"A rule's data is a dict, dataclass or model, not {data!r}.")
-    given: dict[str, Any] = dict(options)
-    for key in given:
-        if key not in RuleOptions.__annotations__:
-            raise unknown_name("rule option", key, ["data", *RuleOptions.__annotations__])
-    conditions = {key: given.pop(key) for key in CONDITION_KEYS if key in given}
-    confidence = given.pop("confidence", None)
-    if data is not None and not isinstance(data, Mapping):
-        given.setdefault("data_type", type(data))
-    made: Survey[Declared] = Survey(Options(**given))  # type: ignore[typeddict-item]
-    made._handler = _RuleHandler(conditions, summary or made.description or "The rule matched", data, confidence)
-    made.description = made.description or summary
+    definition = definition_of(made)
+    definition.takes_context = _arity(handler, "(session) or (session, ctx)", 1, 2) == 2
+    definition.handler = handler
     return made
 
 
@@ -240,7 +265,7 @@ def sql_survey(query: str, **options: Unpack[Options]) -> Survey[Any]:
     if not isinstance(query, str) or not query.strip():
         raise UsageError(f"sql_survey takes a SQL query, not {query!r}.")
     made: Survey[Any] = Survey({**options, "requires_finished_session": True})
-    made._sql = query
+    definition_of(made).sql = query
     return made
 
 
@@ -251,7 +276,7 @@ def label_survey(
 
     def define(phase: LabelPhase[Any]) -> Survey[Any]:
         made: Survey[Any] = Survey(options, phase)
-        made._set_label_phase(phase, depends_on)
+        _set_label_phase(made, phase, depends_on)
         return made
 
     return define

@@ -1,18 +1,19 @@
 """Queries as data: each collection's fields, in the order they are tested, and the test that a query makes of them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from operator import attrgetter, methodcaller
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from trailsift.snapshot.errors import UsageError, dropped_error, redacted_error, unknown_name
 from trailsift.snapshot.formats.trailblaze.logs import TYPE_ALIASES
 from trailsift.snapshot.log_lines import SPELLINGS, level_of
+from trailsift.snapshot.problems import Gap
 from trailsift.surveys.query import matching
 from trailsift.surveys.query.matching import OneOf, Test
 from trailsift.surveys.records import kinds
-from trailsift.surveys.records.record import Record
+from trailsift.surveys.records.record import Record, cell, source_of
 from trailsift.surveys.records.source import SQL_VERDICT, RecordSource, Rows
 
 Rule = Literal["text", "contains", "number", "flag", "subset", "value", "headers", "status", "any_text", "sql", "where"]
@@ -80,6 +81,40 @@ STATUS_WORDS: dict[str, Test] = {
 _OBJECTIVE_STATUSES = ["complete", "failed", "unknown"]
 
 
+class SessionSource(RecordSource, Protocol):
+    """All that a session needs from wherever its records are. The engine supplies it."""
+
+    @property
+    def gaps(self) -> Sequence[Gap]:
+        """Every gap. Finding them all may take reading every capture."""
+
+    def gaps_in(self, collection: str) -> Sequence[Gap]:
+        """At least the gaps that reading this collection brings to light."""
+
+    @property
+    def directory(self) -> str | None: ...
+
+    @property
+    def captured_streams(self) -> Sequence[str]: ...
+
+    @property
+    def captured(self) -> Collection[str]:
+        """The kinds of capture that ran. See `snapshot.captures`. Of a collection, ask `gaps_in` first."""
+
+    @property
+    def capture_advice(self) -> str | None: ...
+
+    def candidates(self, query: "Query", backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
+        """Positions of at least every record that matches the query or would refuse it, each run in order.
+
+        `backwards` asks for the last run first.
+        """
+
+    def file_names(self) -> Sequence[str]: ...
+
+    def read_file(self, name: str) -> bytes | None: ...
+
+
 class Query:
     """The conditions on one collection. Get one from `query_for`."""
 
@@ -95,9 +130,10 @@ class Query:
         streams = [each for name, each in self.fields if name == "stream" and type(each) is str]
         # The capture that it reads, or the one stream of it that it names.
         self.capture = "/".join([collection, *streams[:1]])
-        self._tests = [self._test(name, fields[name], expected) for name, expected in self.fields]
+        # A test of the record for each of the fields.
+        self.tests = [self._test(name, fields[name], expected) for name, expected in self.fields]
         self._column_tests: list[tuple[str, Test]] = []
-        self._later_tests = self._tests
+        self._later_tests = self.tests
         for name, expected in self.fields:
             if name == "sql":
                 # A refusal passes here, to be raised by the test of the record.
@@ -113,8 +149,8 @@ class Query:
         """With a function of the record as its last test. That cannot be narrowed, so the plans stay the same."""
         test = [self._test("where", Field("where"), function)]
         query = Query.__new__(Query)
-        vars(query).update(vars(self), fields=[*self.fields, ("where", function)])
-        query._tests, query._later_tests = self._tests + test, self._later_tests + test
+        fields = [*self.fields, ("where", function)]
+        vars(query).update(vars(self), fields=fields, tests=self.tests + test, _later_tests=self._later_tests + test)
         return query
 
     def _test(self, name: str, field: Field, expected: Any) -> Test:
@@ -123,7 +159,7 @@ class Query:
         except UsageError as error:
             raise UsageError(f"The {self.collection} query field {name!r} {error}") from None
 
-    def run(self, source: RecordSource, backwards: bool = False) -> Iterator[Any]:
+    def run(self, source: SessionSource, backwards: bool = False) -> Iterator[Any]:
         """The matches. A record is built only once it is reached, and has passed the tests of plain columns."""
         for rows, run in source.candidates(self, backwards):
             positions: Iterable[int] = reversed(run) if backwards else run
@@ -134,7 +170,7 @@ class Query:
                 found = filter(test, found)  # type: ignore[assignment]
             yield from found
 
-    def candidates(self, source: RecordSource, backwards: bool = False) -> Iterator[Any]:
+    def candidates(self, source: SessionSource, backwards: bool = False) -> Iterator[Any]:
         """Records that may match."""
         return chain.from_iterable(
             map(partial(self.record, source, rows), reversed(positions) if backwards else positions)
@@ -142,7 +178,7 @@ class Query:
         )
 
     def keep(self, found: Iterator[Any]) -> Iterator[Any]:
-        for test in self._tests:
+        for test in self.tests:
             found = filter(test, found)
         return found
 
@@ -235,16 +271,16 @@ def _test_with(function: Test, record: Record) -> Any:
 
 def _test_json(name: str, read: Callable[[Any], Any], test: matching.ValueTest, record: Record) -> Any:
     try:
-        return test(read(record), record._source.redacted)
+        return test(read(record), source_of(record).redacted)
     except matching.RedactedValue as keys:
-        raise redacted_error(f"{name}{keys}", record._source.id) from None
+        raise redacted_error(f"{name}{keys}", source_of(record).id) from None
 
 
 def _test_sql(column: str, record: Record) -> bool:
-    verdict = record._cell(column)
+    verdict = cell(record, column)
     if isinstance(verdict, str):
         name, _, part = verdict.partition(":")
-        raise dropped_error(name, record._source.id, part)
+        raise dropped_error(name, source_of(record).id, part)
     return bool(verdict)
 
 

@@ -56,14 +56,11 @@ class DeviceLogLine(Record):
 
 def zone_shift(source: RecordSource, file: str) -> int:
     """What to add to the stamps of one file that name no time zone."""
-    # A query knows every kind of record, this one too.
-    from trailsift.surveys.query.queries import query_for
-
     shifts = _zone_shifts.setdefault(source, {})
     if file not in shifts:
         start, end = source.summary.started_at_ms, source.summary.ended_at_ms
-        lines = query_for("device_log", {}).run(source, backwards=True)
-        times = (log_times.time_of(line.text, start) for line in lines if line.file == file)
+        lines = ((rows, at) for rows, run in source.every_row("device_log", backwards=True) for at in reversed(run))
+        times = (log_times.time_of(rows["text"][at], start) for rows, at in lines if rows["file"][at] == file)
         last = next((time for time, lacks_zone in times if lacks_zone), None)
         shifts[file] = 0 if last is None else log_times.zone_shift(last, start, end)
     return shifts[file]

@@ -66,6 +66,10 @@ class LogRecord(Record, Generic[Payload]):
         return self.type
 
 
+def heavy_json(log: LogRecord[Any], key: str) -> str | None:
+    return log._heavy_json(key)  # noqa: SLF001
+
+
 def _verdict(successful: bool) -> str:
     return "succeeded" if successful else "failed"
 
@@ -82,11 +86,11 @@ class ToolCall(Record):
     @once
     def log(self) -> dict[str, Any]:
         """The call's whole log."""
-        from trailsift.surveys.query.queries import query_for
-
         index = self._cell("log_index")
-        logs = query_for("trailblaze_logs", {}).run(self._source)
-        return cast(dict[str, Any], next(log for log in logs if log.index == index).log)
+        logs = (
+            LogRecord(self._source, rows, at) for rows, run in self._source.every_row("trailblaze_logs") for at in run
+        )
+        return next(log for log in logs if log.index == index).log
 
     @once
     def _shown_args(self) -> dict[str, Any]:

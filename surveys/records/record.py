@@ -35,12 +35,12 @@ class once(Generic[Value]):
 
 
 def column(name: str) -> Any:
-    return property(lambda record: record._rows[name][record._at])
+    return property(lambda record: record._rows[name][record._at])  # noqa: SLF001
 
 
 def json_column(name: str) -> Any:
     # Each record decodes its own copy, so a survey that changes one cannot mislead the next survey.
-    return once(lambda record: None if (text := record._rows[name][record._at]) is None else loads(text))
+    return once(lambda record: None if (text := record._rows[name][record._at]) is None else loads(text))  # noqa: SLF001
 
 
 class Record:
@@ -103,3 +103,12 @@ class Record:
 
         def __getitem__(self, name: str) -> Any:
             raise TypeError(f"A record has attributes, not keys: write record.{name}, in snake_case.")
+
+
+def cell(record: Record, name: str) -> Any:
+    """A stored column that the record does not show."""
+    return record._cell(name)  # noqa: SLF001
+
+
+def source_of(record: Record) -> RecordSource:
+    return record._source  # noqa: SLF001

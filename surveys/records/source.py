@@ -1,13 +1,9 @@
-"""What a session needs from wherever its records are. The engine supplies it."""
+"""What a record needs from wherever it is kept. A query needs more: see `SessionSource`."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
-from trailsift.snapshot.problems import Gap
 from trailsift.surveys.records.summary import Summary
-
-if TYPE_CHECKING:
-    from trailsift.surveys.query.queries import Query
 
 # `Rows` answers this, followed by a query's SQL condition, with each row's verdict: True, False, or the name of the
 # dropped column that the condition would have to read.
@@ -27,37 +23,10 @@ class RecordSource(Protocol):
     redacted: bool
 
     @property
-    def gaps(self) -> Sequence[Gap]:
-        """Every gap. Finding them all may take reading every capture."""
-
-    def gaps_in(self, collection: str) -> Sequence[Gap]:
-        """At least the gaps that reading this collection brings to light."""
-
-    @property
     def summary(self) -> Summary: ...
-
-    @property
-    def directory(self) -> str | None: ...
-
-    @property
-    def captured_streams(self) -> Sequence[str]: ...
-
-    @property
-    def captured(self) -> Collection[str]:
-        """The kinds of capture that ran. See `snapshot.captures`. Of a collection, ask `gaps_in` first."""
-
-    @property
-    def capture_advice(self) -> str | None: ...
-
-    def candidates(self, query: "Query", backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
-        """Positions of at least every record that matches the query or would refuse it, each run in order.
-
-        `backwards` asks for the last run first.
-        """
 
     def payload(self, part: str, ref: Any) -> str:
         """The heavy value that a `_ref` cell points to."""
 
-    def file_names(self) -> Sequence[str]: ...
-
-    def read_file(self, name: str) -> bytes | None: ...
+    def every_row(self, collection: str, backwards: bool = False) -> Iterable[tuple[Rows, Sequence[int]]]:
+        """Runs of positions, each in order. `backwards` asks for the last run first."""

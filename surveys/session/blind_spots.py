@@ -7,8 +7,7 @@ import msgspec
 from trailsift.snapshot.captures import is_analytics, is_in_app_network, lacking
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.query.matching import text_test
-from trailsift.surveys.query.queries import Query, query_for
-from trailsift.surveys.records.source import RecordSource
+from trailsift.surveys.query.queries import Query, SessionSource, query_for
 
 _FROM_LOGS = ("trailblaze_logs", "tools", "objectives", "screen_text")
 _FROM_STREAMS = ("network", "analytics", "events")
@@ -26,7 +25,7 @@ class Unseen(msgspec.Struct, omit_defaults=True):
     cut_off: list[str] = []
 
 
-def unseen(source: RecordSource, asked: Mapping[str, Query]) -> Unseen:
+def unseen(source: SessionSource, asked: Mapping[str, Query]) -> Unseen:
     """`asked` has a query for each capture."""
     found = Unseen()
     for capture, query in asked.items():
@@ -46,7 +45,7 @@ def unseen(source: RecordSource, asked: Mapping[str, Query]) -> Unseen:
     return found
 
 
-def captures_of(source: RecordSource, tables_read: Collection[str]) -> list[str]:
+def captures_of(source: SessionSource, tables_read: Collection[str]) -> list[str]:
     """What the session is known to have, as `Query.capture` names it."""
     captures = [kind for kind in source.captured if kind not in KNOWN_ONCE_READ]
     read = (kind for kind in KNOWN_ONCE_READ if kind in tables_read)
@@ -57,27 +56,27 @@ def captures_of(source: RecordSource, tables_read: Collection[str]) -> list[str]
     return captures
 
 
-def _finds_crashes(source: RecordSource) -> bool:
+def _finds_crashes(source: SessionSource) -> bool:
     """Crashes are found in the device log, and have no file when there were none."""
     return source.final and {"device_log", "trailblaze_logs"} <= {*source.captured}
 
 
-def losses(source: RecordSource, query: Query) -> list[str]:
+def losses(source: SessionSource, query: Query) -> list[str]:
     """Why the query may have missed records."""
     return [gap.reason for gap in _gaps_touching(source, query) if gap.kind not in _ONLY_FOR_ABSENCE]
 
 
-def losses_under_phases(source: RecordSource) -> list[str]:
+def losses_under_phases(source: SessionSource) -> list[str]:
     """Why the run's phases may be drawn in the wrong place."""
     return [*losses(source, query_for("objectives", {})), *losses(source, query_for("events", {"stream": "trailhead"}))]
 
 
-def gaps_under(source: RecordSource, query: Query) -> list[str]:
+def gaps_under(source: SessionSource, query: Query) -> list[str]:
     """Every known gap in what the query reads, however slight."""
     return [gap.reason for gap in _gaps_touching(source, query)]
 
 
-def _gaps_touching(source: RecordSource, query: Query) -> Sequence[Gap]:
+def _gaps_touching(source: SessionSource, query: Query) -> Sequence[Gap]:
     if query.capture == "events/crash":
         source.gaps_in("device_log")
     gaps = source.gaps_in(query.collection)
@@ -113,7 +112,7 @@ def touches(gap: Gap, query: Query, captured_streams: Sequence[str]) -> bool:
     return not is_root_capture and any(reads_stream(query, stream) for stream in (gap.stream, *named))
 
 
-def never_captured(source: RecordSource, query: Query) -> Iterator[str]:
+def never_captured(source: SessionSource, query: Query) -> Iterator[str]:
     collection = query.collection
     if collection not in ("analytics", "events"):
         # Store format 1 did not record whether there was a trace.

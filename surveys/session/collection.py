@@ -1,15 +1,13 @@
 """Collections: a session's records of one kind, and the verbs that query them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, ParamSpec, TypeVar, overload
+from typing import Any, Generic, Literal, NoReturn, ParamSpec, TypeVar, overload
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys.query.queries import COLLECTIONS, Query, query_for
 from trailsift.surveys.records import log_types
 from trailsift.surveys.records.kinds import LogRecord
-
-if TYPE_CHECKING:
-    from trailsift.surveys.session.session import Session
+from trailsift.surveys.session.reader import SessionReader
 
 Item = TypeVar("Item")
 Fields = ParamSpec("Fields")
@@ -18,8 +16,8 @@ Fields = ParamSpec("Fields")
 class Collection(Generic[Item, Fields]):
     """Every verb takes query fields as keywords, a function of the record, a dict of fields, or nothing."""
 
-    def __init__(self, session: "Session", name: str, within: Query | None = None) -> None:
-        self._session = session
+    def __init__(self, reader: SessionReader, name: str, within: Query | None = None) -> None:
+        self._reader = reader
         self._name = name
         self._within = within
 
@@ -32,7 +30,7 @@ class Collection(Generic[Item, Fields]):
                     f"Its fields are {', '.join(COLLECTIONS[self._name].fields)}."
                 )
             fields = {**given, **fields}
-        return self._session._run(query_for(self._name, fields, self._within), backwards)
+        return self._reader.matches(query_for(self._name, fields, self._within), backwards)
 
     def find(self, *args: Fields.args, **fields: Fields.kwargs) -> Item | None:
         """The first match, or None."""
@@ -69,7 +67,7 @@ class Collection(Generic[Item, Fields]):
         return next(iter(self), None) is not None
 
     def __repr__(self) -> str:
-        return f"<{self._name} of session {self._session.id}>"
+        return f"<{self._name} of session {self._reader.source.id}>"
 
 
 class Logs(Collection[LogRecord, Fields]):
@@ -103,18 +101,20 @@ class Logs(Collection[LogRecord, Fields]):
     def of_type(self, *names: str) -> Collection[LogRecord[Any], Fields]: ...
     def of_type(self, *names: str) -> Collection[Any, Fields]:
         """Only the logs of these types."""
-        return Collection(self._session, self._name, query_for(self._name, {"type": list(names)}))
+        return Collection(self._reader, self._name, query_for(self._name, {"type": list(names)}))
 
 
 class _OnSession(Generic[Item]):
     """Makes a collection at each use. One kept on its session would form a cycle, and collecting those is slow."""
 
-    def __init__(self, kind: Callable[["Session", str], Item], name: str) -> None:
+    def __init__(self, kind: Callable[[SessionReader, str], Item], name: str) -> None:
         self._kind = kind
         self._name = name
 
-    def __get__(self, session: "Session", owner: type | None = None) -> Item:
-        return self if session is None else self._kind(session, self._name)
+    def __get__(self, session: Any, owner: type | None = None) -> Item:
+        if session is None:
+            return self  # type: ignore[return-value]
+        return self._kind(session._reader, self._name)  # noqa: SLF001
 
 
 def collection(fields: Callable[Fields, Item]) -> _OnSession[Collection[Item, Fields]]:

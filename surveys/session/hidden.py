@@ -16,8 +16,7 @@ from trailsift.snapshot.errors import DroppedDataError
 from trailsift.snapshot.privacy.spans import MARKER
 from trailsift.snapshot.text import place_of
 from trailsift.surveys.query.matching import OneOf, contains_test, string_form, text_test
-from trailsift.surveys.query.queries import COLLECTIONS, Query, query_for
-from trailsift.surveys.records.source import RecordSource
+from trailsift.surveys.query.queries import COLLECTIONS, Query, SessionSource, query_for
 
 _HAS_MARKER = re.compile(re.escape(MARKER))
 _NEVER_REDACTED = ("method", "stream", "type", "status", "device_name")
@@ -34,7 +33,7 @@ _SYNTAX = re.compile(r"\\[a-zA-Z]|\[[^\]]*\]|\{[0-9,]*\}|\(\?[a-zA-Z:=!<]*|[.*+?
 _SHORTEST_OVERLAP = 4
 
 
-def why_hidden(source: RecordSource, queries: Iterable[Query]) -> list[str]:
+def why_hidden(source: SessionSource, queries: Iterable[Query]) -> list[str]:
     """For each query that might have matched more in the session's own files, where."""
     reasons = []
     for query in queries if source.redacted else ():
@@ -44,7 +43,7 @@ def why_hidden(source: RecordSource, queries: Iterable[Query]) -> list[str]:
     return reasons
 
 
-def _hidden_match(source: RecordSource, query: Query) -> Any:
+def _hidden_match(source: SessionSource, query: Query) -> Any:
     fields, wider = COLLECTIONS[query.collection].fields, {}
     searches: list[tuple[str, str, Any]] = []
     for name, expected in query.fields:

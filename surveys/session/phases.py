@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple, cast, get_args
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.formats.trailblaze.steps import flagged_phase
 from trailsift.snapshot.jsonio import members
-from trailsift.surveys.query.queries import query_for
-from trailsift.surveys.records.kinds import DeviceLogLine, LogRecord, Objective, Request
-from trailsift.surveys.records.record import Record
-from trailsift.surveys.records.source import RecordSource
+from trailsift.surveys.query.queries import SessionSource, query_for
+from trailsift.surveys.records.kinds import DeviceLogLine, Event, LogRecord, Objective, Request
+from trailsift.surveys.records.record import Record, cell
 
 Phase = Literal["deviceSetup", "trailhead", "trail", "teardown"]
 Scope = Phase | Literal["all"] | Iterable[Phase]
@@ -66,16 +65,44 @@ def _before(one: Moment, other: Moment) -> bool:
     return one.ms < other.ms
 
 
-class Phases:
-    def __init__(self, source: RecordSource) -> None:
+class PhaseSigns(NamedTuple):
+    """The records that show where a run's phases are."""
+
+    steps: list[Objective]
+    # The rows of the `trailhead` stream.
+    rows: list[Event]
+    # Those that the capture tagged with a phase.
+    requests: list[Request]
+    # Whether the run stopped short, so that a trail which has not begun never will.
+    has_stopped: bool
+
+
+def signs_in(source: SessionSource) -> PhaseSigns:
+    return PhaseSigns(
         # A session that is still being written shows no steps.
-        steps: list[Objective] = list(query_for("objectives", {}).run(source)) if source.final else []
+        list(query_for("objectives", {}).run(source)) if source.final else [],
+        list(query_for("events", {"stream": "trailhead"}).run(source)),
+        [each for each in query_for("network", {}).run(source) if each.trail_phase],
+        source.final and source.summary.outcome in ("FAILED", "CANCELLED", "TIMEOUT"),
+    )
+
+
+def trailhead_start_ms(signs: PhaseSigns) -> float | None:
+    """The first sign that a trailhead began, if there is one."""
+    records = [
+        *(row for row in signs.rows if members(row.data).get("type") == "trailheadStart"),
+        *(each for each in (*signs.steps, *signs.requests) if _own_phase(each) == "trailhead"),
+    ]
+    return next((moment.ms for moment in map(began, records) if moment), None)
+
+
+class Phases:
+    def __init__(self, signs: PhaseSigns) -> None:
+        steps, rows, requests, has_stopped = signs
         setups, trailheads, teardowns = (
-            [step for step in steps if step._cell("phase") == phase]
+            [step for step in steps if cell(step, "phase") == phase]
             for phase in ("deviceSetup", "trailhead", "teardown")
         )
-        rows = list(query_for("events", {"stream": "trailhead"}).run(source))
-        requests: list[Request] = [each for each in query_for("network", {}).run(source) if each.trail_phase]
 
         def row_of(kind: str) -> Moment | None:
             return next((began(row) for row in rows if members(row.data).get("type") == kind), None)
@@ -91,7 +118,7 @@ class Phases:
             or (None if self._had_trailhead else first_success(setups))
         )
         set_up = self._had_trailhead or setups
-        if not self._start and set_up and source.final and source.summary.outcome in ("FAILED", "CANCELLED", "TIMEOUT"):
+        if not self._start and set_up and has_stopped:
             self._start = _NEVER
         ends = [moment_of(step, step.end_ms) for step in setups]
         self._setup_end = next(filter(None, ends), _NEVER) if setups else None
@@ -134,7 +161,7 @@ def _own_phase(record: Record) -> Phase | None:
     if isinstance(record, Request):
         phase = record.trail_phase if record.trail_phase in PHASES[1:] else None
     elif isinstance(record, Objective):
-        phase = record._cell("phase")
+        phase = cell(record, "phase")
     else:
         phase = flagged_phase(record.log) if isinstance(record, LogRecord) and record.type in _STEP_LOGS else None
     return cast(Phase | None, phase)

@@ -1,26 +1,24 @@
 """A session as a survey sees it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.files import inside
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.query import types
-from trailsift.surveys.query.queries import Query, query_for
+from trailsift.surveys.query.queries import query_for
 from trailsift.surveys.records import kinds
 from trailsift.surveys.records.evidence import Evidence, redact, redact_json
 from trailsift.surveys.records.plain_data import plain
-from trailsift.surveys.records.record import Record, once
-from trailsift.surveys.records.source import RecordSource, Rows
+from trailsift.surveys.records.record import Record
 from trailsift.surveys.records.summary import Summary
-from trailsift.surveys.session import blind_spots
 from trailsift.surveys.session.collection import collection, logs
-from trailsift.surveys.session.hidden import why_hidden
-from trailsift.surveys.session.phases import Phase, Phases, Scope, parse_scope
+from trailsift.surveys.session.phases import Phase, Scope, parse_scope
+from trailsift.surveys.session.reader import SessionReader
 
 
 class _Signatures:
@@ -99,32 +97,6 @@ class _Signatures:
         raise NotImplementedError
 
 
-class DerivedStream(NamedTuple):
-    rows: Rows
-    length: int
-    # Why it may lack rows: it failed, or read something incomplete.
-    doubts: list[str]
-    # A query for each capture that it was worked out from.
-    asked: Mapping[str, Query] = {}
-
-
-class Shared:
-    """What every survey of one session has in common."""
-
-    def __init__(self, source: RecordSource) -> None:
-        self.source = source
-        self.derived: dict[str, DerivedStream] = {}
-        self.hides_stored_derived_rows = False
-
-    @once
-    def phases(self) -> Phases:
-        return Phases(self.source)
-
-    @once
-    def losses_under_phases(self) -> list[str]:
-        return blind_spots.losses_under_phases(self.source)
-
-
 class Session:
     """One attempt of one test. Its collections are empty where nothing was captured."""
 
@@ -138,20 +110,12 @@ class Session:
     device_log = collection(_Signatures.device_log)
     trace = collection(_Signatures.trace)
 
-    def __init__(self, shared: Shared, phases: frozenset[str] | None = None) -> None:
-        self._shared = shared
-        self._source = shared.source
-        self._phases = phases
-        # Why what was read from this session may be incomplete, in the order it came up.
-        self._doubts: dict[str, None] = {}
-        # A query for each capture that was read.
-        self._asked: dict[str, Query] = {}
-        self._searched: dict[Query, None] = {}
-        # What one of the engine's own surveys passes to the run beside its findings.
-        self._aside: bytes | None = None
-        self.id: str = shared.source.id
+    def __init__(self, reader: SessionReader) -> None:
+        self._reader = reader
+        self._source = reader.source
+        self.id: str = reader.source.id
         # False while the session is still being written.
-        self.final: bool = shared.source.final
+        self.final: bool = reader.source.final
 
     @property
     def summary(self) -> Summary:
@@ -164,23 +128,20 @@ class Session:
 
     def stream(self, name: str) -> list[kinds.Event]:
         """The rows of the event stream with exactly this name."""
-        return list(self._run(query_for("events", {"stream": name})))
+        return list(self._reader.matches(query_for("events", {"stream": name})))
 
     def scoped(self, scope: Scope) -> "Session":
         """The same run, showing only these phases."""
-        view = Session(self._shared, parse_scope(scope))
-        view._doubts, view._asked = self._doubts, self._asked
-        view._searched = self._searched
-        return view
+        return Session(self._reader.scoped(parse_scope(scope)))
 
     def phase_of(self, record: Record) -> Phase | None:
         """The run phase in which a record began, or None if that cannot be told."""
-        return self._shared.phases.of(record)
+        return self._reader.shared.phases.of(record)
 
     @property
     def trail_start_ms(self) -> float | None:
         """When the trail's own steps began: infinity if its setup failed, None if the run cannot be split."""
-        return self._shared.phases.start_ms
+        return self._reader.shared.phases.start_ms
 
     @property
     def gaps(self) -> list[Gap]:
@@ -202,7 +163,7 @@ class Session:
         try:
             return None if (text := self.read_text(path)) is None else jsonio.parse(text)[0]
         except jsonio.BadJson as error:
-            self._doubt([f"{path}: {error}"])
+            self._reader.note_inconclusive([f"{path}: {error}"])
             return None
 
     def evidence(
@@ -225,65 +186,9 @@ class Session:
             raise UsageError(f"{path} is outside session {self.id}. Give a path relative to the session.")
         return name
 
-    def _doubt(self, reasons: Iterable[str]) -> None:
-        self._doubts.update(dict.fromkeys(reasons))
-
-    def _note_reading(self, query: Query) -> None:
-        self._asked[query.capture] = query
-        self._searched[query] = None
-        if self._source.gaps_in(query.collection) or query.capture == "events/crash":
-            self._doubt(blind_spots.losses(self._source, query))
-
-    def _captures_asked(self) -> dict[str, Query]:
-        """A derived stream stands for the captures that it was worked out from."""
-        asked: dict[str, Query] = {}
-        for capture, query in self._asked.items():
-            derived = self._derived_streams(query)
-            for stream in derived:
-                asked |= stream.asked
-            if not derived or (capture == "events" and self._source.captured_streams):
-                asked[capture] = query
-        return asked
-
-    def _run(self, query: Query, backwards: bool = False) -> Iterator[Any]:
-        source = self._source
-        self._note_reading(query)
-        if self._phases is not None:
-            self._doubt(self._shared.losses_under_phases)
-        has_derived = query.collection == "events" and (self._shared.derived or self._shared.hides_stored_derived_rows)
-        if self._phases is None and not has_derived:
-            return query.run(source, backwards)
-        found = query.candidates(source, backwards)
-        if has_derived:
-            found = self._with_derived(query, found, backwards)
-        if self._phases is not None:
-            wanted, place = {*self._phases, None}, self._shared.phases.of
-            found = (record for record in found if place(record) in wanted)
-        return query.keep(found)
-
-    def _derived_streams(self, query: Query) -> list[DerivedStream]:
-        derived = self._shared.derived if query.collection == "events" else {}
-        return [stream for name, stream in derived.items() if blind_spots.reads_stream(query, name)]
-
-    def _with_derived(self, query: Query, stored: Iterator[kinds.Event], backwards: bool) -> Iterator[kinds.Event]:
-        shared = self._shared
-        # Rows that an earlier run left on disk give way to fresh ones.
-        events = [
-            event
-            for event in stored
-            if not (event.derived and (shared.hides_stored_derived_rows or event.stream in shared.derived))
-        ][:: -1 if backwards else 1]
-        for stream in self._derived_streams(query):
-            self._doubt(stream.doubts)
-            events += [kinds.Event(self._source, stream.rows, at) for at in range(stream.length)]
-        events.sort(key=lambda event: event.time_ms or 0)
-        return reversed(events) if backwards else iter(events)
-
-    def _doubts_about_absence(self, query: Query) -> list[str]:
-        derived = self._derived_streams(query)
-        reasons = [doubt for stream in derived for doubt in stream.doubts]
-        reasons += [*blind_spots.gaps_under(self._source, query), *why_hidden(self._source, [query])]
-        return reasons if derived else [*reasons, *blind_spots.never_captured(self._source, query)]
-
     def __repr__(self) -> str:
         return f"<session {self.id}>"
+
+
+def reader_of(session: Session) -> SessionReader:
+    return session._reader  # noqa: SLF001

@@ -11,9 +11,9 @@ from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.privacy.redaction import MARKER
 from trailsift.snapshot.trees import DRIVER_TREE, GENERIC_TREE
 from trailsift.surveys.records.evidence import present, redact
-from trailsift.surveys.records.kinds import LogRecord, Objective
+from trailsift.surveys.records.kinds import LogRecord, Objective, heavy_json
 from trailsift.surveys.records.summary import Summary
-from trailsift.surveys.session.session import Session
+from trailsift.surveys.session.session import Session, reader_of
 from trailsift.surveys.waypoints.definitions import Waypoint, lineage, resolve
 from trailsift.surveys.waypoints.matcher import Matcher, UnreadableTreeError, Verdict
 
@@ -68,19 +68,20 @@ class Screens:
         if not all(isinstance(each, Waypoint) for each in given):
             raise UsageError("waypoint_findings takes the list that load_waypoints(directory) returns.")
         self.session = session
+        self._reader = reader = reader_of(session)
         self.plan = plan_for(given, session.summary)
         # Whether a capture may have been lost.
-        self.is_partial = any(gap.capture == "logs" for gap in session._source.gaps_in("trailblaze_logs"))
+        self.is_partial = any(gap.capture == "logs" for gap in reader.source.gaps_in("trailblaze_logs"))
         self.screens = list(self._judged_screens()) if self.plan.judged else []
         # By position in the plan, the first reason why a screen could not be judged.
         self.undecided: dict[int, str] = {}
         for screen in reversed(self.screens):
             self.undecided |= screen.verdict.undecided
         if given and not _chain(session.summary):
-            session._doubt(["the session does not name its device, so no waypoint applies to it"])
+            reader.note_inconclusive(["the session does not name its device, so no waypoint applies to it"])
         if self.plan.judged and not self.screens:
-            session._doubt([NO_TREES])
-        session._doubt(self._reasons_not_judged())
+            reader.note_inconclusive([NO_TREES])
+        reader.note_inconclusive(self._reasons_not_judged())
 
     def _reasons_not_judged(self) -> Iterator[str]:
         by_reason: dict[str, list[str]] = {}
@@ -100,17 +101,17 @@ class Screens:
             if judged := self._judge(log):
                 tree, verdict = judged
                 if log.type != _SNAPSHOT_LOG or tree != previous:
-                    yield Screen(log, verdict, self.session._source.redacted and MARKER in tree)
+                    yield Screen(log, verdict, self._reader.source.redacted and MARKER in tree)
                 previous = tree
 
     def _judge(self, log: LogRecord[Any]) -> tuple[str, Verdict] | None:
         for key, matcher in self.plan.matchers.items():
             try:
-                if (tree := log._heavy_json(key)) and (verdict := matcher.judge(tree.encode())):
+                if (tree := heavy_json(log, key)) and (verdict := matcher.judge(tree.encode())):
                     return tree, verdict
             except (UnreadableError, UnreadableTreeError) as error:
                 reason = error if isinstance(error, UnreadableTreeError) else "it is not JSON within the limits"
-                self.session._doubt([f"{log.file}: its {key} cannot be read as a tree ({reason})"])
+                self._reader.note_inconclusive([f"{log.file}: its {key} cannot be read as a tree ({reason})"])
                 self.is_partial = True
         return None
 

@@ -55,7 +55,7 @@ class Selector:
 
     def node_filter(self) -> NodeFilter:
         # iOS application and window nodes carry the app's name, which would satisfy a test meant for a label.
-        return NodeFilter(self.driver, self.tests, self._tests_ios_text() and not self._has_any(_IDENTITY_KEYS))
+        return NodeFilter(self.driver, self.tests, self.tests_ios_text() and not self._has_any(_IDENTITY_KEYS))
 
     def walk(self) -> Iterator["Selector"]:
         yield self
@@ -83,7 +83,7 @@ class Selector:
 
     def keys_beyond_generic(self) -> list[str]:
         """The keys it tests that the generic tree has no field for."""
-        return list(dict.fromkeys(key for each in self.walk() for key, _ in each.tests if not each._is_generic(key)))
+        return list(dict.fromkeys(key for each in self.walk() for key, _ in each.tests if not each.is_generic(key)))
 
     def loosened(self) -> "Selector":
         """A selector that the generic tree can answer, and whose results include all that this one could give."""
@@ -92,21 +92,21 @@ class Selector:
         # Which node comes first, as an anchor or for `index`, is unknown once a test is dropped.
         return Selector(
             self.driver,
-            tuple((key, value) for key, value in self.tests if self._is_generic(key)),
+            tuple((key, value) for key, value in self.tests if self.is_generic(key)),
             tuple((side, anchor) for side, anchor in self.sides if not anchor.keys_beyond_generic()),
             self.child_of and self.child_of.loosened(),
             self.contains_child and self.contains_child.loosened(),
             tuple(each.loosened() for each in self.contains_descendants),
         )
 
-    def _is_generic(self, key: str) -> bool:
+    def is_generic(self, key: str) -> bool:
         return key in DRIVERS[str(self.driver)].generic_fields
 
     def _contained(self) -> tuple["Selector", ...]:
         return (self.contains_child, *self.contains_descendants) if self.contains_child else self.contains_descendants
 
-    def _tests_ios_text(self) -> bool:
-        return self._has_any(_TEXT_KEYS) or any(each._tests_ios_text() for each in self._contained())
+    def tests_ios_text(self) -> bool:
+        return self._has_any(_TEXT_KEYS) or any(each.tests_ios_text() for each in self._contained())
 
     def _has_any(self, keys_by_driver: dict[str, set[str]]) -> bool:
         return any(key in keys_by_driver.get(str(self.driver), ()) for key, _ in self.tests)

@@ -13,6 +13,7 @@ from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import pack
 from trailsift.surveys import DroppedDataError, ge, gt, le, lt, one_of, rule, survey
 from trailsift.surveys.query.queries import Query
+from trailsift.surveys.session.session import reader_of
 
 # Where Python and SQL are known to part ways, and where stored text is cut in two.
 WORDS = [
@@ -169,10 +170,10 @@ def test_narrowed_queries_equal_the_plain_matcher(inputs, seed, name, monkeypatc
             query, records = Query(collection, fields), getattr(session, collection).all()
             backwards = rng.random() < 0.2
             plain = outcome(query.keep(iter(records[:: -1 if backwards else 1])), calls)
-            if outcome(session._run(query, backwards), calls) != plain:
+            if outcome(reader_of(session).matches(query, backwards), calls) != plain:
                 differences.append((session.id, str(query)))
             seen.update(matched=bool(plain[0]), refused=bool(plain[1]), records=len(records))
-            seen["candidates"] += sum(1 for _ in query.candidates(session._source))
+            seen["candidates"] += sum(1 for _ in query.candidates(reader_of(session).source))
 
     report = run_surveys(compare, inputs / name, jobs=1)
 

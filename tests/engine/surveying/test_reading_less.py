@@ -12,7 +12,8 @@ from trailsift.engine.testing import SessionBuilder
 from trailsift.snapshot import SessionFilter, pack
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.surveys import Finding, builtin, ge, match_finding, rule, survey
-from trailsift.surveys.define.rules import Rule
+from trailsift.surveys.define.conditions import Rule
+from trailsift.surveys.define.definition import definition_of
 
 COLLECTIONS = ("network", "events", "tools", "screen_text", "device_log", "trace")
 
@@ -101,11 +102,13 @@ def test_a_rule_that_skips_sessions_tells_the_same_as_one_that_is_shown_them_all
 
     expected = outcome([survey(handler(each), name=f"r{at}") for at, each in enumerate(tables)])
     shown, match = set(), Rule.match
-    monkeypatch.setattr(Rule, "match", lambda self, session: shown.add((self, session.id)) or match(self, session))
+    monkeypatch.setattr(Rule, "match", lambda self, reader: shown.add((self, reader.source.id)) or match(self, reader))
     rules = [rule("Seen", name=f"r{at}", **each) for at, each in enumerate(tables)]
     assert outcome(rules) == expected
     assert any(each[2] for each in expected)
-    assert sum(compiled in {each._rule for each in rules} for compiled, _ in shown) < len(rules) * 24 * 0.8
+    assert (
+        sum(compiled in {definition_of(each).rule for each in rules} for compiled, _ in shown) < len(rules) * 24 * 0.8
+    )
 
 
 def test_a_filter_reads_no_table_of_other_builds_and_still_lists_their_sessions(store, monkeypatch):
