@@ -96,7 +96,7 @@ def test_each_services_variables(variables, expected):
 
 
 def workflow(name):
-    text = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs" / "workflows.md").read_text(encoding="utf-8")
     return re.search(rf"```yaml\n(# {re.escape(name)}\n.*?)```", text, re.DOTALL)[1]
 
 
