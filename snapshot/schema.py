@@ -215,7 +215,7 @@ OBJECTIVES = Table(
     "The test's steps: start and completion logs, paired.",
     (
         *_RECORD,
-        _number("step", "The step's position, from 1."),
+        _number("step", "The row's position, from 1. Each try at a step has its own."),
         _text("prompt", "The step's text."),
         _name("status", "`complete`, `failed`, or `unknown` if it never ended."),
         _name("phase", "`deviceSetup`, `trailhead` or `teardown` for a step flagged so, else NULL."),
@@ -224,6 +224,12 @@ OBJECTIVES = Table(
         _rising("end_ms", "When it ended."),
         _text("explanation", "The LLM's account of the result."),
         _name("start_log", "The file of its start log."),
+        Column(
+            "step_number",
+            "BIGINT",
+            "The number that pages and findings show. A step that failed and was begun again at once keeps it.",
+            sql="step_number",
+        ),
     ),
 )
 

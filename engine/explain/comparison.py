@@ -14,7 +14,8 @@ from trailsift.engine.sql import Database
 from trailsift.engine.sql.masking import outline_sql
 
 _STEPS = f"""WITH {STEPS}
-SELECT session_id, step, name, repeat, prompt, status, phase, start_ms, end_ms, file, line FROM steps ORDER BY step"""
+SELECT session_id, step, step_number, name, repeat, prompt, status, phase, start_ms, end_ms, file, line
+FROM steps ORDER BY step"""
 _SIGHTINGS = f""",
 placed AS MATERIALIZED (SELECT *, first[3] AS file, first[4] AS line FROM firsts JOIN runs USING (position)),
 -- One line of a file may hold several lines of a log, so the place alone does not tell which.
@@ -58,6 +59,7 @@ class Sighting(NamedTuple):
 class TakenStep(NamedTuple):
     session_id: str
     step: int
+    step_number: int
     name: str
     repeat: int
     prompt: str
@@ -105,7 +107,7 @@ class Comparison:
 
     @property
     def failing_step(self) -> FailingStep | None:
-        return self.step and FailingStep(self.step.step, self.step.prompt, self.step.evidence)
+        return self.step and FailingStep(self.step.step_number, self.step.prompt, self.step.evidence)
 
     def is_whole(self, capture: str) -> bool:
         return self.run.session_id in self._whole.get(capture, ())

@@ -152,7 +152,7 @@ def _departure(
     comparison: Comparison, kind: Kind, change: Change, text: str, evidence: Citation, time_ms: int | None
 ) -> Departure:
     step = comparison.step_at(comparison.run.session_id, time_ms)
-    number = step.step if step else None
+    number = step.step_number if step else None
     return Departure(kind, change, text, False, evidence, 0, step=number, lead_ms=comparison.lead_ms(time_ms))
 
 
@@ -183,7 +183,7 @@ def _missing(comparison: Comparison, new: Sequence[Sighting]) -> Iterator[_Found
         step = comparison.same_step(comparison.run.session_id, comparison.step_at(first.session_id, first.time_ms))
         text = few([each.trait for each in together], 4)
         departure = Departure(first.kind, "missing", text, False, first.evidence, len(comparison.having(first.capture)))
-        departure.step = step.step if step else None
+        departure.step = step.step_number if step else None
         # What the failing step would have brought about is more likely an effect than a cause.
         rank = 7 if step == comparison.step else 6 if nearly[_sort_of(first)] else 3
         yield _Found(departure, rank, step.start_ms if step else None)
@@ -195,7 +195,7 @@ def _of_steps(comparison: Comparison) -> Iterator[_Found]:
 
     def found(step: TakenStep, change: Change, text: str, rank: int, usually: str | None = None) -> _Found:
         departure = _departure(comparison, "step", change, text, step.evidence, step.start_ms)
-        departure.compared, departure.usually, departure.step = len(theirs), usually, step.step
+        departure.compared, departure.usually, departure.step = len(theirs), usually, step.step_number
         return _Found(departure, rank, step.start_ms)
 
     for step in comparison.own_steps if theirs else ():

@@ -22,7 +22,7 @@ class Clue(Part):
 
 
 class FailingStep(Part):
-    """The step that failed or, in a run that never ended, the last that began. `number` is its `step`."""
+    """The step that failed or, in a run that never ended, the last that began. `number` is its `step_number`."""
 
     number: int
     text: str

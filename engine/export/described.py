@@ -7,6 +7,7 @@ from typing import Any, cast
 import msgspec
 
 from trailsift.snapshot.formats.stored import Row, StoredSession
+from trailsift.snapshot.step_numbers import with_step_numbers
 from trailsift.surveys.records import kinds
 from trailsift.surveys.records.record import Record
 from trailsift.surveys.records.source import RecordSource
@@ -32,6 +33,7 @@ def summary_document(session: StoredSession) -> dict[str, Any]:
 def describe(session: StoredSession, collection: str, rows: Sequence[Row]) -> list[dict[str, Any]]:
     # Describing a record runs no query, so this is all that it asks of its source.
     source = cast(RecordSource, SimpleNamespace(id=session.id, final=True))
+    rows = with_step_numbers(rows) if collection == "objectives" else rows
     columns = {name: [row[name] for row in rows] for name in rows[0]} if rows else {}
     made = (_RECORDS[collection](source, columns, at) for at in range(len(rows)))
     return [{"kind": each.kind, "summary": each.summary, "detail": each.detail} for each in made]

@@ -127,7 +127,7 @@ def _judged(verdict: Mapping[str, Any], failures: Sequence[Mapping[str, Any]], e
         shown, pair.excuse = excuses.of_attempts(failures)
         pair.remarks = [] if pair.excuse else excuses.remarks(shown)
     pair.group, pair.cause = shown["failure_group"], shown["cause"]
-    pair.step, pair.step_number = shown["prompt"], shown["step"]
+    pair.step, pair.step_number = shown["prompt"], shown["step_number"]
     pair.evidence = Citation(shown["session_id"], shown["file"], shown["line"], shown["message"])
     return pair
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from trailsift.engine.history.runs import CELL
 from trailsift.snapshot.crashes import crashes_sql
+from trailsift.snapshot.step_numbers import with_step_numbers_sql
 
 # An outage needs a build of at least this many pairs.
 OUTAGE_PAIRS = 5
@@ -12,7 +13,8 @@ _ID_LENGTH = 12
 _PAIR = "hash(test, target, device, nameless)"
 _PAIR_BITS = 2**15
 _NO_STEPS = """
-SELECT '' AS session_id, '' AS file, 0 AS line, 0 AS step, '' AS explanation, '' AS prompt, 0 AS start_ms, 0 AS end_ms
+SELECT '' AS session_id, '' AS file, 0 AS line, 0 AS step, 0 AS step_number, '' AS explanation, '' AS prompt,
+    0 AS start_ms, 0 AS end_ms
 WHERE false"""
 _NO_TOOLS = "SELECT '' AS session_id, '' AS file, 0 AS line, '' AS error, 0 AS end_ms WHERE false"
 _NO_CRASHES = "SELECT '' AS session_id, '' AS file, 0 AS line, '' AS crash WHERE false"
@@ -41,11 +43,13 @@ def cause_of_failure(cause: _Rewrite) -> str:
 def _failing_steps(records: Records) -> str:
     if records.objectives is None:
         return _NO_STEPS
+    steps = f"""
+    SELECT session_id, file, line, step, status, phase, explanation, prompt,
+        start_ms + (host_time_ms - time_ms) AS start_ms, end_ms + (host_time_ms - time_ms) AS end_ms
+    FROM ({records.objectives}) SEMI JOIN failed USING (session_id)"""
     return f"""
     SELECT * REPLACE (min(start_ms) OVER (PARTITION BY session_id, prompt) AS start_ms) FROM (
-        SELECT session_id, file, line, step, status, phase, explanation, prompt,
-            start_ms + (host_time_ms - time_ms) AS start_ms, end_ms + (host_time_ms - time_ms) AS end_ms
-        FROM ({records.objectives}) SEMI JOIN failed USING (session_id)
+        FROM ({with_step_numbers_sql(steps)})
         -- A step that was healed, or repeated with success, did not fail.
         QUALIFY step > coalesce(max(step) FILTER (status = 'complete') OVER (PARTITION BY session_id, prompt), 0)
     ) QUALIFY row_number() OVER (
@@ -86,8 +90,8 @@ def failures_sql(runs: str, records: Records) -> str:
     failed_tools AS ({_failed_tools(records)}),
     crashes AS ({_crashes(records)}),
     placed AS MATERIALIZED (
-        SELECT session_id, {CELL}, started_at_ms, step.step, prompt, crash, tool.error AS tool_error,
-            coalesce(nullif(failure_reason, ''), tool.error, explanation, outcome) AS message,
+        SELECT session_id, {CELL}, started_at_ms, step.step, step_number, prompt, crash,
+            tool.error AS tool_error, coalesce(nullif(failure_reason, ''), tool.error, explanation, outcome) AS message,
             coalesce(step.end_ms, tool.end_ms, ended_at_ms) AS time_ms,
             coalesce(crashes.file, tool.file, step.file, result_file) AS file,
             CASE WHEN crashes.file IS NOT NULL THEN crashes.line WHEN tool.file IS NOT NULL THEN tool.line

@@ -57,6 +57,7 @@ FAILURES = Table(
         _STARTED,
         FAILURE_GROUP._replace(meaning="A hash of `masked_step` and `masked_cause`, the same in every store."),
         Column("step", "BIGINT", "The failing step's `step` in `objectives`. NULL if it failed outside any."),
+        Column("step_number", "BIGINT", "That step's number, as pages and findings show it."),
         Column("prompt", "VARCHAR", "That step's text."),
         Column("cause", "VARCHAR", "`crash` if there was one, else `cause(message)`."),
         Column("crash", "VARCHAR", "The app's crash, with its exception's class or its signal. NULL if none."),

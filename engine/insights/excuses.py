@@ -19,8 +19,8 @@ from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import plural
 
 _ATTEMPTS = """
-SELECT deciding_id, session_id, failure.test, failure.target, failure.device, failure_group, cause, message, step,
-    prompt, file, line
+SELECT deciding_id, session_id, failure.test, failure.target, failure.device, failure_group, cause, message,
+    step_number, prompt, file, line
 FROM failures failure JOIN (SELECT session_id, deciding_id, attempt FROM _attempts) USING (session_id)
 ORDER BY session_id = deciding_id DESC, attempt, session_id
 """

@@ -8,22 +8,22 @@ from trailsift.engine.sql import Database
 from trailsift.engine.sql.contents import is_among
 
 # A step is known by its masked prompt and by how many steps with that prompt were completed before it. Its number
-# would shift whenever an earlier step is retried or the trail is edited.
+# would shift whenever the trail is edited.
 STEPS = """
 steps AS (
     SELECT *, count(*) FILTER (status = 'complete') OVER (
         PARTITION BY session_id, name ORDER BY step ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     ) AS repeat
     FROM (
-        SELECT session_id, file, line, step, status, phase, explanation, prompt,
+        SELECT session_id, file, line, step, step_number, status, phase, explanation, prompt,
             start_ms + (host_time_ms - time_ms) AS start_ms, end_ms + (host_time_ms - time_ms) AS end_ms
         FROM objectives
     ) JOIN (SELECT prompt, mask(prompt) AS name FROM (SELECT DISTINCT prompt FROM objectives)) USING (prompt)
 )
 """
 _FAILURES = """
-SELECT session_id, step, masked_step, masked_cause, cause, failure_group, message, crash, tool_error, file, line,
-    time_ms
+SELECT session_id, step, step_number, masked_step, masked_cause, cause, failure_group, message, crash, tool_error, file,
+    line, time_ms
 FROM failures
 """
 
@@ -39,6 +39,7 @@ class Failure(NamedTuple):
     session_id: str
     # None if no step failed: the run has none, or it failed before, between or after them.
     step: int | None
+    step_number: int | None
     masked_step: str | None
     masked_cause: str
     cause: str

@@ -39,7 +39,7 @@ class _Reading(NamedTuple):
 SUMMARIES = {
     "objectives": _Reading(
         "step",
-        "concat(step, '. ', prompt, CASE WHEN status = 'unknown' THEN ' (no result)' END)",
+        "concat(step_number, '. ', prompt, CASE WHEN status = 'unknown' THEN ' (no result)' END)",
         "status <> 'complete'",
         "start_ms + coalesce(host_time_ms - time_ms, 0)",
     ),
@@ -104,7 +104,7 @@ class Timeline(Answer, kw_only=True):
 
     Attributes:
         verdict: That of its test and device in its build.
-        failing_step: Its `step` in `objectives`. This and the three after it are as in the view `failures`.
+        failing_step: Its `step_number` in `objectives`. This and the three after it are as in the view `failures`.
     """
 
     session: str
@@ -186,7 +186,7 @@ def show_session(
                 advice = f" To capture more: {row['capture_advice']}." if row["capture_advice"] else ""
                 notes.append(f"Not everything is known of this run: {'; '.join(missing)}.{advice}")
             if failure := read_failures(database).get(session_id):
-                timeline.failing_step, timeline.cause = failure.step, failure.cause
+                timeline.failing_step, timeline.cause = failure.step_number, failure.cause
                 timeline.evidence, timeline.failure_group = failure.evidence, failure.failure_group
         return timeline
 

@@ -14,6 +14,7 @@ from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
 from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.inputs.files import HeldFiles
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.step_numbers import with_step_numbers
 
 _TYPES_KEPT = ("TrailblazeSessionStatusChangeLog", "TrailblazeToolLog", "ObjectiveStartLog", "ObjectiveCompleteLog")
 _CLOCK_FILE_BYTES = 4 << 20
@@ -53,7 +54,7 @@ class RunLogs:
         # One new log can change the order and the clock offset of all the others.
         logs, self._offsets = read_logs(HeldFiles("", self._kept), Problems())
         self.summary: dict[str, Any] = summary_row(logs, None, None)
-        self.objectives = objective_rows(logs)
+        self.objectives = with_step_numbers(objective_rows(logs))
 
     def clocks(self, files: GrowingFiles) -> tuple[Clocks, object]:
         """The clocks as they are known now, and a value that changes whenever they do."""

@@ -47,7 +47,8 @@ class Verdicts(Sequence[bool]):
 
         def column(name: str) -> Any:
             cells = [self._session_id] * len(positions) if name == "session_id" else self._table.cells(name, positions)
-            return pa.array(list(map(ref_to, cells)) if name.endswith("_ref") else cells, schema.field(name).type)
+            kind = pa.int64() if name == "step_number" else schema.field(name).type
+            return pa.array(list(map(ref_to, cells)) if name.endswith("_ref") else cells, kind)
 
         verdicts = sql_verdicts(self._collection, self._condition, column, lambda _, ref: payloads[ref], final=False)
         self._verdicts.update(zip(positions, verdicts, strict=True))

@@ -77,7 +77,8 @@ def _sessions(database: Database) -> dict[str, RunRow]:
     for session_id, reason, app_build in _tuples(database, TOLD_SQL):
         run = runs[session_id]
         run.reason, run.app_build = run.reason or reason, run.app_build or app_build
-    columns = "failure_group, cause, step, file, line, crash IS NOT NULL AS crashed, masked_step, masked_cause"
+    columns = "failure_group, cause, step_number AS step, file, line, crash IS NOT NULL AS crashed"
+    columns += ", masked_step, masked_cause"
     for session_id, *failure in _tuples(database, f"SELECT session_id, {columns} FROM failures"):
         runs[session_id].failure = Failure(*failure)
     return runs

@@ -9,6 +9,7 @@ from trailsift.engine.report.session_rows import SessionRows
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.narration import Moment, Narration, RunnerLog
 from trailsift.snapshot.formats.runner_logs import narrate
+from trailsift.snapshot.step_numbers import step_numbers
 
 _PLACE = ("file", "line", "time_ms", "clock_shift_ms")
 _PHASES = {"deviceSetup": "Setup"}
@@ -47,9 +48,10 @@ def _on_host(time_ms: int | None, shift: int | None) -> int | None:
 
 
 def _steps(session: SessionRows) -> Iterator[Step]:
-    names = ("step", "prompt", "status", "phase", "file", "line", "start_log", "start_ms", "end_ms", "clock_shift_ms")
-    for row in session.rows("objectives", *names, "explanation"):
-        number, prompt, status, phase, file, line, start_file, start, end, shift, explanation = row
+    names = ("prompt", "status", "phase", "file", "line", "start_log", "start_ms", "end_ms", "clock_shift_ms")
+    numbers = step_numbers(session.rows("objectives", "session_id", "prompt", "status"))
+    for number, row in zip(numbers, session.rows("objectives", *names, "explanation"), strict=True):
+        prompt, status, phase, file, line, start_file, start, end, shift, explanation = row
         phase = phase and _PHASES.get(phase, phase[0].upper() + phase[1:])
         start, end = _on_host(start, shift), _on_host(end, shift)
         yield Step(number, prompt or "", status, phase, file, line, start_file, start, end, explanation)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot import stamps
+from trailsift.snapshot.step_numbers import step_numbers
 from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.shard import RowGroup, Shard
 
@@ -74,6 +75,9 @@ class Piece:
         if (array := self._columns.get(name)) is None:
             if name.startswith(FOLDED):
                 array = _folded(self.column(name.removeprefix(FOLDED)))
+            elif name == "step_number":
+                cells = (self.column(each).to_pylist() for each in ("session_id", "prompt", "status"))
+                array = pa.array(step_numbers(zip(*cells, strict=True)), pa.int64())
             else:
                 array = parquet.one_array(pa.chunked_array([group.column(name) for _, group in self._groups]))
             self._budget.charge(self._columns, array.get_total_buffer_size())

@@ -47,6 +47,8 @@ def sql_verdicts(
     arrays = {each.name: column(each.name) for each in stored if each.name in needed or each.name == "file"}
     if "zone_shift_ms" in needed:
         arrays |= _log_clocks(source, arrays["file"])
+    if "step_number" in needed:
+        arrays["step_number"] = column("step_number")
     verdicts: list[Verdict] = [False] * len(arrays["file"])
     refusals: dict[int, str] = {}
     for each in heavy:
@@ -81,6 +83,7 @@ def _log_clocks(source: RecordSource | None, files: Any) -> dict[str, Any]:
 def check_condition(collection: str, condition: str) -> None:
     """Raises UsageError if DuckDB cannot make sense of it."""
     no_rows = parquet.plain_schema(SHARD_TABLES[TABLES[collection].stored_in]).empty_table()
+    no_rows = no_rows.append_column("step_number", pa.array([], pa.int64()))
     sql_verdicts(collection, condition, no_rows.column, lambda part, ref: "")
 
 

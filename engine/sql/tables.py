@@ -89,7 +89,12 @@ TABLES = {
     **{table.name: table for table in (SESSIONS, *history.PUBLIC, SURVEYED, FINDINGS, EVIDENCE, LABELS)},
 }
 # Columns that may take a join, or long to plan, and so are made only for a query that reads them.
-_SLOW = {"sessions": ("test", "test_file", "attempt"), "verdicts": ("failure_group",), "failures": ("cause",)}
+_SLOW = {
+    "sessions": ("test", "test_file", "attempt"),
+    "verdicts": ("failure_group",),
+    "failures": ("cause",),
+    "objectives": ("step_number",),
+}
 
 
 def sources_of(table: Table, column: Column) -> list[Column]:

@@ -22,6 +22,7 @@ from trailsift.snapshot import keep, log_times, schema
 from trailsift.snapshot.naming import NAME_SQL, with_old_names_sql
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, Column, Table
 from trailsift.snapshot.sqltext import file_literal, identifier, literal
+from trailsift.snapshot.step_numbers import with_step_numbers_sql
 from trailsift.snapshot.store.results import RESULTS
 
 # What session filters see of a skip. `ci.skip_as_session` is the same for one row.
@@ -64,6 +65,8 @@ def select_sql(
     rows = rows or _rows(table, contents)
     if table is schema.DEVICE_LOG and "time_ms" in read:
         rows = log_times.with_clocks_sql(rows, stored_rows(schema.SESSIONS, contents))
+    if table is schema.OBJECTIVES and "step_number" in read:
+        rows = with_step_numbers_sql(rows)
     joins: dict[str, str] = {}
     for column in heavy_columns(table):
         sources = sources_of(table, column)

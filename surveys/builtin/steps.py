@@ -19,11 +19,12 @@ def failed_steps(session: Session) -> Iterator[Finding[FailedStep]]:
     """Steps of the trail that ended in failure, and were not then healed or repeated with success."""
     failed = session.objectives.filter(status="failed")
     completed = {step.prompt: step.step for step in session.objectives.filter(status="complete")} if failed else {}
-    for step in failed:
+    for number, tries in grouped(failed, lambda step: step.step_number).items():
+        step = tries[-1]
         if completed.get(step.prompt, 0) > step.step:
             continue
-        failure = FailedStep(step.step, first_line(step.prompt) or "(no text)", first_line(step.explanation))
-        yield Finding(f"Step {step.step} failed: {failure.prompt}", evidence=[step], data=failure)
+        failure = FailedStep(number, first_line(step.prompt) or "(no text)", first_line(step.explanation))
+        yield Finding(f"Step {number} failed: {failure.prompt}", evidence=tries[-CITED:], data=failure)
 
 
 @failed_steps.label

@@ -114,7 +114,9 @@ class Objective(Record):
     """A step of the test. It cites its completion log, or its start log if it never ended."""
 
     kind = "objective"
+    # Each try at a step has its own `step`. `step_number` is what people read, and a healed step keeps it.
     step: int = column("step")
+    step_number: int = column("step_number")
     prompt: str = column("prompt")
     status: str = column("status")
     start_ms: int | None = column("start_ms")
@@ -131,7 +133,7 @@ class Objective(Record):
 
     @property
     def summary(self) -> str:
-        return f"step {self.step}{f' {self.status}' if self._ended else ''}: {redact(self.prompt)}"
+        return f"step {self.step_number}{f' {self.status}' if self._ended else ''}: {redact(self.prompt)}"
 
     @property
     def detail(self) -> dict[str, Any]:

@@ -138,8 +138,8 @@ def _step_at(steps: Sequence[Objective], time_ms: int | None) -> int | None:
     for step in steps:
         if time_ms is not None and (start := step.start_ms) is not None and start <= time_ms:
             if (end := step.end_ms) is None or time_ms <= end:
-                return step.step
-            latest = step.step
+                return step.step_number
+            latest = step.step_number
     return latest
 
 

@@ -103,8 +103,9 @@ CASES = {
     ),
     "healed_step": (
         SessionBuilder().step("Open", "failed").step("Open").step("Pay").step("Pay", "failed"),
-        ["Step 4 failed: Pay"],
+        ["Step 3 failed: Pay"],
     ),
+    "heal_failed": (SessionBuilder().step("Pay", "failed").step("Pay", "failed"), ["Step 1 failed: Pay"]),
     "failed_tool": (
         SessionBuilder().tool("tap").tool("type", error="Bad secret: hunter2\n at A").tool("type", error=""),
         ["type failed: Bad secret: [redacted]", "type failed"],

@@ -73,7 +73,7 @@ def test_logs_fold_into_steps_and_a_failed_run_opens_at_its_failure(tab, script,
     run.finish(False).step("Clean up", "reset", ok=False, isTeardown=True).end("FailedWithSelfHeal")
 
     tab.open(report())
-    assert tab.texts(".step-label") == ["Step 1 · Trailhead", *(f"Step {n}" for n in range(2, 7)), "Step 7 · Teardown"]
+    assert tab.texts(".step-label") == ["Step 1 · Trailhead", *(f"Step {n}" for n in "22345"), "Step 6 · Teardown"]
     assert tab.marks(".is-step") == ["passed", "failed", "passed", "passed", "passed", "failed", "failed"]
     rows = ["login", "tapOld", "Self-heal", "tapNew", "maybe", "AssertCondition", "tapPay", "assertPaid", "reset"]
     assert tab.texts(".entry:not(.is-step) b") == rows
@@ -81,7 +81,7 @@ def test_logs_fold_into_steps_and_a_failed_run_opens_at_its_failure(tab, script,
     assert tab.texts(".entry .chip") == ["retried", "+1", "×3"]
     assert tab.text(".entry[aria-current] b") == "assertPaid"
     assert "No receipt" in tab.text(".panel")
-    assert "Look" in tab.go("step=4").text(".entry[aria-current]")
+    assert "Look" in tab.go("step=3").text(".entry[aria-current]")
 
 
 def test_the_keyboard_moves_through_the_timeline_and_the_url_follows(tab, script, report):

@@ -136,8 +136,8 @@ export function layOut({ steps, moments: records }, run) {
 /** The row or step of a run's `failure`, which names a step's number and the record that decided it. */
 export function entryOf({ steps, rows }, failure) {
   const row = failure?.file && rows.find(({ records }) => records.some((each) => placeOf(each) === placeOf(failure)));
-  const step = steps.find(({ number }) => number && number === failure?.step);
-  // A crash is no row, and a row of an earlier try at the step would show another number.
+  const step = steps.findLast(({ number }) => number && number === failure?.step);
+  // A crash is no row, and a row of an earlier try at the step is not where it failed.
   const isOwn = (each) => !step || each.step === step || each.step.implicit || each.step.depth !== step.depth;
   return row && isOwn(row) ? row : (step?.rows.findLast(({ failed }) => failed) ?? step);
 }

@@ -17,8 +17,8 @@ export function testName({ key, trail, file, method, title }) {
 
 /** The last step that was not put right, and its last failed tool call. Teardown counts only if nothing else failed. */
 export function failureOf({ steps, moments }) {
-  const undone = steps.filter(({ number, prompt }) =>
-    steps.every((other) => other.prompt !== prompt || other.status !== "complete" || other.number < number),
+  const undone = steps.filter(({ prompt }, at) =>
+    steps.slice(at).every((later) => later.prompt !== prompt || later.status !== "complete"),
   );
   const step = undone.findLast(({ phase }) => phase !== "Teardown") ?? undone.at(-1);
   const since = step && undone.find(({ prompt }) => prompt === step.prompt).timeMs;

@@ -29,7 +29,7 @@ export function stepsOf(records) {
     const prompt = promptOf(log);
     if (typeOf(log) === "ObjectiveStartLog") {
       const phase = PHASES[Object.keys(PHASES).find((flag) => log.promptStep?.[flag] === true)];
-      steps.push({ number: steps.length + 1, prompt, status: "unknown", phase, file, startFile: file, timeMs });
+      steps.push({ prompt, status: "unknown", phase, file, startFile: file, timeMs });
     } else if (typeOf(log) === "ObjectiveCompleteLog") {
       const open = steps.filter(({ status }) => status === "unknown");
       const result = string(log.objectiveResult?.class, "");
@@ -38,6 +38,11 @@ export function stepsOf(records) {
       Object.assign(open.findLast((step) => step.prompt === prompt) ?? open.at(-1) ?? {}, ending);
     }
   }
+  // As in `step_numbers.py`.
+  steps.forEach((step, at) => {
+    const before = steps[at - 1];
+    step.number = (before?.number ?? 0) + (before?.status === "failed" && before.prompt === step.prompt ? 0 : 1);
+  });
   return steps;
 }
 
