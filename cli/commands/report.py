@@ -39,6 +39,10 @@ def run(
     max_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The most for the page (10MB by default) and for an animation.")
     ] = None,
+    explain: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Compare this many failed runs with runs that passed. By default 12."),
+    ] = None,
     link_images: Annotated[
         bool, typer.Option("--link-images", help="Put screenshots beside the page, not in it.")
     ] = False,
@@ -63,6 +67,7 @@ def run(
     For example: `trailsift report store --output-dir report --all-surveys`
     """
     from trailsift.engine.report import write_report
+    from trailsift.engine.report.prepared import DEFAULT_EXPLAINED
     from trailsift.engine.report.surveyed import chosen_surveys
 
     media = {"storyboard": storyboard, "webp": webp, "gif": gif, "video": video}
@@ -77,6 +82,7 @@ def run(
             ids=ids or (),
             owners=owner or (),
             max_size=None if max_size is None else parse_size(max_size),
+            explain=DEFAULT_EXPLAINED if explain is None else explain,
             link_images=link_images,
             media=[kind for kind, asked in media.items() if asked],
             storyboard_columns=storyboard_columns,

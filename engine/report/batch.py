@@ -8,16 +8,16 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.privacy.redaction import Redaction
 
 
-class _Shape(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+class Shape(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     """A field that is not known is left out, and the page shows a dash."""
 
 
-class RunWarning(_Shape):
+class RunWarning(Shape):
     survey: str
     summary: str
 
 
-class Failure(_Shape):
+class Failure(Shape):
     """A row of the view `failures`."""
 
     group: str
@@ -30,7 +30,7 @@ class Failure(_Shape):
     masked_cause: str | None = None
 
 
-class RunRow(_Shape):
+class RunRow(Shape):
     """A session, or a test that was skipped."""
 
     id: str
@@ -102,7 +102,7 @@ def redacted_data(value: Any, redaction: Redaction) -> Any:
     return value and jsonio.loads(redaction.json(jsonio.dumps(value)))
 
 
-class Problem(_Shape):
+class Problem(Shape):
     path: str
     message: str
 
@@ -110,7 +110,7 @@ class Problem(_Shape):
         return f"{self.path}: {self.message}"
 
 
-class Ci(_Shape):
+class Ci(Shape):
     target: str | None = None
     build_url: str | None = None
     build_number: str | None = None
@@ -118,12 +118,12 @@ class Ci(_Shape):
     branch: str | None = None
 
 
-class Build(_Shape):
+class Build(Shape):
     name: str | None
     branch: str | None
 
 
-class Verdict(_Shape, array_like=True):
+class Verdict(Shape, array_like=True):
     """A row of the view `verdicts`. Each chain is a run and its retries, and the first has the `run` that decides."""
 
     verdict: str
@@ -133,25 +133,23 @@ class Verdict(_Shape, array_like=True):
     chains: list[list[int]]
 
 
-class FailureGroup(_Shape):
+class FailureGroup(Shape):
     id: str
     step: str | None
     message: str | None
     runs: list[int]
-    owners: list[str] = []
     known_issues: list[str] = []
 
 
-class History(_Shape):
+class History(Shape):
     """One test on one device, oldest run first."""
 
     note: str
     runs: list[int]
-    owners: list[str] = []
     known_issues: list[str] = []
 
 
-class SurveyRow(_Shape):
+class SurveyRow(Shape):
     id: str
     description: str | None
     warning: bool
@@ -161,7 +159,7 @@ class SurveyRow(_Shape):
     inconclusive: list[tuple[int, str]]
 
 
-class LabelRow(_Shape):
+class LabelRow(Shape):
     survey: str
     name: str
     runs: list[int]
@@ -172,7 +170,7 @@ class LabelRow(_Shape):
     data: Any = None
 
 
-class BatchListing(_Shape):
+class BatchListing(Shape):
     kind: str
     title: str
     generated_at_ms: int
@@ -181,6 +179,8 @@ class BatchListing(_Shape):
     verdicts: list[Verdict] = []
     problems: list[Problem] = []
     ci: Ci | None = None
+    # By test, for those that have any.
+    owners: dict[str, list[str]] = {}
     failure_groups: list[FailureGroup] | None = None
     flaky: list[History] | None = None
     broken: list[History] | None = None
@@ -193,3 +193,5 @@ class BatchListing(_Shape):
     older_runs: int = 0
     # For each part, the number of runs that have it but lost it to the size limit.
     left_out: dict[str, int] = {}
+    # The questions whose answers were lost to it.
+    lost_answers: list[str] = []

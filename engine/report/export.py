@@ -11,6 +11,8 @@ from trailsift.engine.report.files import Written, make_folder, write_file
 from trailsift.engine.report.media.export import MediaRequest
 from trailsift.engine.report.overview import in_order_of_interest, older_note, read_batch
 from trailsift.engine.report.page import block_size, packed, page, page_size
+from trailsift.engine.report.prepared import DEFAULT_EXPLAINED, Prepared
+from trailsift.engine.report.questions import Questions
 from trailsift.engine.report.run_parts import RunParts
 from trailsift.engine.report.session_rows import Home, SessionRows, open_home
 from trailsift.engine.report.sessions import open_sessions
@@ -41,6 +43,7 @@ def write_report(
     owners: str | Sequence[str] = (),
     settings: Input = ".",
     max_size: int | None = None,
+    explain: int = DEFAULT_EXPLAINED,
     link_images: bool = False,
     media: str | Iterable[str] = (),
     storyboard_columns: int | None = None,
@@ -58,12 +61,15 @@ def write_report(
         owners: Only the tests that these own.
         settings: `trailsift.toml`, or the folder from which to look for it.
         max_size: The most bytes for the page (10 MB by default) and for each animation (no limit by default).
+        explain: How many failed runs to compare with runs that passed, and how many tests to ask `why` about.
         link_images: Put screenshots beside the page, not in it.
         media: For a single run, any of `storyboard`, `webp`, `gif` and `video`.
         progress: Called with the number of sessions read, and the total.
     """
     if max_size is not None and max_size < 1:
         raise UsageError(f"--max-size must be at least 1 byte, not {max_size}.")
+    if explain < 0:
+        raise UsageError(f"--explain must be 0 or more, not {explain}.")
     paths, folder, redaction = as_paths(inputs), Path(output_dir), STANDARD if redact else None
     ids, owners, media = ([each] if isinstance(each, str) else list(each) for each in (ids, owners, media))
     pictures = MediaRequest(tuple(media), storyboard_columns, storyboard_yaml, max_size)
@@ -85,7 +91,10 @@ def write_report(
         make_folder(folder)
         surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
         options = Options(max_size or DEFAULT_MAX_SIZE, redaction, link_images, jobs)
-        detail = _fill(batch, surveyed, sessions.homes, options)
+        # A report of a few chosen runs is sent to show those, and says nothing of the rest of their build.
+        prepared = Prepared(batch, Questions(batch, sessions), explain, gates=not ids)
+        batch.problems += prepared.problems
+        detail = _fill(batch, surveyed, prepared, sessions.homes, options)
         if link_images:
             detail.copy_linked_files(folder)
     batch.problems += detail.problems
@@ -95,34 +104,39 @@ def write_report(
         page=written,
         files=[written, summary, *(write_file(folder / name, [content]) for name, content in files.items())],
         runs=sum(not run.unselected for run in batch.runs),
-        problems=[*problems, *surveyed.problems, *map(str, detail.problems)],
+        problems=[*problems, *surveyed.problems, *map(str, [*prepared.problems, *detail.problems])],
         notes=[*notes, *surveyed.notes, *_size_notes(batch, written.stat().st_size)],
     )
 
 
-def _fill(batch: BatchListing, surveyed: Surveyed, homes: dict[str, Home], options: Options) -> Detail:
+def _fill(
+    batch: BatchListing, surveyed: Surveyed, prepared: Prepared, homes: dict[str, Home], options: Options
+) -> Detail:
     """The detail that fits beside the batch, which is told what did not."""
     batch.max_size, batch.findings_chunk = options.size, _RUNS_PER_FINDINGS_BLOCK
     with_detail = (
         each for each in in_order_of_interest(batch) if not batch.runs[each].bare or each in surveyed.findings
     )
     places = {position: place for place, position in enumerate(with_detail, 1)}
+    cited = prepared.cited_lines()
     wanted = [
-        Wanted(batch.runs[position].id, position, place, homes[batch.runs[position].id], surveyed.cited_lines(position))
+        Wanted(run.id, position, place, homes[run.id], [*surveyed.cited_lines(position), *cited.get(run.id, ())])
         for position, place in places.items()
-        if not batch.runs[position].bare
+        if not (run := batch.runs[position]).bare
     ]
     chunks: dict[str, dict[int, Any]] = {}
     for position, findings in surveyed.findings.items():
         chunks.setdefault(f"findings-{position // _RUNS_PER_FINDINGS_BLOCK}", {})[position] = findings
     # Findings are what labels open to, and cost little, so they rank well ahead of their runs' steps.
     blocks = [(min(map(places.__getitem__, chunk)) / 4 + 0.1, key, packed(chunk)) for key, chunk in chunks.items()]
+    blocks += (answers := list(prepared.blocks()))
     room = 0
     if wanted or blocks:
         room = options.size - page_size("report") - block_size("batch", packed(batch)) - _RESERVE
     detail = Detail(wanted, blocks, options._replace(size=max(0, room)))
     lost_findings = sum(len(chunk) for key, chunk in chunks.items() if key not in detail.blocks)
     batch.left_out = detail.left_out() | ({"findings": lost_findings} if lost_findings else {})
+    batch.lost_answers = [key.removeprefix("answers-") for _, key, _ in answers if key not in detail.blocks]
     return detail
 
 
@@ -130,6 +144,8 @@ def _size_notes(batch: BatchListing, written_bytes: int) -> Iterator[str]:
     limit = batch.max_size or DEFAULT_MAX_SIZE
     if not batch.runs:
         yield "No session passes the filters, so the report is empty."
+    if batch.lost_answers:
+        yield f"No room was left for the answers of {', '.join(batch.lost_answers)}. Give a larger --max-size."
     if written_bytes > limit:
         yield f"The page is {size(written_bytes)}, over the limit of {size(limit)}, even with no detail in it."
     elif batch.left_out:

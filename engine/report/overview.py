@@ -10,7 +10,7 @@ from trailsift.engine.report.page import Kind
 from trailsift.engine.report.runs import read_ci, read_judged
 from trailsift.engine.report.sessions import Sessions
 from trailsift.engine.report.verdicts import fill_batch
-from trailsift.engine.settings.team import links, owners_of
+from trailsift.engine.settings.team import links
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
@@ -50,7 +50,7 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
     positions, flakiness = positions_of(batch.runs), find_flaky(database, settings=sessions.team.settings.root)
     batch.flaky, batch.broken = (
         [
-            History(pair.note, runs, pair.owners, pair.known_issues)
+            History(pair.note, runs, pair.known_issues)
             for pair in pairs
             if (runs := [positions[e] for e in pair.sessions if e in positions])
         ]
@@ -60,12 +60,10 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
 
 
 def _assign(batch: BatchListing, sessions: Sessions) -> None:
-    """Gives each failure group the owners of its tests, and its known issues."""
-    tests = {run.test for run in batch.runs if run.failure and run.test}
+    """Gives tests their owners, and failure groups their known issues."""
     team, database = sessions.team, sessions.database
-    owned, known = team.owners.of_tests(database, tests), team.known_failures(database)
+    batch.owners, known = team.owners.of_tests(database), team.known_failures(database)
     for group in batch.failure_groups or ():
-        group.owners = owners_of(owned, (batch.runs[position].test for position in group.runs))
         group.known_issues = links(known, failure_group=group.id)
 
 

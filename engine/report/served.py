@@ -12,6 +12,7 @@ import msgspec
 from trailsift.engine.loading import Surveys
 from trailsift.engine.report.batch import BatchListing
 from trailsift.engine.report.overview import older_note, positions_of, read_batch
+from trailsift.engine.report.questions import Questions
 from trailsift.engine.report.run_parts import PARTS, RunParts
 from trailsift.engine.report.session_rows import OpenShard, SessionRows, key_of, open_home
 from trailsift.engine.report.sessions import Sessions, open_sessions
@@ -22,6 +23,7 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.privacy.redaction import Redaction
 
 _SHARDS_HELD = 2
+_ANSWERS_HELD = 64
 
 
 class NotFoundError(UsageError):
@@ -113,6 +115,7 @@ class Reading:
         self.notes = [*sessions.notes, *older_note(self.batch), *self.surveyed.notes]
         self.batch_json = msgspec.json.encode(self.batch)
         self.runs = Runs(self.batch, sessions, self.surveyed, options.redaction)
+        self.answer = lru_cache(maxsize=_ANSWERS_HELD)(Questions(self.batch, sessions).answer)
         self.sandbox = Sandbox(sessions.database)
 
 

@@ -19,6 +19,7 @@ from fastapi.concurrency import run_in_threadpool
 from trailsift.engine.loading import Surveys
 from trailsift.engine.report.following import Follower
 from trailsift.engine.report.page import page
+from trailsift.engine.report.questions import Question
 from trailsift.engine.report.served import NotFoundError, Reading, ReadOptions
 from trailsift.engine.sql.description import schema
 from trailsift.engine.sql.error_places import PlacedError
@@ -54,7 +55,7 @@ class _Refusal(msgspec.Struct, omit_defaults=True):
     span: tuple[int, int] | None = None
 
 
-def _json(value: msgspec.Struct, status: int = 200) -> Response:
+def _json(value: msgspec.Struct | Sequence[msgspec.Struct], status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type=_JSON)
 
 
@@ -124,6 +125,10 @@ def _app(follower: Follower, port: int) -> FastAPI:
     @app.get("/api/parts/{name}")
     def get_part(name: str, session: str) -> Response:
         return answer(lambda reading: Response(reading.runs.part_json(session, name), media_type=_JSON))
+
+    @app.get("/api/answers/{question}")
+    def get_answer(question: Question, about: str) -> Response:
+        return answer(lambda reading: _json(reading.answer(question, about)))
 
     @app.get("/api/media")
     def get_media(session: str, name: str) -> Response:

@@ -1,8 +1,9 @@
 """The inputs of a report: their tables, for what is said of the batch, and where each session can be opened whole."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -32,6 +33,19 @@ from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.upkeep.redacting import redacted_copies, with_copies
 
 
+class WholeHistory(NamedTuple):
+    """All that was read, whatever the report covers. Failures are judged and explained against this."""
+
+    database: Database
+    # The filters that choose tests and devices, and not runs.
+    tests: SessionFilter
+    owners: Sequence[str]
+    # False if some inputs were not read, to save time.
+    is_whole: bool
+    # The sessions that came from their own files.
+    unpacked: Collection[str]
+
+
 class Sessions(NamedTuple):
     database: Database
     # For the sessions of which anything was recorded besides their result.
@@ -45,6 +59,7 @@ class Sessions(NamedTuple):
     # What redaction found in each session that came from its own files. A survey reads those as they are.
     secrets: Mapping[str, Sequence[str]]
     team: Team
+    history: WholeHistory
 
 
 @contextmanager
@@ -65,6 +80,8 @@ def open_sessions(
         # A verdict rests on its whole build, and a skip is placed among all the builds.
         early = SessionFilter(build=filter.build) if filter and not any(map(needs_placing, batch.skips)) else None
         options = PackOptions(open_storage(scratch), redaction=redaction, filter=early or None, level=1)
+        # `explain` quotes the response of a failed request.
+        options.keep_failed = frozenset(["bodies"])
         sources: dict[str, Source] = {}
         secrets: dict[str, Sequence[str]] = {}
 
@@ -88,8 +105,22 @@ def open_sessions(
             is_narrowed = filter or ids or owners or recent.older_runs
             chosen = SessionFilter(session_ids=database.session_ids) if is_narrowed else None
             unreadable = [*packed.unreadable, *everything.unreadable]
+            whole = everything.fork()
+            whole.unreadable = unreadable
+            tests = replace(filter or SessionFilter(), outcome=(), build=(), tag=(), after=None, before=None)
+            is_whole = len(named) in (0, len(batch.sources)) and not (early and (batch.sources or copies))
+            history = WholeHistory(whole, replace(tests, where=None, session_ids=None), owners, is_whole, sources)
             yield Sessions(
-                database, _homes(database, sources), unreadable, packed.notes, paths, chosen, recent, secrets, team
+                database,
+                _homes(database, sources),
+                unreadable,
+                packed.notes,
+                paths,
+                chosen,
+                recent,
+                secrets,
+                team,
+                history,
             )
 
 

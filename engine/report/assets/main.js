@@ -6,12 +6,13 @@ import { prepare, STATUSES, tally } from "./model/batch.js";
 import { canOpen } from "./model/run.js";
 import { copyOfPage, embeddedJson, embeddedSource } from "./sources/embedded.js";
 import { serverSource } from "./sources/server.js";
-import { followLinks, param, remember, to } from "./url.js";
-import { labelsView } from "./views/labels.js";
+import { followLinks, param, remember, to, visit } from "./url.js";
+import { labelsTitle, labelsView } from "./views/labels.js";
 import { caveats, overview } from "./views/overview.js";
 import { runsView } from "./views/runs.js";
 import { sqlView } from "./views/sql.js";
 import { standingNotice } from "./views/standing.js";
+import { testView } from "./views/test.js";
 import { empty, external, notice, tabs } from "./views/widgets.js";
 
 const app = document.getElementById("app");
@@ -35,7 +36,7 @@ function sectionsOf(batch) {
   return [
     batch.failureGroups && ["overview", "Overview", overview],
     ["runs", "Runs", runsView],
-    batch.surveys?.length && ["labels", "Labels", labelsView],
+    labelsTitle(batch) && ["labels", labelsTitle(batch), labelsView],
     kind === "server" && ["sql", "SQL", sqlView],
   ].filter(Boolean);
 }
@@ -49,17 +50,16 @@ async function route(source) {
   const run = param("run") ? batch.find(param("run")) : only;
   if (run && runView) return [`run ${run.position}`, run.title, await runView(source, run)];
   if (view === "compare") return [view, "Compare", await compareView(source)];
+  const ofTest = view === "test" ? batch.runsOfTest(param("test"), param("target")) : [];
+  if (ofTest.length) return [`test ${ofTest[0].identity}`, ofTest[0].title, await testView(source, ofTest)];
   const picked = view === "trail" ? pickedRuns(batch) : [];
   if (picked.length) return [view, "Side by side", await trailView(source, picked)];
 
   const sections = sectionsOf(batch);
-  const wanted = view === "trail" || param("run") ? "runs" : view;
+  const wanted = ["trail", "test"].includes(view) || param("run") ? "runs" : view;
   const [name, title, draw] = sections.find(([other]) => other === wanted) ?? sections[0];
-  return [
-    name,
-    title,
-    [param("run") && !run && notice("There is no run ", h("code", param("run")), " here."), draw(source)],
-  ];
+  const absent = (noun) => notice(`There is no ${noun} `, h("code", param(noun)), " here.");
+  return [name, title, [param("run") && !run && absent("run"), view === "test" && absent("test"), draw(source)]];
 }
 
 function themeButton() {
@@ -126,37 +126,57 @@ function arrive(target) {
   box.scrollTop += target.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
 }
 
-let [turn, shown] = [0, null];
+const MOST_KEPT = 8;
+// The lists that were left, by their visit. Back returns to one as it was: unfolded, paged and scrolled.
+const kept = new Map();
+let [turn, shown] = [0, {}];
+
+function keep(page) {
+  if (!/^(overview|runs|labels|test .*)$/.test(page.view)) return;
+  kept.delete(page.visit);
+  kept.set(page.visit, { ...page, top: scrollY, focused: document.activeElement });
+  if (kept.size > MOST_KEPT) kept.delete(kept.keys().next().value);
+}
 
 async function draw() {
   const mine = ++turn;
   const focused = document.activeElement?.id;
+  if (shown.visit !== visit()) keep(shown);
   app.setAttribute("aria-busy", "true");
   let batch = { runs: [] };
-  let [view, title, content] = [];
+  let [view, title, content, back] = [];
   try {
     const source = await currentSource();
     batch = source.batch.find ? source.batch : prepare(source.batch);
     batch.lacking = lacking;
-    if (batch.runs.length) [view, title, content] = await route(source);
+    back = shown.visit !== visit() && kept.get(visit())?.batch === batch ? kept.get(visit()) : null;
+    if (back) ({ view, title } = back);
+    else if (batch.runs.length) [view, title, content] = await route(source);
     else if (!archives) content = [caveats(batch), empty("No runs. None could be read, or none passed the filters.")];
   } catch (error) {
     content = h("p.notice.failed", { role: "alert" }, `This view could not be drawn. ${error.message}`);
     console.error(error);
   }
   if (mine !== turn) return;
-  const main = h("main.stack", { tabindex: -1 }, archives?.panel(batch), content);
+  const main = back?.main ?? h("main.stack", { tabindex: -1 }, archives?.panel(batch), content);
   fill(app, masthead(batch, view), main, batch.runs.length > 0 && (batch.footer ??= footer(batch)));
   app.removeAttribute("aria-busy");
   document.title = [title, batch.title, "trailsift"].filter(Boolean).join(" · ");
-  if (view !== shown) scrollTo(0, 0);
+  const isAnother = view !== shown.view;
+  shown = { view, title, main, batch, visit: visit() };
+  if (back) {
+    (back.focused?.isConnected ? back.focused : main).focus({ preventScroll: true });
+    return scrollTo(0, back.top);
+  }
+  if (isAnother) scrollTo(0, 0);
   if (mine > 1) ((focused && document.getElementById(focused)) || main).focus({ preventScroll: true });
-  shown = view;
   app.querySelectorAll("[data-arrive]").forEach(arrive);
 }
 
 if (["light", "dark"].includes(param("theme"))) document.documentElement.dataset.theme = param("theme");
 if (archives) app.before(archives.progress);
 if (kind === "server") app.before(standingNotice());
+// The browser would scroll the view that is being left.
+history.scrollRestoration = "manual";
 followLinks(draw);
 draw();

@@ -1,13 +1,15 @@
 // Every view is in the URL's query. Parameters that the page does not own are carried along.
 
 const OWNED = new Set(
-  `view run tab step at llm inspect node show frames search group sort build status device label survey trail pick
+  `view test target branch failure run tab step at llm inspect node show frames search group sort build status device label survey trail pick
    mode t base vs basesession vssession lane q`.split(/\s+/),
 );
 
 // Kept here as well as in the address bar, which a sandboxed page may not change.
 let query = new URLSearchParams(location.search);
 let redraw = () => {};
+const newVisit = () => Math.random();
+let currentVisit = newVisit();
 
 export const param = (name) => query.get(name);
 export const params = (name) => query.getAll(name);
@@ -30,10 +32,13 @@ export function to(changes) {
 /** The address of this view with some parameters changed. */
 export const here = (changes) => withChanges(query, changes);
 
+/** Tells one step of the browser's history from another, even if they have the same address. */
+export const visit = () => currentVisit;
+
 function record(method, address) {
   query = new URLSearchParams(address);
   try {
-    history[method](null, "", address);
+    history[method]({ visit: currentVisit }, "", address);
   } catch {
     // The view still changes; only the address bar does not.
   }
@@ -43,13 +48,17 @@ function record(method, address) {
 export const remember = (changes) => record("replaceState", here(changes));
 
 export function go(address) {
+  // The first visit has no mark until it is left.
+  remember({});
+  currentVisit = newVisit();
   record("pushState", address);
   redraw();
 }
 
 export function followLinks(draw) {
   redraw = draw;
-  addEventListener("popstate", () => {
+  addEventListener("popstate", ({ state }) => {
+    currentVisit = state?.visit ?? newVisit();
     query = new URLSearchParams(location.search);
     draw();
   });

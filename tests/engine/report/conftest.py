@@ -211,7 +211,10 @@ def report(logs, tmp_path):
     """Writes the report of the scripted sessions, and gives its page."""
     from trailsift.engine.report import write_report
 
-    return lambda inputs=logs, **options: write_report(inputs, tmp_path / "out", warnings=False, **options).page
+    def write(inputs=logs, explain=0, **options):
+        return write_report(inputs, tmp_path / "out", warnings=False, explain=explain, **options).page
+
+    return write
 
 
 @pytest.fixture(scope="module")

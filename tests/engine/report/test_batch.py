@@ -12,6 +12,7 @@ from PIL import Image
 
 from support import cli
 from trailsift.engine.report import detail, write_report
+from trailsift.engine.report.page import page_size
 from trailsift.snapshot import pack
 
 SURVEYS = """
@@ -46,13 +47,15 @@ def results(folder, key="results"):
 
 @pytest.fixture(scope="module")
 def demo_report(demo, tmp_path_factory):
-    return write_report(demo.store, tmp_path_factory.mktemp("report"), surveys=demo.surveys, max_size=900_000, jobs=1)
+    return write_report(
+        demo.store, tmp_path_factory.mktemp("report"), surveys=demo.surveys, max_size=900_000, explain=0, jobs=1
+    )
 
 
 def test_it_opens_on_the_pass_rate_failure_groups_and_flaky_trails(tab, demo_report):
     tab.open(demo_report.page)
     assert (tab.text(".figure"), tab.count(".plot a")) == ("95.8%", 10)
-    assert tab.texts(".card:has(h2:text('Failure groups')) .amount") == ["7", "4", "1"]
+    assert tab.texts(".card:has(h2:text('Failure groups')) .amount") == ["4", "7", "1"]
     assert set(tab.texts(".card:has(h2:text('Flaky')) .lead")) == {"Pay with a saved card"}
     assert "Redeem a free drink ios-iphone" in tab.text(".card:has(h2:text('Broken'))")
     tab.unfold("summary:has-text('free drink is ready')")
@@ -83,7 +86,7 @@ def test_a_report_keeps_to_its_size_and_says_what_it_left_out(tab, demo_report):
 
 def test_rounds_and_workers_do_not_change_what_is_kept(demo, tmp_path, monkeypatch):
     def kept(**options):
-        page = write_report(demo.store, tmp_path, max_size=600_000, warnings=False, **options).page
+        page = write_report(demo.store, tmp_path, max_size=600_000, warnings=False, explain=0, **options).page
         return {key: content for key, content in blocks_of(page).items() if key != "batch"}
 
     at_once = kept(jobs=1)
@@ -97,7 +100,7 @@ def test_large_screenshots_are_made_smaller_and_the_last_are_kept_first(tab, scr
     for number in range(2, 8):
         session.action(colour="red", x=number)
         Image.frombytes("RGB", (200, 400), chance.randbytes(240_000)).save(session.path / f"shot_{number}.png")
-    tab.open(report(max_size=500_000), "tab=lightbox&frames=all")
+    tab.open(report(max_size=page_size("report") + 220_000), "tab=lightbox&frames=all")
     shown = [tile != "Left out for size" for tile in tab.texts(".tile .shot")]
     assert shown == sorted(shown)
     assert 1 < sum(shown) < 6
@@ -245,5 +248,6 @@ def test_no_file_of_a_report_holds_a_secret(script, logs, workspace, tmp_path):
         return {name.removeprefix("0-") for name, content in contents.items() if b"hunter" in content}
 
     parts = {"steps", "requests", "bodies", "events", "deviceLog", "trees", "llm", "batch", "findings-0"}
+    parts |= {"answers-gate", "answers-explain"}
     assert leaks(logs, "--no-redact") == parts | {"summary.json", "surveys.json", "surveys.md"}
     assert leaks(logs) == leaks(tmp_path / "plain") == set()

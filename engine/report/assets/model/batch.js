@@ -1,5 +1,7 @@
 // A batch of runs as the pages see it. Its verdicts, retries and builds come decided, and are only laid out here.
 
+import { text } from "../format.js";
+
 /** Worst first. These are the verdicts, and a pass that needed self-heal. */
 export const STATUSES = {
   failed: "Failed",
@@ -18,6 +20,11 @@ export function verdict({ outcome, status }) {
   if (Object.hasOwn(OUTCOMES, outcome)) return OUTCOMES[outcome];
   return status === "unfinished" ? outcome : STATUSES[status];
 }
+
+/** A verdict of the history model, as one of `STATUSES`. */
+export const statusOf = (name) => (name === "passed_on_retry" ? "retried" : name);
+
+export const branchName = (branch) => branch ?? "(no branch)";
 
 export const worst = (statuses) => SEVERITY.find((status) => statuses.includes(status));
 
@@ -39,11 +46,13 @@ export function inTimeOrder(runs) {
 }
 
 const escaped = (part) => encodeURIComponent((part ?? "").toWellFormed());
+const identityOf = (test, target) => `trail:${escaped(test)}:${escaped(target)}`;
 
 /** Adds what the views derive from the rows. `run.ref` names a run in a URL: its id where that is unambiguous. */
 export function prepare(batch) {
   const runs = (batch.runs ??= []);
   const byId = groupBy(runs, (run) => run.id);
+  const owners = new Map(Object.entries(batch.owners ?? {}));
   runs.forEach((run, position) => {
     run.position = position;
     run.result ??= "passed";
@@ -51,7 +60,7 @@ export function prepare(batch) {
     run.status = run.result === "passed" && run.selfHealed ? "healed" : run.result;
     run.device ||= run.platform || "any device";
     run.build ??= "";
-    run.identity = run.test ? `trail:${escaped(run.test)}:${escaped(run.target)}` : `run:${position}`;
+    run.identity = run.test ? identityOf(run.test, run.target) : `run:${position}`;
     run.ref = byId.get(run.id).length > 1 || /^\d*$|,/.test(run.id) ? String(position) : run.id;
     run.labels = [];
     run.warnings ??= [];
@@ -61,12 +70,13 @@ export function prepare(batch) {
   const namesakes = groupBy(batch.builds ?? [], ({ name }) => name);
   batch.builds = (batch.builds ?? []).map(({ name, branch }) => ({
     name: (name ?? "") + (namesakes.get(name).length > 1 && branch ? ` on ${branch}` : ""),
+    label: name,
     branch,
     verdicts: [],
   }));
   batch.verdicts = (batch.verdicts ?? []).map(([name, order, deciding, positions]) => {
     const [run, chains] = [runs[deciding], positions.map((chain) => chain.map((position) => runs[position]))];
-    const status = name === "passed_on_retry" ? "retried" : name === "passed" ? run.status : name;
+    const status = name === "passed" ? run.status : statusOf(name);
     const judged = { status, order, run, chains, runs: chains.flat() };
     for (const each of judged.runs) Object.assign(each, { judged, build: batch.builds[order].name });
     batch.builds[order].verdicts.push(judged);
@@ -76,6 +86,13 @@ export function prepare(batch) {
   batch.hasCosts = runs.some((run) => run.llmCalls != null);
   batch.find = (ref) => (/^\d+$/.test(ref ?? "") ? runs[Number(ref)] : byId.get(ref)?.[0]);
   batch.findById = (id) => byId.get(id)?.[0];
+  batch.runsOfTest = (test, target) => {
+    const identity = identityOf(test, target);
+    return runs.filter((run) => run.identity === identity);
+  };
+  // An index and the viewer know only what a run says of itself.
+  batch.ownersOf = ({ test, metadata }) =>
+    batch.failureGroups ? (owners.get(test) ?? []) : metadata?.owner ? [text(metadata.owner)] : [];
   return batch;
 }
 

@@ -17,13 +17,18 @@ export async function embeddedJson(key) {
 }
 
 export function embeddedSource(batch) {
-  const chunks = new Map();
+  const [chunks, answers] = [new Map(), new Map()];
   return {
     batch,
     part: (run, name) => embeddedJson(`${run.position}-${name}`),
     async media(run, { key, name }) {
       const bytes = block(key);
       return bytes && new Blob([bytes], { type: mediaType(name) });
+    },
+    /** Null if the report does not have it. */
+    async answer(question, about) {
+      if (!answers.has(question)) answers.set(question, embeddedJson(`answers-${question}`));
+      return (await answers.get(question))?.find(([subject]) => subject === about)?.[1] ?? null;
     },
     async findings(run) {
       if (!run.findings) return [];

@@ -49,6 +49,7 @@ export async function serverSource() {
   return {
     batch: await ask("batch"),
     part,
+    answer: (question, about) => ask(`answers/${question}?${new URLSearchParams({ about })}`),
     findings: async (run) => (run.findings ? part(run, "findings") : []),
     schema: () => ask("schema"),
     // Aborting either stops the query in the server.

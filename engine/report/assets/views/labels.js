@@ -5,7 +5,7 @@ import { count, plural } from "../format.js";
 import { groupBy } from "../model/batch.js";
 import { param, remember } from "../url.js";
 import { findingList } from "./findings.js";
-import { card, disclosure, empty, matcher, paged, payload, runLine, searchBox } from "./widgets.js";
+import { addressed, card, empty, matcher, paged, payload, runLine, searchBox } from "./widgets.js";
 
 export const labelName = ({ type, name }) => (type ? `${type}: ${name}` : name);
 export const labelKey = (label) => `${label.survey}/${labelName(label)}`;
@@ -14,14 +14,6 @@ function runsWithFindings(source, runs, wantedIn) {
   const draw = (run) =>
     h("div", runLine(source.batch, run), later(h("div.under"), findingList(source, run, wantedIn(run))));
   return paged(h("div.lines"), runs.toReversed(), draw, 10);
-}
-
-/** A disclosure that is open when the URL's parameter `name` is `key`. */
-function entry(name, key, summary, content) {
-  const ontoggle = (open) => (open || param(name) === key) && remember({ [name]: open ? key : null });
-  const element = disclosure(summary, content, { open: param(name) === key, ontoggle });
-  if (element.open) element.dataset.arrive = "";
-  return element;
 }
 
 function failedShare(runs) {
@@ -37,7 +29,7 @@ function labelEntry(source, label) {
     h("span.grow", h("span.lead", labelName(label)), h("span.muted", about)),
     failedShare(runs),
   ];
-  return entry("label", labelKey(label), summary, () => {
+  return addressed("label", labelKey(label), summary, () => {
     const cited = groupBy(label.findings, ([position]) => position);
     const wantedIn = (run) => (finding, at) =>
       cited.get(run.position)?.some(([, survey, index]) => survey === finding.survey && index === at);
@@ -59,7 +51,7 @@ function surveyEntry(source, survey) {
   ];
   const doubt = ([position, message]) =>
     h("div", runLine(source.batch, source.batch.runs[position]), h("p.under", message));
-  return entry("survey", survey.id, summary, () => [
+  return addressed("survey", survey.id, summary, () => [
     runs.length
       ? runsWithFindings(source, runs, () => (finding) => finding.survey === survey.id)
       : h("p.muted", "It found nothing."),
@@ -68,6 +60,13 @@ function surveyEntry(source, survey) {
       paged(h("div.lines"), items, doubt, 10),
     ]),
   ]);
+}
+
+/** The name of this view, or nothing if all it would say is that the warning surveys were silent. */
+export function labelsTitle({ labels = [], surveys = [] }) {
+  const tells = ({ warning, findings, errors, inconclusive }) =>
+    !warning || findings || errors.length || inconclusive.length;
+  return labels.length ? "Labels" : surveys.some(tells) && "Surveys";
 }
 
 export function labelsView(source) {
@@ -91,11 +90,8 @@ export function labelsView(source) {
     );
     return fill(
       results,
-      card(
-        "Labels",
-        "runs with each",
-        shownLabels.length ? labelList : empty(labels.length ? "No label matches." : "No survey gave a label."),
-      ),
+      labels.length > 0 &&
+        card("Labels", "runs with each", shownLabels.length ? labelList : empty("No label matches.")),
       card("Surveys", "runs with a finding", shownSurveys.length ? surveyList : empty("No survey matches.")),
     );
   }

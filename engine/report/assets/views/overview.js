@@ -1,12 +1,27 @@
-// What matters in a batch: pass rate and its trend, failure groups, flaky tests and warnings.
+// What matters in a batch: whether its latest build may ship, then pass rate, failure groups, flaky tests and warnings.
 
-import { h } from "../dom.js";
-import { bytes, count, cut, date, percent, plural } from "../format.js";
-import { groupBy, inTimeOrder, STATUSES, tally, verdict } from "../model/batch.js";
+import { h, later } from "../dom.js";
+import { bytes, count, cut, percent, plural } from "../format.js";
+import { branchName, groupBy, STATUSES, tally, verdict } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
-import { to } from "../url.js";
+import { param, to } from "../url.js";
+import { failureGroups } from "./failure-groups.js";
+import { gateVerdict } from "./gate.js";
 import { MOST_BUILDS, trend } from "./trend.js";
-import { buildName, card, disclosure, empty, external, mark, notice, paged, runLine, runLink } from "./widgets.js";
+import {
+  branchChoice,
+  buildName,
+  card,
+  disclosure,
+  empty,
+  knownIssueChips,
+  mark,
+  notice,
+  paged,
+  runLine,
+  runLink,
+  testLink,
+} from "./widgets.js";
 
 const STRIP_LENGTH = 20;
 const PART_NAMES = {
@@ -32,10 +47,11 @@ function change(latest, previous) {
   return [h(points > 0 ? "span.good" : "span.bad", words), ` from ${buildName(previous.name)}`];
 }
 
-function headline(batch) {
-  const judged = batch.builds.filter((build) => build.tally.judged);
-  const latest = batch.builds.at(-1);
-  const previous = judged.findLast((build) => build !== latest);
+function headline(builds) {
+  const judged = builds.filter((build) => build.tally.judged);
+  const latest = builds.at(-1);
+  const earlier = judged.filter((build) => build !== latest);
+  const previous = earlier.findLast(({ branch }) => branch === latest.branch) ?? earlier.at(-1);
   const statuses = Object.keys(STATUSES).filter(
     (status) => latest.tally[status] || ["passed", "failed"].includes(status),
   );
@@ -67,71 +83,41 @@ function headline(batch) {
       ),
       h("div.counts", statuses.map(countLink)),
     ),
-    shown.length > 1 && card("Trend", `${span} · ${percent(tally(batch.verdicts).passRate)} over all`, trend(shown)),
-  );
-}
-
-const knownIssues = (links = []) => links.map((link) => h("span.chip", { title: link }, external(link, "known issue")));
-
-function failureGroups(batch) {
-  const latest = batch.builds.at(-1).name;
-  function draw({ step, message, runs: positions, owners = [], knownIssues: links }) {
-    const runs = inTimeOrder(positions.map((position) => batch.runs[position])).reverse();
-    const distinct = (key) => new Set(runs.map((run) => run[key])).size;
-    const current = batch.builds.length > 1 && runs.filter((run) => run.build === latest).length;
-    const reach = [
-      step && `in “${cut(step, 120)}”`,
-      distinct("identity") === 1 ? runs[0].title : plural(distinct("identity"), "test"),
-      distinct("device") === 1 ? runs[0].device : plural(distinct("device"), "device"),
-      owners.join(", "),
-    ];
-    const summary = [
-      h("span.amount.failed", count(runs.length)),
-      h(
-        "span.grow",
-        h("span.lead", cut(message || "No message", 240)),
-        h("span.muted", reach.filter(Boolean).join(" · ")),
+    shown.length > 1 &&
+      card(
+        "Trend",
+        `${span} · ${percent(tally(builds.flatMap(({ verdicts }) => verdicts)).passRate)} over all`,
+        trend(shown),
       ),
-      knownIssues(links),
-      current > 0 && h("span.chip.failed", `${count(current)} in latest`),
-    ];
-    return disclosure(summary, () => [
-      h("p.muted", `First seen ${date(runs.at(-1).startedAtMs)}, last ${date(runs[0].startedAtMs)}`),
-      paged(h("div.lines"), runs, (run) => runLine(batch, run), 10),
-    ]);
-  }
-  const groups = batch.failureGroups;
-  const failed = groups.reduce((sum, group) => sum + group.runs.length, 0);
-  const list = groups.length ? paged(h("div.rows"), groups, draw, 6) : empty("No run failed.");
-  return card(
-    "Failure groups",
-    failed > 0 && `${plural(failed, "failed run")} in ${plural(groups.length, "group")}`,
-    list,
   );
 }
 
-function histories(batch, items) {
-  function draw({ note, runs: positions, owners = [], knownIssues: links }) {
-    const runs = positions.map((position) => batch.runs[position]);
+/** Flaky or broken tests. Those that failed in the latest build come first. */
+function histories(batch, items, latest) {
+  function draw({ note, runs, knownIssues }) {
     const last = runs.at(-1);
+    const branch = batch.builds.some((build) => build.branch !== latest.branch) && last.branch;
     const tick = (run) =>
       runLink(batch, run, { title: `${buildName(run.build)}: ${verdict(run)}` }, mark(run.status, verdict(run)));
     return h(
       "div.history",
       h(
         "span.grow",
-        runLink(batch, last, { classes: ".lead" }, last.title),
-        h("span.muted", [last.device, note, owners.join(", ")].filter(Boolean).join(" · ")),
+        testLink(batch, last, ".lead"),
+        h("span.muted", [last.device, branch, note, batch.ownersOf(last).join(", ")].filter(Boolean).join(" · ")),
       ),
-      knownIssues(links),
+      knownIssueChips(knownIssues),
       h("span.strip", runs.slice(-STRIP_LENGTH).map(tick)),
     );
   }
-  return paged(h("div.rows"), items, draw, 4);
+  const failsNow = ({ runs }) =>
+    runs.some(({ judged }) => batch.builds[judged.order] === latest && judged.status === "failed");
+  const sorted = items.toSorted((a, b) => failsNow(b) - failsNow(a));
+  return paged(h("div.rows"), sorted, draw, 6);
 }
 
-function warnings(batch) {
-  const all = batch.runs.flatMap((run) => run.warnings.map((warning) => ({ run, ...warning }))).reverse();
+function warnings(batch, covered) {
+  const all = covered.flatMap((run) => run.warnings.map((warning) => ({ run, ...warning }))).reverse();
   function draw([survey, found]) {
     const runs = new Set(found.map(({ run }) => run));
     const passed = [...runs].filter((run) => run.outcome === "PASSED").length;
@@ -148,7 +134,7 @@ function warnings(batch) {
   }
   const ran = batch.surveys?.some((survey) => survey.warning);
   const groups = [...groupBy(all, ({ survey }) => survey)];
-  const bare = batch.runs.filter((run) => run.bare && canOpen(batch, run)).length;
+  const bare = covered.filter((run) => run.bare && canOpen(batch, run)).length;
   const none = empty(
     ran ? "No warning survey found anything." : "No warning survey was run.",
     bare > 0 && ` Nothing was captured of ${plural(bare, "run")} besides the result.`,
@@ -198,27 +184,58 @@ export function caveats(batch) {
   ];
 }
 
-export function overview({ batch }) {
-  const { flaky, broken } = batch;
+export function overview(source) {
+  const { batch } = source;
+  const isChosen = ({ branch }) => [null, branchName(branch)].includes(param("branch"));
+  const [builds, runs] = [batch.builds.filter(isChosen), batch.runs.filter(isChosen)];
   const [older, problems, leftOut] = caveats(batch);
+  const branches = branchChoice(batch.builds.map(({ branch }) => branchName(branch)));
+  if (!builds.length) return [h("div.toolbar", branches), empty(`No build of “${param("branch")}” is here.`)];
+
+  const latest = builds.at(-1);
+  const gate = source.answer("gate", `${latest.branch ?? ""}\n${latest.label ?? ""}`);
+  // A test is listed once, on the branch that shows it best, so these are of every branch.
+  const [flaky, broken] = [batch.flaky, batch.broken].map((all) =>
+    all.map((each) => ({ ...each, runs: each.runs.map((position) => batch.runs[position]) })),
+  );
   const steady =
     batch.builds.length > 1 ? "No test goes back and forth." : "None seen. Flakiness shows over several builds.";
+  const failed = runs.filter((run) => run.failure && !run.unselected);
+  const groupCount = new Set(failed.map(({ failure }) => failure.group)).size;
+  const groups = gate.catch(() => null).then((found) => failureGroups(batch, isChosen, latest, found));
+  const which = [buildName(latest.label ?? ""), latest.branch].filter(Boolean).join(" of ");
   return [
     h("h1.unseen", "Overview"),
-    older,
     problems,
-    headline(batch),
+    h(
+      "section.card.gate",
+      h("header", h("h2", "Can we ship?"), h("span.muted.grow", which), branches),
+      later(
+        h("div.stack.tight"),
+        gate.then((found) => gateVerdict(source, latest, found)),
+      ),
+    ),
+    older,
+    headline(builds),
     h(
       "div.columns",
-      h("div.stack", failureGroups(batch), warnings(batch)),
       h(
         "div.stack",
         card(
+          "Failure groups",
+          failed.length > 0 && `${plural(failed.length, "failed run")} in ${plural(groupCount, "group")}`,
+          later(h("div"), groups),
+        ),
+        warnings(batch, runs),
+      ),
+      h(
+        "div.stack",
+        broken.length > 0 && card("Broken tests", "oldest run first", histories(batch, broken, latest)),
+        card(
           "Flaky tests",
           flaky.length > 0 && "oldest run first",
-          flaky.length ? histories(batch, flaky) : empty(steady),
+          flaky.length ? histories(batch, flaky, latest) : empty(steady),
         ),
-        broken.length > 0 && card("Broken tests", "failing ever since the build named", histories(batch, broken)),
       ),
     ),
     leftOut,

@@ -6,6 +6,7 @@ import { inTimeOrder, verdict } from "../model/batch.js";
 import { canOpen, openRun } from "../model/run.js";
 import { param, to } from "../url.js";
 import { deviceLog } from "./device-log.js";
+import { explanation } from "./explanation.js";
 import { findingList } from "./findings.js";
 import { documents, documentsOf, info } from "./info.js";
 import { inspect } from "./inspect.js";
@@ -26,6 +27,7 @@ import {
   notice,
   runLink,
   tabs,
+  testLink,
 } from "./widgets.js";
 
 const captured = (part) => (opened) => opened.detail.parts[part] !== "none";
@@ -116,6 +118,7 @@ function heading(batch, run) {
     ),
     h(
       "div.actions",
+      run.test && testLink(batch, run, ".button", "History"),
       hasTimeline({ run }) && h("a.button", { href: to({ view: "trail", pick: run.ref }) }, "Side by side"),
       baseline && h("a.button", { href: to({ view: "compare", base: baseline.ref, vs: run.ref }) }, "Compare"),
     ),
@@ -129,6 +132,7 @@ export async function runView(source, run) {
     run.outcome !== "PASSED" && run.reason && reason(run),
     run.failure?.crashed &&
       h("p.notice.failed.crash", h("a", { href: to({ run: run.ref, at: place(run.failure) }) }, run.failure.cause)),
+    explanation(source, run),
     run.unselected && notice("The filters leave this run out. It is named for its part in the verdict of another."),
     run.warnings.length > 0 &&
       h(

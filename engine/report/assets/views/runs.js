@@ -4,10 +4,23 @@ import { fill, h } from "../dom.js";
 import { count, cut, dollars, duration, plural, text } from "../format.js";
 import { byName, groupBy, matrixRows, STATUSES, verdict } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
-import { param, remember, to } from "../url.js";
+import { here, param, remember, to } from "../url.js";
 import { labelKey, labelName } from "./labels.js";
 import { caveats } from "./overview.js";
-import { buildName, choice, empty, mark, matcher, runLink, searchBox, table } from "./widgets.js";
+import {
+  buildName,
+  card,
+  choice,
+  empty,
+  mark,
+  matcher,
+  paged,
+  runLine,
+  runLink,
+  searchBox,
+  table,
+  testLink,
+} from "./widgets.js";
 
 const EVERY_BUILD = "*";
 const SECTIONS = Object.keys(STATUSES);
@@ -23,7 +36,10 @@ const distinct = (values) => [...new Set(values.filter(Boolean))];
 // A run that gave no message has its outcome for a cause.
 const causeOf = ({ failure, reason, outcome }) =>
   failure?.cause && failure.cause !== outcome ? failure.cause : reason?.split("\n")[0];
-const ownerOf = (run) => text(run.metadata?.owner);
+const FILTERS = ["search", "status", "device", "label"];
+// Beyond this, the table scrolls in a box of its own, so that the devices' names can stay in sight.
+const MOST_NARROW_DEVICES = 3;
+const FEW_IDS = 10;
 
 function describe(run) {
   const app = [run.appId, run.appVersion, run.appBuild && `(${run.appBuild})`].filter(Boolean).join(" ");
@@ -95,6 +111,7 @@ function row(batch, devices, picker, { identity, title, cells, finals, runs }) {
           finals[0].test !== title && finals[0].test?.includes(title) && h("span.muted", finals[0].test),
           reasons.map((reason) => h("span.muted", reason)),
         ),
+        finals[0].test && batch.kind !== "index" && testLink(batch, finals[0], ".to-history", "History"),
       ),
     ),
     devices.map((device) =>
@@ -154,10 +171,10 @@ function runPicker(batch) {
   return { bar, box };
 }
 
-function sections(batch, rows, devices, picker) {
+function matching(rows) {
   const matches = matcher(param("search"));
   const [status, label] = [param("status"), param("label")];
-  const kept = rows
+  return rows
     .filter(({ statuses }) => !status || statuses.includes(status))
     .filter(({ runs }) => !label || runs.some((run) => run.labels.some((item) => labelKey(item) === label)))
     .filter(({ runs }) =>
@@ -166,19 +183,27 @@ function sections(batch, rows, devices, picker) {
       ),
     )
     .sort((SORTS.get(param("sort")) ?? SORTS.get("original"))[1]);
-  if (!kept.length) return empty("No test matches.");
+}
+
+function sections(batch, kept, devices, picker) {
+  const status = param("status");
+  const ownerOf = (run) => batch.ownersOf(run).join(", ");
   const byOwner = param("group") === "owner";
   const groups = groupBy(kept, (item) => (byOwner ? ownerOf(item.finals[0]) : status || item.status));
   const names = byOwner
     ? [...groups.keys()].sort((a, b) => !a - !b || byName(a, b))
     : SECTIONS.filter((name) => groups.has(name) && (!status || name === status));
+  function about(rows) {
+    const mixed = status ? rows.filter(({ statuses }) => statuses.some((other) => other !== status)).length : 0;
+    return plural(rows.length, "test") + (mixed ? `, ${count(mixed)} of them not on every device` : "");
+  }
   return names.map((name) =>
     h(
-      "section.card.matrix",
+      `section.card.matrix${devices.length > MOST_NARROW_DEVICES ? ".wide" : ""}`,
       h(
         "header",
         h("h2", byOwner ? name || "No owner" : [mark(name, ""), STATUSES[name]]),
-        h("span.muted", plural(groups.get(name).length, "test")),
+        h("span.muted", about(groups.get(name))),
       ),
       table(
         ["Test", ...devices, ...(batch.hasCosts ? ["#LLM cost"] : [])],
@@ -200,37 +225,87 @@ export function chosenBuild(batch) {
     : (batch.builds.find(({ name }) => name === asked) ?? { name: asked, verdicts: [] });
 }
 
+/** The runs whose id is searched for, and which the chosen build or the filters hide. */
+function foundById(batch, kept) {
+  const wanted = (param("search") ?? "").trim().toLowerCase();
+  const shown = new Set(kept.flatMap(({ runs }) => runs));
+  const runs = wanted ? batch.runs.filter((run) => !shown.has(run) && run.id.toLowerCase().includes(wanted)) : [];
+  // A test's name is often part of the id of every run of it.
+  if (!runs.length || (kept.length && runs.length > FEW_IDS)) return null;
+  const line = (run) => h("div", runLine(batch, run), h("p.under", run.id));
+  return card(
+    "Runs with that id",
+    "in other builds, or hidden by a filter",
+    paged(h("div.lines.by-id"), runs.toReversed(), line, 20),
+  );
+}
+
 export function runsView({ batch }) {
   const build = chosenBuild(batch);
   const runs = build.verdicts.flatMap((judged) => judged.runs);
   const allDevices = distinct(runs.map((run) => run.device)).sort(byName);
   const devices = param("device") ? [param("device")] : allDevices;
   const rows = matrixRows(build.verdicts.filter(({ run }) => devices.includes(run.device)));
+  const tests = new Set(runs.map((run) => run.identity)).size;
   const picker = runPicker(batch);
   const results = h("div.stack");
-  const draw = () =>
-    fill(
+  function draw() {
+    if (!runs.length) return fill(results, foundById(batch, []), empty(`There is no build “${build.name}” here.`));
+    const kept = matching(rows);
+    const clear = h("a", { href: here(Object.fromEntries(FILTERS.map((name) => [name, null]))) }, "Clear the filters");
+    return fill(
       results,
-      runs.length ? sections(batch, rows, devices, picker) : empty(`There is no build “${build.name}” here.`),
+      FILTERS.some(param) && h("p.muted.filtered", `${count(kept.length)} of ${plural(tests, "test")}. `, clear),
+      foundById(batch, kept),
+      kept.length
+        ? sections(batch, kept, devices, picker)
+        : empty(`No test matches${batch.builds.length > 1 && build.name !== EVERY_BUILD ? " in this build" : ""}.`),
     );
+  }
   const search = (words) => (remember({ search: words }), draw());
-  const menu = (label, name, options, changes) =>
-    options.length > 1 && choice(label, name, options, param(name) ?? "", changes);
-  const builds = batch.builds
-    .toReversed()
-    .map(({ name, tally }) => [name, `${buildName(name)} (${count(tally.failed)} failed)`]);
+  const menu = (label, name, options) => choice(label, name, options, param(name) ?? "");
+  /** A filter that is on has its menu, even if nothing in this build has that value. */
+  function filter(label, name, options, least, words = param(name)) {
+    const absent = param(name) && options.every(([value]) => value !== param(name));
+    const all = [["", "Any"], ...options, ...(absent ? [[param(name), `${words} (none here)`]] : [])];
+    return (options.length >= least || Boolean(param(name))) && menu(label, name, all);
+  }
+  const severalBranches = batch.builds.some(({ branch }) => branch !== batch.builds[0].branch);
+  const builds = batch.builds.toReversed().map(({ name, label, branch, tally }) => {
+    const where = severalBranches && branch && name === label ? ` on ${branch}` : "";
+    return [name, `${buildName(name)}${where} (${count(tally.failed)} failed)`];
+  });
+  const absentBuild = !runs.length && [[build.name, `${buildName(build.name)} (not here)`]];
   const labels = distinct(runs.flatMap((run) => run.labels)).map((label) => [labelKey(label), labelName(label)]);
+  const chosenLabel = batch.labels?.find((label) => labelKey(label) === param("label"));
   return [
     h("h1.unseen", "Runs"),
     !batch.failureGroups && caveats(batch),
     h(
       "div.toolbar",
       searchBox("Search tests, failures and ids", param("search"), search),
-      builds.length > 1 && choice("Build", "build", [...builds, [EVERY_BUILD, "Latest result of each"]], build.name),
-      menu("Status", "status", [["", "Any"], ...SECTIONS.map((status) => [status, STATUSES[status]])]),
-      allDevices.length > 1 && menu("Device", "device", [["", "Any"], ...allDevices.map((device) => [device, device])]),
-      menu("Label", "label", [["", "Any"], ...labels.sort((a, b) => byName(a[1], b[1]))]),
-      runs.some(ownerOf) &&
+      (builds.length > 1 || absentBuild) &&
+        choice(
+          "Build",
+          "build",
+          [...builds, [EVERY_BUILD, "Latest result of each"], ...(absentBuild || [])],
+          build.name,
+        ),
+      filter("Status", "status", Object.entries(STATUSES), 1),
+      filter(
+        "Device",
+        "device",
+        allDevices.map((device) => [device, device]),
+        2,
+      ),
+      filter(
+        "Label",
+        "label",
+        labels.sort((a, b) => byName(a[1], b[1])),
+        1,
+        chosenLabel && labelName(chosenLabel),
+      ),
+      (param("group") || runs.some((run) => batch.ownersOf(run).length)) &&
         menu("Group", "group", [
           ["status", "Status"],
           ["owner", "Owner"],
@@ -242,6 +317,13 @@ export function runsView({ batch }) {
       ),
     ),
     draw(),
+    batch.kind === "viewer" &&
+      h(
+        "p.muted",
+        "The viewer does not say whether a build may ship, or which tests are flaky. ",
+        h("code", "trailsift report"),
+        " does.",
+      ),
     picker.bar,
   ];
 }

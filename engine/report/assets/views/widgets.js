@@ -4,7 +4,7 @@ import { fill, h } from "../dom.js";
 import { bytes, count, text } from "../format.js";
 import { STATUSES, verdict } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
-import { go, here, to, webUrl } from "../url.js";
+import { go, here, param, remember, to, webUrl } from "../url.js";
 
 const NEW_TAB = { target: "_blank", rel: "noopener noreferrer" };
 
@@ -28,6 +28,19 @@ export function runLink(batch, run, { classes = "", title, ...changes } = {}, ..
     ? h(`a${classes}`, { title, href: run.link, ...NEW_TAB }, content)
     : h(`span${classes}`, { title }, content);
 }
+
+/** A link to the page of a run's test. An index has no such pages, and neither has a run that names no test. */
+export function testLink(batch, run, classes, words = run.title) {
+  const href = run.test && batch.kind !== "index" && to({ view: "test", test: run.test, target: run.target });
+  return href ? h(`a${classes}`, { href }, words) : h(`span${classes}`, words);
+}
+
+export const ownerChips = (owners = []) => owners.map((owner) => h("span.chip.owner", { title: "Owner" }, owner));
+
+export const knownIssueChips = (links = []) =>
+  links.map((link) =>
+    h("span.chip", { title: link }, webUrl(link) ? external(link, "known issue") : `known issue: ${link}`),
+  );
 
 export const buildName = (name) => (/^\d+$/.test(name) ? `Build ${name}` : name || "No build");
 
@@ -78,6 +91,14 @@ export function disclosure(summary, content, { open = false, classes = "", ontog
   return element;
 }
 
+/** A disclosure that is open when the URL's parameter `name` is `key`. */
+export function addressed(name, key, summary, content) {
+  const ontoggle = (open) => (open || param(name) === key) && remember({ [name]: open ? key : null });
+  const element = disclosure(summary, content, { open: param(name) === key, ontoggle });
+  if (element.open) element.dataset.arrive = "";
+  return element;
+}
+
 export function table(headers, rows, draw, { size = 200, first = size } = {}) {
   const [body, more] = paged(h("tbody"), rows, draw, size, first);
   const head = headers.map((name) =>
@@ -112,6 +133,16 @@ export function choice(label, name, options, current, changes = {}) {
   const onchange = (event) => go(here({ ...changes, [name]: event.target.value }));
   const items = options.map(([value, words]) => h("option", { value, selected: value === current }, words));
   return h("label.field", h("span", label), h("select", { id: `choose-${name}`, onchange }, items));
+}
+
+/** A menu of these branches, which are oldest first. It is there only if there is a choice, or one was made. */
+export function branchChoice(branches) {
+  const names = [...new Set([...branches.toReversed(), param("branch")].filter(Boolean))];
+  const options = [["", "All"], ...names.map((name) => [name, name])];
+  return (
+    (names.length > 1 || param("branch") != null) &&
+    choice("Branch", "branch", options, param("branch") ?? "", { failure: null })
+  );
 }
 
 /** Links of `[value, label, address]`, of which one is current. */
@@ -173,7 +204,7 @@ export function notCaptured(batch, run, kinds) {
   );
 }
 
-const shellWord = (word) => (/^\w[\w.-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+export const shellWord = (word) => (/^\w[\w.-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** Says why a part of a run, or a list of parts, is not here, and how to get it. */
 export function absence(batch, run, part, why) {
