@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from trailsift.cli.arguments import STORE_VARIABLE, default_store
-from trailsift.snapshot.inputs.storage import is_store, is_url
+from trailsift.snapshot.inputs.locations import is_store, is_url
 
 
 def with_default_store(command: Any, arguments: list[str]) -> list[str]:

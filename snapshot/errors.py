@@ -54,3 +54,18 @@ def unknown_name(what: str, name: str, valid: list[str]) -> UsageError:
 
     hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, valid, n=1))
     return UsageError(f"Unknown {what} {name!r}.{hint} Valid: {', '.join(valid) or 'none'}.")
+
+
+def needs_finished_session(what: str) -> str:
+    return (
+        f"{what} cannot be read until the session has finished. Set requires_finished_session=True on the survey, "
+        "or read it only when session.final is true."
+    )
+
+
+class FinishedSessionRequiredError(TrailsiftError):
+    """A live check touched something that only a finished session has."""
+
+
+def unfinished_error(what: str) -> FinishedSessionRequiredError:
+    return FinishedSessionRequiredError(needs_finished_session(what))

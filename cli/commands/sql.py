@@ -14,7 +14,7 @@ from trailsift.cli.output import progress_bar, say
 from trailsift.cli.query_output import TABLE_ROWS, Format, QueryOutput, format_for
 from trailsift.snapshot.errors import UnreadableError, UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.inputs.storage import is_url
+from trailsift.snapshot.inputs.locations import is_url
 
 PANEL = "Questions"
 _ONE_PATH = re.compile(r"[\w./~][\w./-]*")

@@ -17,8 +17,8 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.exports import writer
 from trailsift.snapshot.formats.snapshots.source import SNAPSHOT_FOLDER_FILE
 from trailsift.snapshot.formats.stored import StoredSession
+from trailsift.snapshot.inputs.locations import is_url
 from trailsift.snapshot.inputs.paths import Input
-from trailsift.snapshot.inputs.storage import is_url
 from trailsift.snapshot.text import plural
 
 ExportFormat = Literal["zip", "snapshots"]

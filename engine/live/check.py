@@ -9,10 +9,7 @@ from typing import Any
 
 from trailsift.engine.handlers.finding import describe, run_handler
 from trailsift.engine.handlers.selection import own_streams
-from trailsift.engine.live.capture import Capture
 from trailsift.engine.live.expected import Expected
-from trailsift.engine.live.files import GrowingFiles
-from trailsift.engine.live.logs import RunLogs
 from trailsift.engine.live.needs import only_asks_presence, rule_queries
 from trailsift.engine.live.phases import signs_so_far, window_start
 from trailsift.engine.live.result import Attempt, CheckResult, failed, failure_message, listed, passed
@@ -20,7 +17,9 @@ from trailsift.engine.live.source import LiveSource
 from trailsift.engine.live.view import Evaluation, LiveReader
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.errors import TrailsiftError
-from trailsift.snapshot.formats.trailblaze import loss
+from trailsift.snapshot.formats.growing.capture import Capture
+from trailsift.snapshot.formats.growing.files import GrowingFiles
+from trailsift.snapshot.formats.growing.logs import RunLogs
 from trailsift.snapshot.problems import Gap, Problems
 from trailsift.surveys.define.conditions import Explanation
 from trailsift.surveys.define.definition import Survey, definition_of
@@ -72,7 +71,7 @@ class Check:
         self._assumed = [query_for("network", {}), query_for("analytics", {})] if opaque else []
         # These stay for the whole check, even if their files go.
         self._markers = Problems()
-        self._note_markers()
+        self._files.note_losses(self._markers)
         self._logged: set[str] = set()
         self._source = LiveSource(files, logs, capture, math.inf if since in TIME_WINDOWS else None)
         self._evaluation = self._new_evaluation()
@@ -114,12 +113,8 @@ class Check:
 
     def _read(self) -> bool:
         if listing_changed := self._files.refresh():
-            self._note_markers()
+            self._files.note_losses(self._markers)
         return self._capture.read(self._files) or listing_changed
-
-    def _note_markers(self) -> None:
-        loss.note_loss_markers(self._files, self._markers)
-        loss.note_unread_files(self._files, self._markers)
 
     def _new_evaluation(self) -> Evaluation:
         return Evaluation(self._source, self._streams, partial(signs_so_far, self._source, self._logs, self._capture))

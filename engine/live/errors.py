@@ -1,7 +1,5 @@
 """What a survey may not touch while its session is still being written."""
 
-from trailsift.snapshot.errors import TrailsiftError
-
 LIVE_COLLECTIONS = ("network", "analytics", "events")
 FINISHED_SUMMARY_FIELDS = frozenset(
     (
@@ -16,18 +14,3 @@ FINISHED_SUMMARY_FIELDS = frozenset(
         "has_device_log",
     )
 )
-
-
-def needs_finished_session(what: str) -> str:
-    return (
-        f"{what} cannot be read until the session has finished. Set requires_finished_session=True on the survey, "
-        "or read it only when session.final is true."
-    )
-
-
-class FinishedSessionRequiredError(TrailsiftError):
-    """A live check touched something that only a finished session has."""
-
-
-def unfinished_error(what: str) -> FinishedSessionRequiredError:
-    return FinishedSessionRequiredError(needs_finished_session(what))

@@ -10,8 +10,9 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from trailsift.engine.handlers.selection import own_streams
-from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS, needs_finished_session
+from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS
 from trailsift.engine.live.needs import rule_queries
+from trailsift.snapshot.errors import needs_finished_session
 from trailsift.surveys.define.definition import Survey, definition_of
 from trailsift.surveys.define.naming import origin_of
 from trailsift.surveys.define.rules import explain_finding, match_finding

@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from trailsift.engine.live.files import GrowingFiles
-from trailsift.engine.live.tail import Position, position_at
 from trailsift.snapshot.errors import UnreadableError, UsageError, unknown_name
+from trailsift.snapshot.formats.growing.files import GrowingFiles
+from trailsift.snapshot.formats.growing.tail import Position, position_at
 from trailsift.snapshot.inputs.files import digest
 from trailsift.snapshot.inputs.storage import write_whole
 

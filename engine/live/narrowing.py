@@ -5,9 +5,9 @@ from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
-from trailsift.engine.live.errors import FinishedSessionRequiredError
 from trailsift.engine.live.needs import has_function
-from trailsift.engine.live.tables import Table
+from trailsift.snapshot.errors import FinishedSessionRequiredError
+from trailsift.snapshot.formats.growing.tables import GrowingTable
 from trailsift.surveys.query.matching import text_test
 from trailsift.surveys.query.queries import COLLECTIONS, Query, frozen, query_for
 from trailsift.surveys.records.source import RecordSource, Rows
@@ -37,7 +37,9 @@ class Found(NamedTuple):
 class Narrowing:
     """One collection within one window. It never calls an author's function: the matcher does, on what is left."""
 
-    def __init__(self, collection: str, table: Table, rows: Rows, source: RecordSource, cutoff: float | None) -> None:
+    def __init__(
+        self, collection: str, table: GrowingTable, rows: Rows, source: RecordSource, cutoff: float | None
+    ) -> None:
         self._collection = collection
         self._table = table
         self._rows = rows

@@ -53,7 +53,6 @@ class Needs(NamedTuple):
         return self.queries is None or bool(self._asking_about(stream))
 
     def names_kept(self, stream: str) -> Test | None:
-        """A test of an analytics event's name, if no row of the stream that fails it can matter."""
         queries = self._asking_about(stream)
         names = [dict(query.fields).get("name") for query in queries]
         if not queries or any(name is None or has_function(name) for name in names):

@@ -1,9 +1,9 @@
 """Where the run's phases begin, as far as can be told while it goes on."""
 
-from trailsift.engine.live.capture import Capture
-from trailsift.engine.live.logs import RunLogs
-from trailsift.engine.live.tables import ByColumn
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.formats.growing.capture import Capture
+from trailsift.snapshot.formats.growing.logs import RunLogs
+from trailsift.snapshot.formats.growing.tables import ByColumn
 from trailsift.surveys.records.kinds import Event, Objective, Request
 from trailsift.surveys.records.source import RecordSource
 from trailsift.surveys.session.phases import Phases, PhaseSigns, trailhead_start_ms
@@ -16,7 +16,7 @@ def signs_so_far(source: RecordSource, logs: RunLogs, capture: Capture) -> Phase
     # A tool's own mark is no sign that a trailhead began.
     rows = sorted((at for at, kind in enumerate(types) if kind != "mark"), key=trailhead.order.__getitem__)
     # After a mark, the first request that is held need not be the first of its phase.
-    tagged = [] if capture.mark else capture.requests.first_of_phase.values()
+    tagged = [] if capture.starts is not None else capture.requests.first_of_phase.values()
     requests = (Request(source, capture.requests, at) for at in tagged)
     return PhaseSigns(
         [Objective(source, steps, at) for at in range(len(logs.objectives))],

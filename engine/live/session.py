@@ -8,13 +8,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from trailsift.engine.handlers.finding import Targets, applies
-from trailsift.engine.live.capture import Capture, OverLimit
 from trailsift.engine.live.check import TIME_WINDOWS, Check, SurveyRaised, milliseconds_since
-from trailsift.engine.live.errors import unfinished_error
 from trailsift.engine.live.expected import Expected
-from trailsift.engine.live.files import GrowingFiles
 from trailsift.engine.live.finished_only import finished_collections
-from trailsift.engine.live.logs import RunLogs
 from trailsift.engine.live.marks import WINDOWS, read_mark, write_mark
 from trailsift.engine.live.needs import Needs
 from trailsift.engine.live.result import CheckResult, failed
@@ -22,9 +18,12 @@ from trailsift.engine.live.source import summary_so_far
 from trailsift.engine.loading import SurveySet, load_surveys
 from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
 from trailsift.engine.settings.workspace import find_config_dir
-from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.errors import UsageError, unfinished_error
+from trailsift.snapshot.formats.growing.capture import Capture, OverLimit
+from trailsift.snapshot.formats.growing.files import GrowingFiles
+from trailsift.snapshot.formats.growing.logs import RunLogs
+from trailsift.snapshot.inputs.locations import is_store
 from trailsift.snapshot.inputs.paths import Input, as_paths
-from trailsift.snapshot.inputs.storage import is_store
 from trailsift.surveys import Summary, Survey
 from trailsift.surveys.define.definition import definition_of
 from trailsift.surveys.query.matching import is_number
@@ -133,7 +132,7 @@ class Checker:
             if capture:
                 capture.read(files)
             if not capture or capture.broken:
-                capture = Capture(files, needs, mark, clocks)
+                capture = Capture(files, needs, mark.positions if mark else None, clocks)
             result = Check(survey, since, expected, self._log, files, logs, capture).run(start, wait_ms)
         except OverLimit as limit:
             reason = f"its window holds more than the limit of {limit}. {_OVER_LIMIT_ADVICE}"

@@ -4,19 +4,16 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trailsift.engine.live.capture import Capture
-from trailsift.engine.live.errors import (
-    FINISHED_SUMMARY_FIELDS,
-    LIVE_COLLECTIONS,
-    unfinished_error,
-)
-from trailsift.engine.live.files import GrowingFiles
-from trailsift.engine.live.logs import RunLogs
+from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS
 from trailsift.engine.live.narrowing import Narrowing
-from trailsift.engine.live.tables import Table
 from trailsift.engine.live.verdicts import Verdicts
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import FROM_RUNNER_LOGS, is_in_app_network, kinds_in_streams
+from trailsift.snapshot.errors import unfinished_error
+from trailsift.snapshot.formats.growing.capture import Capture
+from trailsift.snapshot.formats.growing.files import GrowingFiles
+from trailsift.snapshot.formats.growing.logs import RunLogs
+from trailsift.snapshot.formats.growing.tables import GrowingTable
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.query.queries import Query, query_for
 from trailsift.surveys.records.source import SQL_VERDICT, Rows
@@ -36,7 +33,7 @@ class _SummarySoFar(Summary, frozen=True):
 def summary_so_far(files: GrowingFiles, logs: RunLogs, capture: Capture | None = None) -> Summary:
     earliest = capture.earliest if capture else {}
     # A stream whose rows all came before the mark has not been read.
-    marked = capture.mark.positions if capture and capture.mark else {}
+    marked = (capture.starts if capture else None) or {}
     before = [stream for name, stream in files.captures.items() if stream and name in marked and marked[name].offset]
     has_requests = bool(capture and capture.requests.rows) or any(map(is_in_app_network, before))
     return _SummarySoFar(
@@ -55,7 +52,7 @@ def summary_so_far(files: GrowingFiles, logs: RunLogs, capture: Capture | None =
 class _Rows(dict[str, Sequence[Any]]):
     """A table's columns, and a column of verdicts for each SQL condition that has been asked."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: GrowingTable) -> None:
         self.table = table
 
     def __missing__(self, column: str) -> Sequence[Any]:

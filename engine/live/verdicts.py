@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trailsift.engine.live.errors import unfinished_error
-from trailsift.engine.live.requests import BODY_IN_FILE, body_in_file
-from trailsift.engine.live.tables import Table
+from trailsift.snapshot.errors import unfinished_error
+from trailsift.snapshot.formats.growing.requests import BODY_IN_FILE, body_in_file
+from trailsift.snapshot.formats.growing.tables import GrowingTable
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES, TABLES
 
 
 class Verdicts(Sequence[bool]):
-    def __init__(self, session_id: str, collection: str, condition: str, table: Table) -> None:
+    def __init__(self, session_id: str, collection: str, condition: str, table: GrowingTable) -> None:
         self._session_id = session_id
         self._collection = collection
         self._condition = condition

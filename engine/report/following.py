@@ -11,7 +11,7 @@ import msgspec
 
 from trailsift.engine.report.served import Reading, ReadOptions, read_store
 from trailsift.snapshot.errors import StoreError, TrailsiftError
-from trailsift.snapshot.inputs.storage import open_storage
+from trailsift.snapshot.inputs.locations import open_storage
 from trailsift.snapshot.store.commits import commit_names
 
 _Value = TypeVar("_Value")

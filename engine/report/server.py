@@ -25,7 +25,7 @@ from trailsift.engine.sql.description import schema
 from trailsift.engine.sql.error_places import PlacedError
 from trailsift.snapshot.errors import StoreError, TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.inputs.storage import is_store
+from trailsift.snapshot.inputs.locations import is_store
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.text import plural
 

@@ -23,8 +23,8 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import discover
 from trailsift.snapshot.formats.format import Source, read_source
 from trailsift.snapshot.formats.records import SessionRecords
+from trailsift.snapshot.inputs.locations import open_storage
 from trailsift.snapshot.inputs.paths import Input, as_paths
-from trailsift.snapshot.inputs.storage import open_storage
 from trailsift.snapshot.packing.packer import pack_batch
 from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.parallel.workers import Progress

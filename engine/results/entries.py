@@ -3,22 +3,19 @@
 import hashlib
 import hmac
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from trailsift.engine.handlers.finding import STREAM_PREFIX
-from trailsift.engine.results.report import ReportedLabel
+from trailsift.engine.results.document import ReportedLabel, SessionResult
 from trailsift.engine.settings.workspace import trailblaze_home
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.inputs.storage import random_name, write_whole
 from trailsift.snapshot.jsonio import items, members
 from trailsift.surveys import ReportedFinding, Survey
-
-if TYPE_CHECKING:
-    from trailsift.engine.surveying.job import Surveyed
 
 Entry = dict[str, Any]
 KEY_VARIABLE = "TRAILSIFT_RESULTS_KEY"
@@ -74,10 +71,16 @@ class Stamp(msgspec.Struct):
 
 
 def entry_of(
-    surveyed: "Surveyed", name: str, survey: Survey[Any], stamp: Stamp, labels: Iterable[ReportedLabel] = ()
+    result: SessionResult,
+    name: str,
+    survey: Survey[Any],
+    stamp: Stamp,
+    labels: Iterable[ReportedLabel],
+    *,
+    telling: Sequence[str],
+    saw_all: bool,
 ) -> Entry:
-    """`labels` must be narrowed to this session."""
-    result = surveyed.result
+    """`labels` must be narrowed to this session. The other arguments come back in `Current`."""
     # A stream that failed leaves every survey of the session in doubt.
     errors = [each.message for each in result.errors if each.survey == name or each.survey.startswith(STREAM_PREFIX)]
     optional = {
@@ -86,12 +89,12 @@ def entry_of(
         "errors": errors,
         "inconclusive": [each.reason for each in result.inconclusive if each.survey == name],
         "warning": survey.warning,
-        "telling": surveyed.telling.get(name),
+        "telling": telling,
     }
     entry: Entry = msgspec.to_builtins(
         {
             "generatedAt": stamp.generated_at,
-            "inputs": stamp.inputs if name in surveyed.unseen else stamp.whole_inputs,
+            "inputs": stamp.whole_inputs if saw_all else stamp.inputs,
             "findings": [finding for finding in result.findings if finding.survey == name],
             "labels": list(labels),
             **{field: value for field, value in optional.items() if value},
@@ -103,8 +106,9 @@ def entry_of(
 class Current(msgspec.Struct):
     findings: list[ReportedFinding[Any]]
     inconclusive: list[str] = []
-    # As in `Surveyed`.
+    # The tables that a later run must read again if it is to tell the same of this result.
     telling: list[str] = []
+    # Whether every capture that the survey read was there, and not cut off.
     saw_all: bool = False
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from trailsift.engine.results.coverage_rendering import coverage_markdown, coverage_summary
-from trailsift.engine.results.report import LabelName, ReportedLabel, SessionResult, SurveyReport, SurveyRow
+from trailsift.engine.results.document import LabelName, ReportDocument, ReportedLabel, SessionResult, SurveyRow
 from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.text import markdown, markdown_code, one_line, place_of, plural
 from trailsift.surveys import Summary
@@ -12,7 +12,7 @@ _PROBLEMS_SHOWN = 5
 
 
 def markdown_lines(
-    report: SurveyReport, sessions: Callable[[], Iterable[SessionResult]], total: int, *, evidence: bool
+    report: ReportDocument, sessions: Callable[[], Iterable[SessionResult]], total: int, *, evidence: bool
 ) -> Iterator[str]:
     """`sessions` stands in for the report's own, and `total` also counts those that are not listed."""
     counts = f"{plural(total, 'session')}, {plural(len(report.surveys), 'survey')}"
@@ -33,7 +33,7 @@ def markdown_lines(
         yield from (f"- {markdown(each.path)}: {markdown(each.message)}" for each in report.unreadable)
 
 
-def _survey_table(report: SurveyReport, total: int) -> Iterator[str]:
+def _survey_table(report: ReportDocument, total: int) -> Iterator[str]:
     has_labels = bool(report.labels or report.label_errors)
     headers = ["Survey", "Scope", "Sessions", "Findings", *["Labels"] * has_labels, "Description"]
     yield from ("## Surveys", "", f"| {' | '.join(headers)} |", "|---" * len(headers) + "|")
@@ -58,7 +58,7 @@ def _heading(session: Summary) -> str:
     return markdown(f"{session.id} — {session.title}" if session.title else session.id)
 
 
-def _labels(report: SurveyReport, sessions: Iterable[SessionResult]) -> Iterator[str]:
+def _labels(report: ReportDocument, sessions: Iterable[SessionResult]) -> Iterator[str]:
     labelled = {run for label in report.labels for run in label.runs}
     headings = {result.session.id: _heading(result.session) for result in sessions if result.session.id in labelled}
     for label in report.labels:
@@ -109,7 +109,7 @@ def _session(result: SessionResult, evidence: bool) -> Iterator[str]:
         yield from ("", f"Labels: {markdown(', '.join(map(_label_name, result.labels)))}")
 
 
-def summary_lines(report: SurveyReport, sessions: Iterable[SessionResult]) -> Iterator[str]:
+def summary_lines(report: ReportDocument, sessions: Iterable[SessionResult]) -> Iterator[str]:
     yield one_line(f"SURVEYS   {', '.join(f'{row.id} ({row.scope})' for row in report.surveys)}")
     for result in sessions:
         line = f"{result.session.outcome:9} {result.session.id} → "

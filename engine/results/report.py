@@ -1,132 +1,19 @@
-"""What a run of surveys found. Its JSON has the shape of Trailblaze's survey report."""
+"""What a run of surveys found. It can be had as objects, JSON, Markdown or data frames."""
 
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from trailsift.engine.results.coverage import WaypointCoverage
+from trailsift.engine.results.document import ReportDocument
+from trailsift.engine.results.rendering import markdown_lines
 from trailsift.snapshot.jsonio import dumps
-from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
-from trailsift.surveys import ReportedFinding, Summary
+from trailsift.surveys import ReportedFinding
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-class _Published(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
-    pass
-
-
-class SurveyError(_Published):
-    survey: str
-    message: str
-
-
-class Inconclusive(_Published):
-    """Why a survey's finding nothing, or nothing more, proves nothing."""
-
-    survey: str
-    reason: str
-
-
-class Problem(_Published):
-    """A row of the `problems` table."""
-
-    file: str
-    kind: str
-    message: str
-    line: int | None = None
-
-
-class LabelName(_Published):
-    survey: str
-    name: str
-    type: str | None = None
-
-
-class SessionResult(_Published):
-    session: Summary
-    findings: list[ReportedFinding[Any]]
-    errors: list[SurveyError]
-    # Surveys that are not meant for this session.
-    skipped: list[str]
-    labels: list[LabelName]
-    # The session's fingerprint.
-    inputs: str
-    inconclusive: list[Inconclusive]
-    problems: list[Problem]
-
-
-def has_news(result: SessionResult) -> bool:
-    """Whether any survey found something, failed, or could not tell."""
-    return bool(result.findings or result.errors or result.inconclusive)
-
-
-class Citation(_Published):
-    survey: str
-    session: str
-    # Its position among that survey's findings in that session, from 0.
-    index: int
-    summary: str
-
-
-class ReportedLabel(_Published):
-    survey: str
-    name: str
-    runs: list[str]
-    findings: list[Citation]
-    version: str | None = None
-    type: str | None = None
-    reasoning: str | None = None
-    data: Any = None
-
-
-class SurveyRow(_Published):
-    id: str
-    sessions_matched: int
-    session_ids: list[str]
-    findings: int
-    labels: int
-    scope: str
-    description: str | None = None
-    version: str | None = None
-    warning: bool = False
-    # For a survey that ran only because others depend on it: which, and in how many sessions a stored result served.
-    needed_by: list[str] | None = None
-    reused: int | None = None
-
-
-class Excluded(_Published):
-    id: str
-    path: str
-    # For a duplicate, the path of the copy that was surveyed.
-    same_as: str | None = None
-
-
-class StoreFailure(_Published):
-    """A session whose results could not be stored."""
-
-    session: str
-    message: str
-
-
-class SurveyReport(_Published):
+class SurveyReport(ReportDocument):
     """Sessions are in the order of their ids, and each one's findings in the order of the surveys."""
-
-    schema_version: int
-    generated_at: str
-    surveys: list[SurveyRow]
-    sessions: list[SessionResult]
-    unreadable: list[Unreadable]
-    excluded: list[Excluded]
-    labels: list[ReportedLabel]
-    label_errors: list[SurveyError]
-    store_errors: list[StoreFailure]
-    # Only if `waypoint_survey` ran.
-    waypoints: WaypointCoverage | None = None
-    # How many sessions were surveyed, and left out of `sessions` by `only_findings`.
-    unlisted: int = 0
 
     @property
     def findings(self) -> list[ReportedFinding[Any]]:
@@ -142,8 +29,6 @@ class SurveyReport(_Published):
         return dumps(self)
 
     def to_markdown(self, *, evidence: bool = True) -> str:
-        from trailsift.engine.results.rendering import markdown_lines
-
         total = len(self.sessions) + self.unlisted
         return "\n".join(markdown_lines(self, lambda: self.sessions, total, evidence=evidence))
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trailsift.engine.results.report import SessionResult
+from trailsift.engine.results.document import SessionResult
 from trailsift.snapshot.text import one_line, plural
 
 # How `describe` ends an error that was raised in an author's file.

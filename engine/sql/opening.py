@@ -24,8 +24,9 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, condition_sql, why_none_passes
 from trailsift.snapshot.formats.discovery import discover
 from trailsift.snapshot.formats.format import Batch
+from trailsift.snapshot.inputs.locations import open_storage
 from trailsift.snapshot.inputs.paths import Input
-from trailsift.snapshot.inputs.storage import open_storage, random_name
+from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.schema import SESSION_FILES, SESSIONS, SKIPPED
 from trailsift.snapshot.sqltext import literal

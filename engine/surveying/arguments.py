@@ -13,9 +13,9 @@ from trailsift.engine.settings.workspace import trailblaze_home
 from trailsift.engine.waypoints.survey import waypoint_survey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
+from trailsift.snapshot.formats.runner_logs import holds_runner_logs
+from trailsift.snapshot.inputs.locations import is_store, is_url
 from trailsift.snapshot.inputs.paths import Input
-from trailsift.snapshot.inputs.storage import is_store, is_url
 from trailsift.snapshot.store.state import StoreState
 from trailsift.surveys import Survey
 
@@ -102,5 +102,5 @@ def check_out_file(out: Path) -> None:
     target = out.resolve()
     if out.is_dir() or not target.parent.is_dir():
         raise UsageError(f"--out needs a file in a folder that exists, and {out} is not one.")
-    if target.name == RESULTS_FILE and any(map(LOG_FILE.fullmatch, os.listdir(target.parent))):
+    if target.name == RESULTS_FILE and holds_runner_logs(target.parent):
         raise UsageError(f"{out} is where that session keeps its stored results. Give --out another name.")

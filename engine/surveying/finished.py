@@ -9,7 +9,8 @@ import msgspec
 from trailsift.engine.handlers.finding import STREAM_PREFIX
 from trailsift.engine.output.junit import Case, as_junit
 from trailsift.engine.results import rendering
-from trailsift.engine.results.report import Excluded, SessionResult, SurveyReport
+from trailsift.engine.results.document import Excluded, SessionResult
+from trailsift.engine.results.report import SurveyReport
 from trailsift.engine.results.tally import Tally
 from trailsift.engine.surveying.gates import Gates, Verdict
 from trailsift.snapshot.jsonio import dumps

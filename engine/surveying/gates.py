@@ -6,7 +6,7 @@ from typing import Any
 
 from trailsift.engine.handlers.finding import Targets, applies
 from trailsift.engine.handlers.selection import Selected, dependencies_first
-from trailsift.engine.results.report import SurveyRow
+from trailsift.engine.results.document import SurveyRow
 from trailsift.engine.results.tally import Recurring
 from trailsift.engine.surveying.job import Surveyed
 from trailsift.snapshot.text import plural

@@ -10,7 +10,8 @@ import msgspec
 
 from trailsift.engine.inputs.chunks import Lot, StoredSessions, divide, fingerprint_in
 from trailsift.engine.results.coverage import WaypointCoverage
-from trailsift.engine.results.report import Excluded, SessionResult, SurveyReport, SurveyRow, has_news
+from trailsift.engine.results.document import Excluded, SessionResult, SurveyRow, has_news
+from trailsift.engine.results.report import SurveyReport
 from trailsift.engine.results.tally import Tally
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates

@@ -8,7 +8,7 @@ import msgspec
 from trailsift.engine.handlers.finding import Targets
 from trailsift.engine.handlers.selection import Selected
 from trailsift.engine.inputs.chunks import Lot
-from trailsift.engine.results.report import SessionResult, StoreFailure
+from trailsift.engine.results.document import SessionResult, StoreFailure
 from trailsift.engine.results.storage import ResultsGroup
 from trailsift.engine.surveying.profile import SurveyProfile
 from trailsift.engine.surveying.sql_surveys import Answer

@@ -15,7 +15,7 @@ from trailsift.engine.handlers.finding import (
     describe,
 )
 from trailsift.engine.handlers.selection import Selected, dependencies_first
-from trailsift.engine.results.report import Citation, LabelName, ReportedLabel, SessionResult, SurveyError
+from trailsift.engine.results.document import Citation, LabelName, ReportedLabel, SessionResult, SurveyError
 from trailsift.engine.surveying.job import Surveyed
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import Batch, Label, ReportedFinding, Summary, Survey

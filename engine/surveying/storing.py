@@ -8,7 +8,7 @@ import msgspec
 
 from trailsift.engine.inputs.chunks import Lot
 from trailsift.engine.results import entries
-from trailsift.engine.results.report import ReportedLabel, StoreFailure
+from trailsift.engine.results.document import ReportedLabel, StoreFailure
 from trailsift.engine.results.storage import DirectoryShelf, Place, ResultsGroup, ResultsIndex, Shelf, StoreShelf
 from trailsift.engine.surveying.held import in_id_order
 from trailsift.engine.surveying.job import Job, LotResult, Pile, Surveyed, Task, Written
@@ -16,6 +16,7 @@ from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.jsonio import members
 from trailsift.snapshot.store.commits import Commit, ResultsEntry, write_commit
 from trailsift.snapshot.store.state import StoreState
+from trailsift.surveys import Survey
 from trailsift.surveys.define.definition import definition_of
 
 _BySurvey = dict[str, list[ReportedLabel]]
@@ -68,7 +69,7 @@ class LotResults:
         fresh = {}
         for name, survey, _ in self._job.code.surveys:
             if name not in surveyed.reused or name not in self._up_to_date:
-                entry = entries.entry_of(surveyed, name, survey, self._stamp)
+                entry = _entry_of(surveyed, name, survey, self._stamp)
                 # A survey that was skipped, or has only a label phase, need not be written again by every run.
                 if (definition_of(survey).finds and name not in result.skipped) or not _same(entry, stored.get(name)):
                     fresh[name] = entry
@@ -89,6 +90,13 @@ class LotResults:
 
     def finish(self) -> None:
         self._out.results = self._shelf.finish()
+
+
+def _entry_of(
+    surveyed: Surveyed, name: str, survey: Survey[Any], stamp: entries.Stamp, labels: Iterable[ReportedLabel] = ()
+) -> entries.Entry:
+    telling, saw_all = surveyed.telling.get(name, []), name not in surveyed.unseen
+    return entries.entry_of(surveyed.result, name, survey, stamp, labels, telling=telling, saw_all=saw_all)
 
 
 def _same(entry: entries.Entry, stored: Any) -> bool:
@@ -151,7 +159,7 @@ class RunResults:
         assert job.key and written
         stamp = entries.Stamp(job.key, job.generated_at, written.inputs)
         return {
-            name: entries.entry_of(surveyed, name, survey, stamp, labels.get(name, ()))
+            name: _entry_of(surveyed, name, survey, stamp, labels.get(name, ()))
             for name, survey, _ in job.code.surveys
             if msgspec.to_builtins(labels.get(name, [])) != written.labels.get(name, [])
         }

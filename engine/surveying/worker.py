@@ -19,8 +19,8 @@ from trailsift.engine.handlers.finding import (
 )
 from trailsift.engine.handlers.selection import Selected
 from trailsift.engine.inputs.chunks import open_lot
+from trailsift.engine.results.document import Inconclusive, Problem, SessionResult, SurveyError
 from trailsift.engine.results.entries import Current
-from trailsift.engine.results.report import Inconclusive, Problem, SessionResult, SurveyError
 from trailsift.engine.scan.ruling_out import possible_sessions
 from trailsift.engine.scan.source import Scan, ShardSource
 from trailsift.engine.surveying import sql_surveys

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from trailsift.engine.loading import Surveys
-from trailsift.engine.results.report import ReportedLabel, SurveyReport
+from trailsift.engine.results.document import ReportedLabel
+from trailsift.engine.results.report import SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
 from trailsift.engine.testing.builder import SessionBuilder
 from trailsift.snapshot.errors import UsageError

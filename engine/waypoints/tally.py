@@ -16,7 +16,7 @@ from trailsift.engine.results.coverage import (
     Unjudged,
     WaypointCoverage,
 )
-from trailsift.engine.results.report import SessionResult
+from trailsift.engine.results.document import SessionResult
 from trailsift.engine.waypoints.notes import Capture, NotedMiss, Notes
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.surveys import ReportedFinding, Summary

@@ -12,8 +12,9 @@ from trailsift.snapshot.formats.known import FORMATS
 from trailsift.snapshot.formats.path_tags import PathTags
 from trailsift.snapshot.inputs.archives import Archives, archive_kind
 from trailsift.snapshot.inputs.folders import File, Folder, OneFile, on_disk
+from trailsift.snapshot.inputs.locations import is_url
 from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS, Input, archive_stem, as_paths
-from trailsift.snapshot.inputs.storage import is_url, looks_like_store
+from trailsift.snapshot.inputs.storage import looks_like_store
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
 

@@ -55,11 +55,12 @@ class SessionFiles(ABC):
         self._openings: dict[str, bytes] = {}
 
     @abstractmethod
-    def _chunks(self, name: str) -> Iterator[bytes]: ...
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
+        """What each kind of place supplies. Readers call `chunks`, which also notes the checksum."""
 
     def chunks(self, name: str) -> Iterator[bytes]:
         checksum, known = 0, name in self._checksums
-        for chunk in self._chunks(name):
+        for chunk in self.raw_chunks(name):
             self._openings.setdefault(name, chunk[:_OPENING_BYTES])
             if not known:
                 checksum = crc32(chunk, checksum)
@@ -169,7 +170,7 @@ class DirectoryFiles(SessionFiles):
     def _contains(self, link: str) -> bool:
         return os.path.realpath(link).startswith(os.path.realpath(self.directory) + os.sep)
 
-    def _chunks(self, name: str) -> Iterator[bytes]:
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
         # Reading stops at the listed size, so that the fingerprint of a growing session describes what was read.
         left = self.sizes[name]
         try:
@@ -209,5 +210,5 @@ class HeldFiles(SessionFiles):
         self._contents = contents
         self.sizes = {name: len(data) for name, data in contents.items()}
 
-    def _chunks(self, name: str) -> Iterator[bytes]:
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
         yield self._contents[name]

@@ -4,14 +4,10 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.inputs.files import DirectoryFiles, HeldFiles, SessionFiles
-from trailsift.snapshot.inputs.input_file import InputFile
-
-if TYPE_CHECKING:
-    from trailsift.snapshot.inputs.zips import ZipLocation
+from trailsift.snapshot.inputs.input_file import InputFile, ZipLocation
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class File(ABC):
     def head(self, length: int) -> bytes: ...
 
     @abstractmethod
-    def as_zip(self) -> "ZipLocation": ...
+    def as_zip(self) -> ZipLocation: ...
 
 
 @dataclass(frozen=True)
@@ -99,9 +95,7 @@ class LooseFile(File):
     def head(self, length: int) -> bytes:
         return next(self.input.chunks(length), b"")
 
-    def as_zip(self) -> "ZipLocation":
-        from trailsift.snapshot.inputs.zips import ZipLocation
-
+    def as_zip(self) -> ZipLocation:
         return ZipLocation(self.input.identified())
 
 

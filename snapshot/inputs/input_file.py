@@ -11,7 +11,7 @@ from trailsift.snapshot import limits
 from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.inputs.blocks import BlockFile
 from trailsift.snapshot.inputs.files import CHUNK_BYTES
-from trailsift.snapshot.inputs.storage import is_url, open_storage
+from trailsift.snapshot.inputs.locations import is_url, open_storage
 from trailsift.snapshot.text import over_limit
 
 _REMOTE_BLOCK_BYTES = 1 << 20
@@ -69,3 +69,9 @@ def _naming_failure() -> Iterator[None]:
         raise UnreadableError(str(error)) from None
     except OSError as error:
         raise UnreadableError(f"it cannot be read ({error.strerror or 'it is gone'})") from None
+
+
+class ZipLocation(NamedTuple):
+    file: InputFile
+    # The zips within it that lead to this one.
+    nested: tuple[str, ...] = ()

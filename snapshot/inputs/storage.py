@@ -21,7 +21,6 @@ RECEIPT_NAME = re.compile(r"([0-9a-f]{20})\.txt")
 WRITERS = "writers"
 # A file's name starts with its writer's, which has this many characters.
 WRITER_LENGTH = 8
-_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 
 class NotPublishedError(StoreError):
@@ -30,24 +29,6 @@ class NotPublishedError(StoreError):
 
 def random_name() -> str:
     return os.urandom(10).hex()
-
-
-def is_url(location: str) -> bool:
-    return _URL.match(location) is not None
-
-
-def open_storage(location: str) -> "Storage":
-    if not location:
-        raise UsageError("The store's name is empty. Name a folder or an s3:// URL.")
-    if not is_url(location):
-        return DiskStorage(location)
-    from trailsift.snapshot.inputs.s3 import S3Storage
-
-    return S3Storage(location)
-
-
-def is_store(location: str) -> bool:
-    return open_storage(location).is_store()
 
 
 def looks_like_store(names: Collection[str], names_in: Callable[[str], Sequence[str]]) -> bool:

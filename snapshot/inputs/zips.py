@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import IO, NamedTuple
+from typing import IO
 
 from zlib_ng import zlib_ng
 
@@ -21,7 +21,7 @@ from trailsift.snapshot import limits
 from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.inputs.files import CHUNK_BYTES, SessionFiles, inside
 from trailsift.snapshot.inputs.folders import File, Folder
-from trailsift.snapshot.inputs.input_file import InputFile, check_whole
+from trailsift.snapshot.inputs.input_file import ZipLocation, check_whole
 from trailsift.snapshot.inputs.paths import archive_stem
 from trailsift.snapshot.text import size
 
@@ -125,12 +125,6 @@ def _naming_damage(cause: str) -> Iterator[None]:
         raise UnreadableError(f"it cannot be read ({error.strerror or error})") from None
 
 
-class ZipLocation(NamedTuple):
-    file: InputFile
-    # The zips within it that lead to this one.
-    nested: tuple[str, ...] = ()
-
-
 @lru_cache(maxsize=2 * limits.ARCHIVE_NESTING)
 def open_zip(location: ZipLocation, process: int) -> Zip:
     """`process` is the caller's id: processes must not share a file position."""
@@ -157,7 +151,7 @@ class ZipFiles(SessionFiles):
                 self.sizes[name] = entry.file_size
                 self._checksums[name] = entry.CRC
 
-    def _chunks(self, name: str) -> Iterator[bytes]:
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
         try:
             yield from self._zip.chunks(self._prefix + name)
         except UnreadableError:

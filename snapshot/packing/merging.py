@@ -13,7 +13,8 @@ from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.copies import Standing
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, rewrite_all
+from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites
+from trailsift.snapshot.store.rewrite_workers import rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.store.verification import check_files
 

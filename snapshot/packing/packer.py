@@ -10,8 +10,9 @@ from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import discover
 from trailsift.snapshot.formats.format import Batch, Source, counted
+from trailsift.snapshot.inputs.locations import open_storage
 from trailsift.snapshot.inputs.paths import Input
-from trailsift.snapshot.inputs.storage import Storage, open_storage
+from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.keep import parse_parts
 from trailsift.snapshot.packing.ledger import Ledger, PackResult
 from trailsift.snapshot.packing.merging import open_inputs, pack_stores

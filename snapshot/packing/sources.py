@@ -7,7 +7,7 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Identity, Note, Source
 from trailsift.snapshot.keep import covers
 from trailsift.snapshot.packing.ledger import Ledger
-from trailsift.snapshot.packing.task import NewShard, Packed, PackItem, PackOptions, PackTask, TaskResult, run_task
+from trailsift.snapshot.packing.task import NewShard, Packed, PackItem, PackOptions, PackTask, TaskResult
 from trailsift.snapshot.parallel.workers import Progress, even_runs, job_count, map_in_order
 from trailsift.snapshot.privacy.environment import values_of
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
@@ -87,7 +87,7 @@ class SourcePacker:
         done, again = 0, list[PackItem]()
         if progress:
             progress(0, len(items))
-        with closing(map_in_order(run_task, tasks, jobs, cluster)) as outcomes:
+        with closing(map_in_order(_run_task, tasks, jobs, cluster)) as outcomes:
             for task, outcome in zip(tasks, outcomes, strict=True):
                 again += self._take(task, outcome)
                 done += len(task.items)
@@ -181,3 +181,10 @@ def _pruned(identity: Identity, standing: Standing) -> int:
 def _is_same(entry: SessionEntry, other: SessionEntry) -> bool:
     """Reading can show that there was nothing to add, as when a zip is damaged in the same way as before."""
     return all(getattr(entry, name) == getattr(other, name) for name in ("fingerprint", "kept", "tags", "redaction"))
+
+
+def _run_task(task: PackTask) -> TaskResult:
+    """Only a worker loads PyArrow."""
+    from trailsift.snapshot.packing.worker import pack_run
+
+    return pack_run(task)

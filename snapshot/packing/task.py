@@ -97,9 +97,3 @@ class TaskResult(msgspec.Struct):
     said: list[Unreadable | Note] = []
     filtered: int = 0
     redacted_values: int = 0
-
-
-def run_task(task: PackTask) -> TaskResult:
-    from trailsift.snapshot.packing.worker import pack_run
-
-    return pack_run(task)

@@ -1,14 +1,11 @@
 """Which stored sessions are to go into which new shard. Nothing here loads PyArrow."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.limits import SHARD_BYTES
-from trailsift.snapshot.parallel.workers import TASK_SESSIONS, Progress, job_count, map_in_order
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.store.commits import ShardEntry
 from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.state import LiveShard
 
@@ -48,22 +45,3 @@ def plan_rewrites(storage: Storage, pieces: Iterable[Piece]) -> list[RewriteTask
             weight = piece.weight
         tasks[-1].pieces.append(piece)
     return tasks
-
-
-def rewrite_all(
-    tasks: Sequence[RewriteTask], jobs: int | None, cluster: str | None = None, progress: Progress | None = None
-) -> list[ShardEntry]:
-    work = sum(piece.weight for task in tasks for piece in task.pieces) * TASK_SESSIONS / SHARD_BYTES
-    shards = []
-    with closing(map_in_order(_run, tasks, job_count(jobs, work), cluster)) as written:
-        for shard in written:
-            shards.append(shard)
-            if progress:
-                progress(len(shards), len(tasks))
-    return shards
-
-
-def _run(task: RewriteTask) -> ShardEntry:
-    from trailsift.snapshot.store.rewrite import rewrite
-
-    return rewrite(task)

@@ -8,7 +8,8 @@ import msgspec
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.filters import SessionFilter, may_pass
-from trailsift.snapshot.inputs.storage import Storage, open_storage
+from trailsift.snapshot.inputs.locations import open_storage
+from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.members import SessionIds
 from trailsift.snapshot.store.commits import Commit, ShardEntry, commit_id, now_ms, read_commits, read_receipts
 from trailsift.snapshot.store.copies import Copies

@@ -28,7 +28,8 @@ from trailsift.snapshot.store.commits import (
     write_commit,
 )
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, rewrite_all
+from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites
+from trailsift.snapshot.store.rewrite_workers import rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.text import plural
 from trailsift.snapshot.upkeep.redacting import Redacting

@@ -10,11 +10,13 @@ import msgspec
 
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.inputs.storage import is_store, open_storage, random_name
+from trailsift.snapshot.inputs.locations import is_store, open_storage
+from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.store.commits import Commit, write_commit
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites, rewrite_all
+from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites
+from trailsift.snapshot.store.rewrite_workers import rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
 
 

@@ -7,7 +7,7 @@ from operator import attrgetter, methodcaller
 from typing import Any, Literal, NamedTuple, Protocol
 
 from trailsift.snapshot.errors import UsageError, dropped_error, redacted_error, unknown_name
-from trailsift.snapshot.formats.trailblaze.logs import TYPE_ALIASES
+from trailsift.snapshot.formats.runner_logs import TYPE_ALIASES
 from trailsift.snapshot.log_lines import SPELLINGS, level_of
 from trailsift.snapshot.problems import Gap
 from trailsift.surveys.query import matching

@@ -5,7 +5,7 @@ from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
-from trailsift.snapshot.formats.trailblaze.steps import prompt_of
+from trailsift.snapshot.formats.runner_logs import prompt_of
 from trailsift.snapshot.graphql import operation_of
 from trailsift.snapshot.jsonio import dumps, loads, members, text
 from trailsift.snapshot.privacy.redaction import STANDARD

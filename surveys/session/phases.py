@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple, cast, get_args
 
 from trailsift.snapshot.errors import UsageError, unknown_name
-from trailsift.snapshot.formats.trailblaze.steps import flagged_phase
+from trailsift.snapshot.formats.runner_logs import flagged_phase
 from trailsift.snapshot.jsonio import members
 from trailsift.surveys.query.queries import SessionSource, query_for
 from trailsift.surveys.records.kinds import DeviceLogLine, Event, LogRecord, Objective, Request

@@ -5,7 +5,7 @@ import zipfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from trailsift.snapshot.inputs.storage import open_storage
+from trailsift.snapshot.inputs.locations import open_storage
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES
 from trailsift.snapshot.store.checked import read_file
 from trailsift.snapshot.store.results import RESULTS

@@ -39,7 +39,7 @@ class _ExportedFiles(SessionFiles):
         self.sizes = {name: listed.bytes for name, listed in manifest.files.items()}
         self._folder, self._manifest = folder, manifest
 
-    def _chunks(self, name: str) -> Iterator[bytes]:
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
         if (path := self._manifest.files[name].path) is None:
             raise keep.file_refusal(name, self.name, self._manifest.kept)
         return _checked(self._folder, self._manifest, path)

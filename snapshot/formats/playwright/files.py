@@ -84,7 +84,7 @@ class AttemptFiles(SessionFiles):
         self.sizes = {name: trace.sizes[inner] for name, (trace, inner) in self._in_traces.items()}
         self.sizes |= {name: file.size for name, file in attachments.items() if name != ERROR_CONTEXT}
 
-    def _chunks(self, name: str) -> Iterator[bytes]:
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
         if name in self._attachments:
             return self._attachments[name].chunks()
         trace, inner = self._in_traces[name]

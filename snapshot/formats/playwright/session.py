@@ -22,9 +22,9 @@ from trailsift.snapshot.formats.playwright.events import OtherVersion
 from trailsift.snapshot.formats.playwright.files import ERROR_CONTEXT, AttemptFiles
 from trailsift.snapshot.formats.playwright.network import network_rows
 from trailsift.snapshot.formats.playwright.passwords import Typing
+from trailsift.snapshot.formats.playwright.places import AttemptPlaces
 from trailsift.snapshot.formats.playwright.reports import in_full
 from trailsift.snapshot.formats.playwright.screens import failure_screen
-from trailsift.snapshot.formats.playwright.source import AttemptSource
 from trailsift.snapshot.formats.playwright.trace import Trace
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.jsonio import dumps
@@ -53,7 +53,7 @@ class _Traced(NamedTuple):
     network: Sequence[dict[str, Any]] = ()
 
 
-def read_attempt(source: AttemptSource) -> Iterator[Reading]:
+def read_attempt(source: AttemptPlaces) -> Iterator[Reading]:
     attempt = copy(source.attempt)
     if attempt.outcome == SKIPPED:
         yield _skip(source, attempt)
@@ -79,7 +79,7 @@ def read_attempt(source: AttemptSource) -> Iterator[Reading]:
         )
 
 
-def _best_copy(source: AttemptSource) -> _Traced | None:
+def _best_copy(source: AttemptPlaces) -> _Traced | None:
     """The first copy of the trace that is whole, else the first that can be opened."""
     best, failure = None, None
     for each in source.traces:
@@ -99,7 +99,7 @@ def _best_copy(source: AttemptSource) -> _Traced | None:
     return best
 
 
-def _complete(attempt: Attempt, trace: Trace, source: AttemptSource) -> None:
+def _complete(attempt: Attempt, trace: Trace, source: AttemptPlaces) -> None:
     """Fills in what no report has said."""
     if attempt.duration_ms is None and attempt.start_ms and trace.last_ms:
         attempt.duration_ms = max(trace.last_ms - attempt.start_ms, 0)
@@ -119,7 +119,7 @@ def _complete(attempt: Attempt, trace: Trace, source: AttemptSource) -> None:
         attempt.reason = next((step.error for step in reversed(trace.steps) if step.error), None)
 
 
-def _identity(attempt: Attempt, source: AttemptSource) -> dict[str, Any]:
+def _identity(attempt: Attempt, source: AttemptPlaces) -> dict[str, Any]:
     """The columns that sessions and skips share."""
     return {
         "test_key": attempt.key,
@@ -130,7 +130,7 @@ def _identity(attempt: Attempt, source: AttemptSource) -> dict[str, Any]:
     }
 
 
-def _skip(source: AttemptSource, attempt: Attempt) -> Bundle:
+def _skip(source: AttemptPlaces, attempt: Attempt) -> Bundle:
     """Each is a bundle of its own, since shards and a merged report would group them differently."""
     row = {**_identity(attempt, source), "trail_path": attempt.file or None, "reason": attempt.reason}
     row |= {"recorded_at_ms": attempt.start_ms, MEMBER: 0}
@@ -139,7 +139,7 @@ def _skip(source: AttemptSource, attempt: Attempt) -> Bundle:
 
 
 class PlaywrightRecords(SessionRecords):
-    def __init__(self, source: AttemptSource, attempt: Attempt, traced: _Traced, lack: str | None) -> None:
+    def __init__(self, source: AttemptPlaces, attempt: Attempt, traced: _Traced, lack: str | None) -> None:
         files, problems, trace, network = traced
         self._source, self._files, self.tags = source, files, source.run_tags
         kind = source.report.kind if source.report else None

@@ -26,7 +26,7 @@ class _PulledFiles(SessionFiles):
         self._files = {name: file for name in names if isinstance(file := folder.child(name), File)}
         self.sizes = {name: file.size for name, file in self._files.items()}
 
-    def _chunks(self, name: str) -> Iterator[bytes]:
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
         try:
             yield from self._files[name].chunks()
         except UnreadableError as error:

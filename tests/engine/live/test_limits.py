@@ -3,8 +3,8 @@ import re
 import pytest
 
 from support.live import ANALYTICS, NETWORK, event, exchange, lines, tracked
-from trailsift.engine.live import capture
 from trailsift.snapshot import limits
+from trailsift.snapshot.formats.growing import capture
 from trailsift.surveys import Finding, one_of, rule, survey
 
 handler = survey(lambda session: Finding("x", session.analytics.filter(name="Order Placed")))

@@ -1,14 +1,14 @@
 """The records of one window of a growing session, brought up to date by reading only what was appended."""
 
+from collections.abc import Callable, Mapping
 from itertools import compress
+from typing import Protocol
 
-from trailsift.engine.live.files import GrowingFiles
-from trailsift.engine.live.marks import Mark
-from trailsift.engine.live.needs import Needs
-from trailsift.engine.live.requests import Requests
-from trailsift.engine.live.tables import Events
-from trailsift.engine.live.tail import EarlierIds, Position, Tail
 from trailsift.snapshot import limits
+from trailsift.snapshot.formats.growing.files import GrowingFiles
+from trailsift.snapshot.formats.growing.requests import Requests
+from trailsift.snapshot.formats.growing.tables import Events
+from trailsift.snapshot.formats.growing.tail import EarlierIds, Position, Tail
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.formats.trailblaze.events import Columns, event_columns
@@ -24,18 +24,34 @@ class OverLimit(Exception):
     """The window holds too much. The message names the limit."""
 
 
+class Wanted(Protocol):
+    """Which records are worth holding."""
+
+    @property
+    def network(self) -> bool: ...
+
+    def loads(self, stream: str) -> bool: ...
+
+    def names_kept(self, stream: str) -> Callable[[str | None], object] | None:
+        """A test of an analytics event's name, if no row of the stream that fails it can matter."""
+
+
 class Capture:
-    def __init__(self, files: GrowingFiles, needs: Needs, mark: Mark | None, clocks: Clocks) -> None:
-        self.mark = mark
+    """`starts` has where the window begins in each file, or is None for the whole session."""
+
+    def __init__(
+        self, files: GrowingFiles, wanted: Wanted, starts: Mapping[str, Position] | None, clocks: Clocks
+    ) -> None:
+        self.starts = starts
         self.problems = Problems()
         self.events = Events()
         # The `trailhead` stream, which says where the run's phases are whatever the window.
         self.trailhead = Events()
         # The time of each stream's earliest row.
         self.earliest: dict[str, int] = {}
-        self._needs = needs
+        self._wanted = wanted
         self._clocks = clocks
-        self._starts = mark.positions if mark else {}
+        self._starts = starts or {}
         # A browser's capture is a stream named for its device.
         traffic = [name for name, stream in files.captures.items() if (stream or "network.").startswith("network.")]
         marked = [name for name in traffic if name in self._starts]
@@ -85,10 +101,10 @@ class Capture:
     def _follow(self, name: str, stream: str | None, path: str) -> None:
         start = self._starts.get(name, Position())
         if stream is None:
-            if self._needs.network:
+            if self._wanted.network:
                 self._tails.append((Tail(CaptureFile(name, self.problems, "network"), path, start), None))
             return
-        if self._needs.loads(stream):
+        if self._wanted.loads(stream):
             self._tails.append((Tail(CaptureFile(name, self.problems, "events", stream), path, start), stream))
         if stream == "trailhead" or "capture-notices" in stream.lower():
             self._whole_tails.append((Tail(CaptureFile(name, Problems(), "events", stream), path, Position()), stream))
@@ -98,7 +114,7 @@ class Capture:
             return
         earliest = min(time or 0 for time in columns["time_ms"])
         self.earliest[stream] = min(earliest, self.earliest.get(stream, earliest))
-        if is_kept := self._needs.names_kept(stream):
+        if is_kept := self._wanted.names_kept(stream):
             names = set(filter(is_kept, set(columns["name"])))
             kept = [name in names for name in columns["name"]]
             columns = {column: list(compress(cells, kept)) for column, cells in columns.items()}
@@ -107,7 +123,7 @@ class Capture:
             )
         self._hold(len(columns["line"]), byte_count)
         self.events.add(columns)
-        if "data_ref" in columns and self._needs.network:
+        if "data_ref" in columns and self._wanted.network:
             self.requests.add_events(columns)
 
     def _hold(self, records: int, byte_count: int) -> None:

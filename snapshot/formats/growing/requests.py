@@ -4,9 +4,9 @@ from bisect import insort
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from trailsift.engine.live.errors import unfinished_error
-from trailsift.engine.live.tables import ByColumn, Row, Table
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.errors import unfinished_error
+from trailsift.snapshot.formats.growing.tables import ByColumn, GrowingTable, Row
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.formats.trailblaze.events import Columns
@@ -29,7 +29,7 @@ def _event_order(event: tuple[Any, Row]) -> tuple[Any, ...]:
     return place["time_ms"] or 0, place["file"], place["line"]
 
 
-class Requests(Table):
+class Requests(GrowingTable):
     """A finished session applies in-app events after the whole capture, whichever was written first.
 
     So the two are kept apart, and an exchange that both describe is joined anew when either has more to say.

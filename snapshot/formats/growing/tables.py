@@ -9,7 +9,7 @@ from trailsift.snapshot.formats.trailblaze.events import Columns
 Row = dict[str, Any]
 
 
-class Table(ABC):
+class GrowingTable(ABC):
     def __init__(self) -> None:
         # The position of each row, every time it is added or changed.
         self.changes: list[int] = []
@@ -25,7 +25,7 @@ class Table(ABC):
     def cells(self, column: str, positions: Iterable[int]) -> list[Any]: ...
 
 
-class Events(Table):
+class Events(GrowingTable):
     def __init__(self) -> None:
         super().__init__()
         self._columns: Columns = {}

@@ -5,9 +5,11 @@ import stat
 from collections.abc import Iterator
 
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.trailblaze import loss
 from trailsift.snapshot.formats.trailblaze.events import stream_files
 from trailsift.snapshot.formats.trailblaze.network import network_files
 from trailsift.snapshot.inputs.files import CHUNK_BYTES, OUTSIDE, SessionFiles
+from trailsift.snapshot.problems import Problems
 
 
 class GrowingFiles(SessionFiles):
@@ -52,6 +54,11 @@ class GrowingFiles(SessionFiles):
         self.captures.update((name, stream) for name, stream in streams.items() if stream not in self.derived_streams)
         return True
 
+    def note_losses(self, problems: Problems) -> None:
+        """Notes the files that say records were lost, and those that cannot be read."""
+        loss.note_loss_markers(self, problems)
+        loss.note_unread_files(self, problems)
+
     def _is_events_folder(self, name: str) -> bool:
         return name.lower() == "events" and stat.S_ISDIR(os.lstat(self.path_of(name)).st_mode)
 
@@ -67,7 +74,7 @@ class GrowingFiles(SessionFiles):
         except OSError as error:
             self.refused[name] = f"it cannot be listed ({error.strerror})"
 
-    def _chunks(self, name: str) -> Iterator[bytes]:
+    def raw_chunks(self, name: str) -> Iterator[bytes]:
         try:
             with open(self.path_of(name), "rb", buffering=0) as file:
                 while chunk := file.read(CHUNK_BYTES):

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from trailsift.engine.live.files import GrowingFiles
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
+from trailsift.snapshot.formats.growing.files import GrowingFiles
 from trailsift.snapshot.formats.trailblaze.clocks import CLOCK_FILE, Clocks
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.logs import read_logs
