@@ -60,10 +60,10 @@ def test_packages_import_one_way():
 def test_folders_import_only_those_listed_before_them_in_the_architecture(layer):
     folders = folders_in_the_docs(layer)
     assert sorted(folders) == sorted(file.parent.name for file in ROOT.glob(f"{layer}/*/__init__.py"))
-    # The files at a package's top come first, but for the entry point, which finds the commands.
+    # The files at a package's top come first. But the entry point finds the commands, and `demo` runs others by it.
     places = {folder: at for at, folder in enumerate(folders)}
     rank = {name: places.get(name.split(".")[1], -1) for name in imports() if name.startswith(f"{layer}.")}
-    rank |= {name: len(folders) for name in ("cli.main", "cli.__main__") if name in rank}
+    rank |= {name: places["commands"] for name in ("cli.main", "cli.__main__") if name in rank}
     # Its `__init__.py` gathers the public names, so it stands for the last of what it imports.
     rank[layer] = max((rank.get(other, -1) for other in imports()[layer]), default=-1)
     assert [(name, other) for name in rank for other in imports()[name] if rank.get(other, -1) > rank[name]] == []
