@@ -47,6 +47,9 @@ function record(method, address) {
 /** Notes a change that the view has already drawn. */
 export const remember = (changes) => record("replaceState", here(changes));
 
+/** Draws the same view again, since what it shows has changed. */
+export const refresh = () => redraw();
+
 export function go(address) {
   // The first visit has no mark until it is left.
   remember({});

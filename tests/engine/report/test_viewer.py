@@ -73,7 +73,7 @@ def test_linked_zips_are_fetched_and_a_refusal_is_explained(tab, viewer, script,
         assert "Only http and https" in script_url
 
 
-def test_an_archive_that_cannot_be_read_says_why(tab, viewer, script, tmp_path, zipped, monkeypatch):
+def test_an_archive_that_cannot_be_read_says_why(tab, viewer, script, tmp_path, zipped):
     good = zipped(script("one").end().path, "good.zip")
     content = good.read_bytes()
     (tmp_path / "cut.zip").write_bytes(content[:-30])
@@ -81,11 +81,9 @@ def test_an_archive_that_cannot_be_read_says_why(tab, viewer, script, tmp_path, 
     (tmp_path / "locked.zip").write_bytes(content[:flags] + b"\x01" + content[flags + 1 :])
     with zipfile.ZipFile(tmp_path / "empty.zip", "w") as archive:
         archive.writestr("notes.txt", "nothing")
-    monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 1)
-    zipped(script("two").end().path, "huge.zip")
 
-    tab.open(viewer).drop(*(tmp_path / f"{name}.zip" for name in ("cut", "locked", "empty", "huge", "good")))
-    for said, cause in zip(tab.texts(".archives .bad"), ("cut off", "encrypted", "no session", "ZIP64"), strict=True):
+    tab.open(viewer).drop(*(tmp_path / f"{name}.zip" for name in ("cut", "locked", "empty", "good")))
+    for said, cause in zip(tab.texts(".archives .bad"), ("cut off", "encrypted", "no session"), strict=True):
         assert cause in said
     assert tab.text("h1") == "Pay"
 

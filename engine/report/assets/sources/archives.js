@@ -1,101 +1,110 @@
 // The viewer's runs: the sessions of every archive in its list, in list order.
 
-import { groupBy } from "../model/batch.js";
-import { webUrl } from "../url.js";
+import { bytes, plural } from "../format.js";
+import { settleCopies } from "./copies.js";
+import { fetchArchive } from "./fetching.js";
 import { judge } from "./history.js";
+import * as layout from "./layout.js";
 import { mediaType } from "./media.js";
-import { folderOf, LOG_FILE, readSession } from "./session.js";
-import { skipRow } from "./summary.js";
+import { readSession } from "./session.js";
+import { reportedEndings, skipRow, withReportedEnding } from "./summary.js";
 import { readZip } from "./zip.js";
 
 const DEEPEST_ZIP = 3;
-const PULLED_LOG = /_\d{13}(_\d{10})?\.json$/;
-const SKIP_FILE = /(^|\/)skipped\/skip-[^/]*\.json$/;
+const ZIP = /\.zip$/i;
+const nothingFound = () => ({ sessions: [], endings: [], problems: [], passedOver: [] });
 
-async function fetchArchive(address) {
-  const url = webUrl(address, location.href);
-  if (!url) throw new Error("Only http and https links can be fetched. Drop the file on this page instead.");
-  const response = await fetch(url, { referrerPolicy: "no-referrer" }).catch(() => {
-    throw new Error(
-      `${url.host} could not be reached, or it does not let this page read it: another origin has to send ` +
-        "Access-Control-Allow-Origin. Download the zip and drop it on this page instead.",
-    );
-  });
-  if (!response.ok) throw new Error(`${url.host} answered ${response.status}. The link may have expired.`);
-  return response.blob();
-}
-
-async function collect(blob, name, found, onProgress, depth = 0) {
-  const files = await readZip(blob);
-  const paths = [...files.keys()].filter((path) => !path.startsWith("__MACOSX/")).sort();
-  if (paths.some((path) => PULLED_LOG.test(path)))
-    throw new Error("It holds a flat pull from a device, which the viewer cannot read. Use trailsift report.");
-  const folderPart = (path) => path.slice(0, path.lastIndexOf("/") + 1);
-  const logs = paths.filter((path) => LOG_FILE.test(path.split("/").at(-1)));
-  const certain = [...new Set(logs.filter((path) => path.endsWith("Log.json")).map(folderPart))];
-  // A file such as `1046_findings.json` is named like a log, and must not hide the sessions beside it.
-  const isSession = (folder) => certain.includes(folder) || !certain.some((inner) => inner.startsWith(folder));
-  const folders = new Set([...new Set(logs.map(folderPart))].filter(isSession));
-  // A file belongs to the outermost session folder above it; logs at the root hold only what no folder claims.
-  const ownerOf = (path) =>
-    [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index + 1)).find((folder) => folders.has(folder)) ?? "";
-
-  for (const [folder, own] of groupBy(paths, ownerOf)) {
-    if (folders.has(folder)) {
-      const inside = new Map(own.map((path) => [path.slice(folder.length), files.get(path)]));
-      found.sessions.push(await readSession(inside, folder.split("/").at(-2) ?? name.replace(/\.zip$/i, "")));
-      onProgress(found.sessions.length);
-      continue;
-    }
-    for (const path of own) {
-      try {
-        if (SKIP_FILE.test(path)) {
-          const row = skipRow(await folderOf(files).json(path), path);
-          if (!row) throw new Error("It is not a record of a skipped test.");
-          found.sessions.push({ row });
-        } else if (/\.zip$/i.test(path)) {
-          if (depth === DEEPEST_ZIP) throw new Error(`It is nested more than ${DEEPEST_ZIP} zips deep.`);
-          await collect(await files.get(path)(), path.split("/").at(-1), found, onProgress, depth + 1);
-        }
-      } catch (error) {
-        found.problems.push({ path: `${name}/${path}`, message: error.message });
-      }
-    }
-  }
-}
-
-/** Reads `{ name, file }` or `{ name, url }` once, noting on it what was found or what went wrong. */
-async function readArchive(archive, onProgress) {
-  const found = { sessions: [], problems: [] };
+async function jsonOf(file) {
+  const text = await (await file.read()).text();
   try {
-    await collect(archive.file ?? (await fetchArchive(archive.url)), archive.name, found, onProgress);
-    if (!found.sessions.length) throw new Error("It holds no session: no folder in it has log files.");
-  } catch (error) {
-    archive.error = error.message;
+    return JSON.parse(text);
+  } catch {
+    throw new Error("It is not JSON.");
   }
-  Object.assign(archive, found);
 }
 
-export async function archiveSource(archives, onProgress) {
-  for (const archive of archives) {
-    await (archive.reading ??= readArchive(archive, (count) => onProgress(archive, count)));
+/** Whatever is in the zip ends up as a session, a CI report's ending, a problem, or passed over. */
+async function search(blob, name, signal, onSession) {
+  const found = nothingFound();
+  const problem = (path, message) => found.problems.push({ path, message });
+
+  async function session(folder, path, ownName) {
+    const files = new Map(layout.filesIn(folder));
+    found.sessions.push({ ...(await readSession(files, ownName)), files, path });
+    signal.throwIfAborted();
+    onSession(found.sessions.length);
   }
-  // A zip that is given twice is no retry of itself.
-  const identity = ({ row }) => JSON.stringify([row.id, row.startedAtMs]);
-  const copies = groupBy(
-    archives.flatMap((archive) => archive.sessions),
-    identity,
-  );
-  const sessions = [...copies.values()].map(([first]) => first);
-  const runs = sessions.map(({ row }) => ({ ...row }));
+
+  /** Takes the sessions whose files lie in the folder itself, and gives the names that are left. */
+  async function claim(folder, path) {
+    if (layout.isSession(folder)) {
+      await session(folder, path, path.split("/").at(-1).replace(ZIP, ""));
+      return layout.othersInside(folder);
+    }
+    const [pulled, stray] = [layout.pulledSessions(folder), layout.strayCaptures(folder)];
+    for (const [id, own] of pulled) {
+      if (folder.has(id)) problem(path, `Some logs of ${id} lie beside its folder, such as ${own[0]}.`);
+      else await session(new Map(own.map((each) => [each, folder.get(each)])), `${path}/${id}`, id);
+    }
+    if (stray.length) problem(path, `It has captures (${stray.slice(0, 3).join(", ")}), but not the logs of their run.`);
+    const claimed = new Set([...pulled.values(), stray].flat());
+    return [...folder.keys()].filter((each) => !claimed.has(each));
+  }
+
+  async function visit(child, childName, path, depth) {
+    if (layout.isFolder(child)) {
+      if (layout.IGNORED_FOLDER.test(childName)) found.passedOver.push(path);
+      else await walk(child, path, depth);
+    } else if (layout.SKIP_FILE.test(childName)) {
+      found.sessions.push({ row: skipRow(await jsonOf(child), childName.match(layout.SKIP_FILE)[1]), path });
+    } else if (layout.TEST_REPORT.test(childName)) found.endings.push(reportedEndings(await jsonOf(child)));
+    else if (ZIP.test(childName)) {
+      if (depth === DEEPEST_ZIP) throw new Error(`It is nested more than ${DEEPEST_ZIP} zips deep.`);
+      await open(await child.read(), path, depth + 1);
+    } else if (layout.mayHoldSessions(childName)) throw new Error("The viewer opens only zips. Use trailsift report.");
+    else found.passedOver.push(path);
+  }
+
+  async function walk(folder, path, depth) {
+    for (const each of await claim(folder, path)) {
+      await visit(folder.get(each), each, `${path}/${each}`, depth).catch((error) => {
+        signal.throwIfAborted();
+        problem(`${path}/${each}`, error.message);
+      });
+    }
+  }
+
+  async function open(content, path, depth) {
+    const { files, escaping } = await readZip(content, signal);
+    for (const each of escaping) problem(`${path}/${each}`, "Its path leads out of the archive.");
+    await walk(layout.treeOf(files), path, depth);
+  }
+
+  await open(blob, name, 0);
+  return found;
+}
+
+/** What `{ name, file }` or `{ name, url }` holds, with an `error` if it gave nothing. */
+export async function readArchive({ name, file, url }, signal, onProgress) {
+  const onBytes = (received, total) => onProgress(total ? `${bytes(received)} of ${bytes(total)}` : bytes(received));
+  try {
+    const blob = file ?? (await fetchArchive(url, signal, onBytes));
+    const found = await search(blob, name, signal, (count) => onProgress(`${plural(count, "session")} so far`));
+    if (found.sessions.length || found.endings.length || found.problems.length) return found;
+    throw new Error("It holds no session of Trailblaze's. For Playwright and JUnit results, use trailsift report.");
+  } catch (error) {
+    return { ...nothingFound(), error: signal.aborted ? "Cancelled." : error.message };
+  }
+}
+
+/** The source of what `readArchive` found in some archives. */
+export function archiveSource(founds) {
+  const { sessions, problems } = settleCopies(founds.flatMap((found) => found.sessions));
+  const endings = new Map(founds.flatMap((found) => found.endings).flat());
+  const runs = sessions.map(({ row }) => withReportedEnding(row, endings.get(row.id)));
   return {
-    batch: {
-      kind: "viewer",
-      title: "Session viewer",
-      runs,
-      ...judge(runs),
-      problems: archives.flatMap((archive) => archive.problems),
-    },
+    batch: { kind: "viewer", title: "Session viewer", runs, ...judge(runs) },
+    problems: [...founds.flatMap((found) => found.problems), ...problems],
     part: (run, name) => sessions[run.position].parts[name](),
     findings: async () => [],
     async media(run, { name }) {

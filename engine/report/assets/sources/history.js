@@ -3,7 +3,7 @@
 import { groupBy } from "../model/batch.js";
 
 const WORST_FIRST = ["failed", "unfinished", "passed_on_retry", "passed", "cancelled", "skipped"];
-const FAILURES = ["FAILED", "TIMEOUT", "MAX_CALLS_REACHED", "ERROR"];
+export const FAILURES = ["FAILED", "TIMEOUT", "MAX_CALLS_REACHED", "ERROR"];
 const SKIP_REACH_MS = 6 * 3_600_000;
 const ROOT =
   /^(?:(?:.*\/)?trails\/|(?:.*\/(?:runner\/work|_work)|\/__w|[A-Z]:\/a)\/[^/]+\/[^/]+\/|\/builds\/[^/]+\/[^/]+\/|.*\/buildkite[^/]*\/builds\/[^/]+\/[^/]+\/[^/]+\/|.*\/circleci\/project\/|.*\/workspace\/[^/]+\/|\.\/)/;

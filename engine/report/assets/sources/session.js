@@ -2,13 +2,13 @@
 
 import { hostTimes, measuredClock } from "./clocks.js";
 import { failureOf } from "./history.js";
+import { LOG_FILE } from "./layout.js";
 import { imageName, VIDEO } from "./media.js";
 import { timelineOf } from "./moments.js";
 import { deviceLogFiles, EVENT_FILE, NETWORK_FILE, readDeviceLog, readEvents, readRequests } from "./streams.js";
 import { summarize } from "./summary.js";
 import { string } from "./values.js";
 
-export const LOG_FILE = /^[0-9a-f]+_[^/]*\.json$/i;
 const TREES = ["trailblazeNodeTree", "viewHierarchy", "viewHierarchyFiltered"];
 const TRANSCRIPT = ["llmMessages", "llmResponse"];
 const HEAVY = [
@@ -22,7 +22,7 @@ const HEAVY = [
 ];
 
 /** The files of one folder. Whatever cannot be read is noted in `problems` and reads as absent. */
-export function folderOf(files) {
+function folderOf(files) {
   const problems = new Map();
   const folder = {
     has: (name) => files.has(name),
@@ -31,7 +31,8 @@ export function folderOf(files) {
     problems: () => [...problems.values()],
     blob: async (name) =>
       files
-        .get(name)?.()
+        .get(name)
+        ?.read()
         .catch((error) => folder.problem(name, error.message)),
     text: async (name) => (await folder.blob(name))?.text() ?? "",
     async json(name) {
@@ -58,6 +59,20 @@ async function* logsOf(folder) {
       else if (log !== undefined) folder.problem(file, "It is not a log: it has no class.");
     }
   }
+}
+
+/** The runner numbers its logs from 1, so a number that no file has is a log that was lost. */
+function noteMissingLogs(folder) {
+  const logs = folder.matching(LOG_FILE).filter((name) => name.endsWith("Log.json"));
+  const numbered = logs.map((name) => name.match(/^(\d{3,6})_(?:\d{13}_)?[A-Za-z]*Log\.json$/));
+  // Logs that CI named by a hash may be those that seem to be missing.
+  if (numbered.includes(null)) return;
+  const byNumber = new Map(numbered.map(([name, number]) => [Number(number), name]));
+  const numbers = [...byNumber.keys()].filter(Boolean).sort((a, b) => a - b);
+  const gap = numbers.findIndex((number, index) => number !== index + 1);
+  if (gap < 0) return;
+  const more = numbers.at(-1) - numbers.length - 1;
+  folder.problem(byNumber.get(numbers[gap]), `Log ${gap + 1} is missing before it${more ? `, and ${more} more` : ""}.`);
 }
 
 function inWriteOrder(records) {
@@ -147,6 +162,8 @@ export async function readSession(files, name) {
   inWriteOrder(records);
   const [result, context] = await Promise.all(["session_result.json", "host_ci_context.json"].map(folder.json));
   const onHostClock = measuredClock(await folder.json("session_device_clock.json"));
+  const unread = new Set(folder.problems().map(({ file }) => file));
+  noteMissingLogs(folder);
   const requests = async () => (await readRequests(folder, await readEvents(folder))).map(onHostClock);
   return {
     row: {
@@ -154,6 +171,7 @@ export async function readSession(files, name) {
       captured: capturedIn(folder),
       failure: failureOf(timelineOf(records)),
     },
+    unread,
     file: folder.blob,
     parts: {
       steps: () => stepsPart(folder, records, has),

@@ -1,7 +1,7 @@
 // A run's row from its logs and CI files, by the same precedence as the Python reader.
 
 import { text } from "../format.js";
-import { testName } from "./history.js";
+import { FAILURES, testName } from "./history.js";
 import { llmCallsOf } from "./moments.js";
 import { lastSegment, number, string, typeOf } from "./values.js";
 
@@ -76,6 +76,7 @@ export function summarize(records, result, context, folderName) {
     device: classifiers.join("-") || string(result.device_classifier) || platform?.toLowerCase(),
     build: string(context.ci_job_id, result.ci_job_id) ?? new Date(startedAtMs ?? NaN).toJSON()?.slice(0, 10),
     outcome: lookUp(CI_OUTCOMES, ciOutcome) ?? (ciOutcome || lookUp(ENDINGS, ending) || "UNKNOWN"),
+    hasCiResult: Object.keys(result).length > 0,
     selfHealed:
       result.self_heal_ran === true ||
       /With(SelfHeal|Fallback)$/.test(ending) ||
@@ -93,23 +94,44 @@ export function summarize(records, result, context, folderName) {
   };
 }
 
-export function skipRow(skip, path) {
-  if (![skip?.title, skip?.test_key, skip?.reason].every((value) => typeof value === "string")) return null;
+/** Each run that a `test_report.json` says did not pass, as its id and that ending. */
+export function reportedEndings(report) {
+  const items = (value) => (Array.isArray(value) ? value : []);
+  return [...items(report?.results), ...items(report?.attempts)].flatMap((row) => {
+    const outcomes = [row?.outcome, ...items(row?.replaced_outcomes)].map((each) => string(each, "").toUpperCase());
+    return [row?.session_id, ...items(row?.replaced_session_ids)]
+      .map((id, index) => {
+        const outcome = lookUp(CI_OUTCOMES, outcomes[index]) ?? outcomes[index];
+        return [id, { outcome, reason: index ? undefined : string(row?.failure_reason) }];
+      })
+      .filter(([, { outcome }]) => [...FAILURES, "CANCELLED"].includes(outcome));
+  });
+}
+
+/** A killed run logs no ending, and a pass can still fail afterwards. Otherwise the session knows best. */
+export function withReportedEnding(row, ending) {
+  const knowsLess = row.outcome === "UNKNOWN" || (row.outcome === "PASSED" && ending?.outcome === "FAILED");
+  return { ...row, ...(knowsLess && !row.hasCiResult && ending) };
+}
+
+/** `mark` is the part of the file's name that tells it from other skips of its test. */
+export function skipRow(skip, mark) {
+  if (string(skip?.test_key) == null) throw new Error("It is not a skip record: it has no test_key.");
   return {
-    id: path,
-    title: skip.title,
+    id: `skipped__${skip.test_key}__${mark}`.toLowerCase().replace(/[^a-z0-9]/g, "_"),
+    title: string(skip.title, skip.test_key),
     isSkip: true,
     test: testName({
       key: skip.test_key,
       trail: string(skip.trail_id),
       file: string(skip.trail_path),
-      title: skip.title,
+      title: string(skip.title),
     }),
     target: string(skip.target),
     platform: string(skip.platform)?.toLowerCase(),
     device: string(skip.device_classifier) ?? string(skip.platform)?.toLowerCase(),
     outcome: "SKIPPED",
-    reason: skip.reason,
+    reason: string(skip.reason),
     startedAtMs: number(skip.recorded_at_epoch_ms),
     metadata: { ...skip.metadata },
   };
