@@ -12,7 +12,7 @@ from trailsift.snapshot.text import one_line
 
 if TYPE_CHECKING:
     from trailsift.engine.insights.answer import Answer
-    from trailsift.engine.insights.pages import Block
+    from trailsift.engine.output.pages import Block
 
 
 class Format(StrEnum):
@@ -37,7 +37,7 @@ def show_as_json(answer: "Answer", max_bytes: int | None) -> None:
 
 def show_answer(answer: "Answer", page: Iterable["Block"], format: Format, max_bytes: int | None = None) -> None:
     """Prints the answer, and then fails if an input could not be read."""
-    from trailsift.engine.insights.pages import as_markdown
+    from trailsift.engine.output.pages import as_markdown
 
     caveats = [*answer.notes, *(f"Could not read {each.path}: {each.message}" for each in answer.unreadable)]
     if format is Format.json:
@@ -56,13 +56,13 @@ def show_answer(answer: "Answer", page: Iterable["Block"], format: Format, max_b
 
 
 def show_page(page: Iterable["Block"]) -> None:
-    from trailsift.engine.insights.pages import Heading, Items, Table, Verbatim
+    from trailsift.engine.output.pages import Heading, Items, PageTable, Verbatim
 
     previous = None
     for block in page:
         if previous is not None and not isinstance(previous, Heading):
             show("")
-        if isinstance(block, Table):
+        if isinstance(block, PageTable):
             show_table(block.headers, block.rows)
         elif isinstance(block, Items):
             show("\n".join(one_line("".join(pieces)) for pieces in block.lines))

@@ -18,7 +18,7 @@ class Same(NamedTuple):
     value: Any
 
 
-class Runs:
+class Repeats:
     """A column in which each value is repeated so many times."""
 
     def __init__(self, values: list[str], counts: list[int]) -> None:
@@ -39,6 +39,6 @@ class JsonLines:
         return (line or None for line in self.encoded.decode().split("\n")[:-1])
 
 
-# A table's rows for one session: a list of rows, or by column a list, Runs or JsonLines. Columns that are left out are
-# NULL. A heavy column is a list, of values, of functions that load them, or of DROPPED.
+# A table's rows for one session: a list of rows, or by column a list, Repeats or JsonLines. Columns that are left out
+# are NULL. A heavy column is a list, of values, of functions that load them, or of DROPPED.
 Records = list[dict[str, Any]] | dict[str, Any]

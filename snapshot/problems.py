@@ -72,12 +72,12 @@ class Problems:
     ) -> None:
         """Records are, or may be, missing."""
         self.note(kind, file, line, message)
-        self.doubt(kind, file, line, message, capture, stream)
+        self.note_gap(kind, file, line, message, capture, stream)
 
-    def doubt(
+    def note_gap(
         self, kind: Kind, file: str, line: int | None, message: str, capture: str, stream: str | None = None
     ) -> None:
-        """A problem that is already noted puts a capture in doubt."""
+        """A problem that is already noted may have cost a capture some records."""
         place = file if line is None else f"{file}:{line}"
         self._gaps.setdefault((kind, capture, stream), Gap(kind, f"{place}: {message}", capture, stream, file, line))
 

@@ -1,6 +1,7 @@
 """Session text made safe and short for people to read."""
 
 import re
+from collections.abc import Container, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -32,6 +33,12 @@ def markdown_code(text: str) -> str:
     fence = "`" * (1 + max(map(len, _BACKTICKS.findall(text))))
     pad = " " if text.startswith("`") or text.endswith("`") else ""
     return f"{fence}{pad}{text}{pad}{fence}"
+
+
+def markdown_table(headers: Sequence[str], rows: Iterable[Iterable[object]], right: Container[str] = ()) -> list[str]:
+    """A table's lines. Its cells are Markdown already, and the columns named in `right` are aligned that way."""
+    header, *body = (f"| {' | '.join(map(str, cells))} |" for cells in (headers, *rows))
+    return [header, "".join("|---:" if name in right else "|---" for name in headers) + "|", *body]
 
 
 def cut(text: str, units: int) -> str:

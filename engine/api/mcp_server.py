@@ -18,7 +18,7 @@ from trailsift.engine.gate.judging import gate_build
 from trailsift.engine.insights.bounded import bounded_json
 from trailsift.engine.insights.grep import By as GrepBy
 from trailsift.engine.insights.measures import Metric
-from trailsift.engine.insights.pages import as_markdown
+from trailsift.engine.output.pages import as_markdown
 from trailsift.engine.sql import description
 from trailsift.engine.sql.opening import open_database, require_store
 from trailsift.engine.sql.sandbox import Sandbox

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from trailsift.engine.demo.player import Player, start_time_ms
 from trailsift.engine.demo.recorder import compact
-from trailsift.engine.demo.trails import DEVICES, PAY, REORDER, REWARD, RUNS_PER_BUILD, TRAILS, Mishap, Run, plan
+from trailsift.engine.demo.trails import DEVICES, PAY, REORDER, REWARD, RUNS_PER_BUILD, TRAILS, Mishap, PlannedRun, plan
 
 
 def write_history(
@@ -51,7 +51,7 @@ def write_pull_request(out: Path, first: int) -> None:
         **{(REWARD.id, device.name): "locked wallet" for device in DEVICES if device.platform == "ios"},
     }
     for index, (trail, device) in enumerate(product(TRAILS, DEVICES), first):
-        run = Run(index, first // RUNS_PER_BUILD, trail, device, mishaps.get((trail.id, device.name)))
+        run = PlannedRun(index, first // RUNS_PER_BUILD, trail, device, mishaps.get((trail.id, device.name)))
         Player(run, out, seed=1, traffic=1, trees=True, screenshots=False).play()
 
 

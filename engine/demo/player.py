@@ -10,7 +10,7 @@ from trailsift.engine.demo import screens
 from trailsift.engine.demo.background import ANALYTICS_STREAM, API_HOST, add_background
 from trailsift.engine.demo.recorder import Recorder, compact, iso
 from trailsift.engine.demo.screenshots import screenshot
-from trailsift.engine.demo.trails import CHECKOUT, HISTORY, REDEEM, RUNS_PER_BUILD, Action, Call, Run, Step
+from trailsift.engine.demo.trails import CHECKOUT, HISTORY, REDEEM, RUNS_PER_BUILD, Action, Call, PlannedRun, Step
 
 _PACKAGE = "xyz.block.trailblaze"
 _FIRST_BUILD_NUMBER = 1041
@@ -35,12 +35,12 @@ _CRASH_STACK = [
 ]
 
 
-def start_time_ms(run: Run) -> int:
+def start_time_ms(run: PlannedRun) -> int:
     return _FIRST_BUILD_MS + run.build * _BUILD_GAP_MS + run.index % RUNS_PER_BUILD * 60_000
 
 
 class Player:
-    def __init__(self, run: Run, out: Path, *, seed: int, traffic: int, trees: bool, screenshots: bool) -> None:
+    def __init__(self, run: PlannedRun, out: Path, *, seed: int, traffic: int, trees: bool, screenshots: bool) -> None:
         self._run, self._traffic, self._trees, self._screenshots = run, traffic, trees, screenshots
         self._random = random = Random(f"{seed}/session/{run.index}")
         self._now = self._start = start_time_ms(run) + random.randrange(5000)

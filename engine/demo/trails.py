@@ -55,7 +55,7 @@ Mishap = Literal["conflict", "locked wallet", "crash", "self-heal"]
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRun:
     index: int
     build: int
     trail: Trail
@@ -217,12 +217,12 @@ FIRST_BROKEN_BUILD = 6
 _BUILDS_PER_DRAW = 4
 
 
-def plan(index: int, seed: int) -> Run:
+def plan(index: int, seed: int) -> PlannedRun:
     """The run at an index. When a build's payment trail fails, the build gives its last slot to one retry."""
     build, slot = divmod(index, RUNS_PER_BUILD)
     conflicts = _devices_with_conflict(build, seed)
     if conflicts and slot == RUNS_PER_BUILD - 1:
-        return Run(index, build, PAY, conflicts[0], attempt=2)
+        return PlannedRun(index, build, PAY, conflicts[0], attempt=2)
     trail, device = TRAILS[slot // len(DEVICES)], DEVICES[slot % len(DEVICES)]
     mishap: Mishap | None = None
     if trail is PAY and device in conflicts:
@@ -233,7 +233,7 @@ def plan(index: int, seed: int) -> Run:
         mishap = "crash"
     elif trail is CUSTOMISE and device.form == "tablet" and build % 5 == 2:
         mishap = "self-heal"
-    return Run(index, build, trail, device, mishap)
+    return PlannedRun(index, build, trail, device, mishap)
 
 
 def _devices_with_conflict(build: int, seed: int) -> list[Device]:

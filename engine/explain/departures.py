@@ -8,8 +8,8 @@ from typing import NamedTuple
 from trailsift.engine.explain.comparison import Comparison, Sighting, TakenStep
 from trailsift.engine.explain.diagnosis import Change, Departure, Kind
 from trailsift.engine.insights.answer import Citation
-from trailsift.engine.insights.pages import duration, few
 from trailsift.engine.insights.runs import grouped
+from trailsift.engine.output.pages import duration, few
 
 MOST_DEPARTURES = 30
 _ARROW = " → "

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from trailsift.engine.explain.diagnosis import Clue, Departure, Diagnosis, Occurrence, Recurrence, Screen
-from trailsift.engine.insights.answer import Citation
-from trailsift.engine.insights.pages import Block, Code, Heading, Items, as_markdown, cite, duration, few
+from trailsift.engine.insights.answer import Citation, cite
 from trailsift.engine.insights.wording import statement
+from trailsift.engine.output.pages import Block, Code, Heading, Items, as_markdown, duration, few
 from trailsift.snapshot.text import cut, one_line, plural
 
 MOST_CHARACTERS = 6000

@@ -9,8 +9,8 @@ from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.history.builds import key_of
 from trailsift.engine.insights.answer import Citation, Sessions, opened
 from trailsift.engine.insights.excuses import Excuses, default_base, failed_attempts, history_before
-from trailsift.engine.insights.pages import few
 from trailsift.engine.insights.traits import TRAIT_TABLES
+from trailsift.engine.output.pages import few
 from trailsift.engine.settings.file import find_settings
 from trailsift.engine.settings.model import Settings
 from trailsift.engine.settings.owners import Owners

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from trailsift.engine.history.builds import key_of, recent
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
-from trailsift.engine.insights.pages import few
+from trailsift.engine.output.pages import few
 from trailsift.engine.settings.file import FILE_NAME, parse_settings, read_text
 from trailsift.engine.settings.model import FAILURE_COLUMNS, Settings
 from trailsift.snapshot.errors import UsageError

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.gate.wording import details, gate_page, headline
-from trailsift.engine.insights.pages import as_markdown
 from trailsift.engine.output.junit import Case, as_junit
+from trailsift.engine.output.pages import as_markdown
 from trailsift.snapshot.text import cut, one_line, printable
 
 # GitHub's limit for a comment is 65,536.

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from trailsift.engine.explain.wording import pieces
 from trailsift.engine.gate.known_issues import KnownIssues
 from trailsift.engine.gate.result import GatedPair, GateResult
-from trailsift.engine.insights.pages import Block, Code, Heading, Items, Table, cite
+from trailsift.engine.insights.answer import cite
+from trailsift.engine.output.pages import Block, Code, Heading, Items, PageTable
 from trailsift.snapshot.text import cut, one_line, plural
 
 _TEXT_LENGTH = 240
@@ -87,7 +88,7 @@ def _owners(pair: GatedPair) -> Code:
 def _table(headers: Sequence[str], rows: Sequence[Sequence[str | None]], limit: int) -> Iterator[Block]:
     shown = rows[: limit or None]
     filled = [at for at in range(len(headers)) if any(row[at] for row in shown)]
-    yield Table([headers[at] for at in filled], [[row[at] for at in filled] for row in shown])
+    yield PageTable([headers[at] for at in filled], [[row[at] for at in filled] for row in shown])
     yield from _more(rows, limit)
 
 

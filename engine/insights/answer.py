@@ -1,11 +1,12 @@
 """What every answer has in common, and where its sessions come from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
 
 from trailsift.engine.insights.bounded import bounded_json
+from trailsift.engine.output.pages import Block, Cell, Code, Items, PageTable
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import OpenStore, database_in, filtered
 from trailsift.snapshot.filters import SessionFilter
@@ -56,6 +57,33 @@ class Citation(Part):
     @property
     def place(self) -> str:
         return place_of(self.file or "", self.line)
+
+
+def cite(citation: Citation) -> Code:
+    """The arguments that `trailsift show STORE` takes."""
+    return Code(f"{citation.session} {citation.place}".rstrip())
+
+
+def cited_table(
+    headers: Sequence[str],
+    rows: Sequence[tuple[Sequence[Cell], Citation]],
+    limit: int,
+    remarks: Sequence[Sequence[str]] = (),
+) -> Iterator[Block]:
+    """The first rows, numbered, with their remarks and examples below, as those are too wide for a cell."""
+    shown = list(enumerate(rows[: limit or None], 1))
+    filled = [at for at in range(len(headers)) if any(cells[at] != "" for _, (cells, _) in shown)]
+    yield PageTable(
+        ["#", *(headers[at] for at in filled)],
+        [[number, *(cells[at] for at in filled)] for number, (cells, _) in shown],
+    )
+    if len(shown) < len(rows):
+        yield f"… and {len(rows) - len(shown):,} more. --limit 0 shows all."
+    lines: list[Sequence[str]] = []
+    for number, (_, example) in shown:
+        lines += [(f"[{number}] ", *remark) for remark in remarks[number - 1 : number]]
+        lines.append((f"[{number}] Example: ", cite(example)))
+    yield Items(lines)
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any, Literal, get_args
 
-from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
-from trailsift.engine.insights.pages import Block, Code, Items, Table, cite
+from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, cite, opened
 from trailsift.engine.insights.searched import KINDS, Needle, Unsearched, matches_sql, parts_of, read_unsearched
+from trailsift.engine.output.pages import Block, Code, Items, PageTable
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.contents import Contents
 from trailsift.snapshot.errors import UsageError, unknown_name
@@ -235,7 +235,7 @@ def grep_page(answer: SearchResult) -> Iterator[Block]:
         yield f"No match in {plural(answer.searched, 'session')}."
     elif answer.by:
         yield f"{found}."
-        yield Table(
+        yield PageTable(
             [answer.by, "records", "sessions", "first seen", "first build"],
             [
                 [each.name, each.records, each.sessions, utc_minute(each.first.started_at_ms), each.first.build]

@@ -5,8 +5,8 @@ from statistics import fmean
 
 from trailsift.engine.insights.level_changes import LEAST_VALUES
 from trailsift.engine.insights.measures import Metric
-from trailsift.engine.insights.pages import Block, Code, Heading, Items, Table, Verbatim, duration, few
 from trailsift.engine.insights.trend import Change, Trend
+from trailsift.engine.output.pages import Block, Code, Heading, Items, PageTable, Verbatim, duration, few
 from trailsift.snapshot.text import cut, one_line, plural
 
 _TITLES = {"duration": "Duration", "pass-rate": "Pass rate", "flake-rate": "Flake rate", "llm-cost": "LLM cost"}
@@ -39,7 +39,7 @@ def trend_page(answer: Trend, limit: int) -> Iterator[Block]:
         yield Verbatim(_chart(answer))
     shown = answer.points[-limit:]
     has_commits = any(each.commit for each in shown)
-    yield Table(
+    yield PageTable(
         [answer.by.capitalize(), _TITLES[answer.metric], "Measured", *["Commit"] * has_commits],
         [
             [Code(each.name), written(each.value, answer.metric), each.count, *[_short(each.commit)] * has_commits]

@@ -3,29 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from trailsift.engine.insights.answer import Citation
+from trailsift.engine.insights.answer import Citation, cite, cited_table
 from trailsift.engine.insights.diff import Comparison, PairChange
 from trailsift.engine.insights.failures import FailureGroup, FailureGroups
 from trailsift.engine.insights.flaky import FAILED, PASSED, RESCUED, UNFINISHED, Flakiness, PairHistory
 from trailsift.engine.insights.histories import UNKNOWN
 from trailsift.engine.insights.novelties import Novelty
-from trailsift.engine.insights.pages import (
-    Block,
-    Cell,
-    Code,
-    Heading,
-    Items,
-    Table,
-    Verbatim,
-    chance,
-    cite,
-    cited_table,
-    duration,
-    few,
-)
 from trailsift.engine.insights.records import Excerpt
 from trailsift.engine.insights.timeline import Entry, Timeline
 from trailsift.engine.insights.why import Association, Difference, Explanation
+from trailsift.engine.output.pages import Block, Cell, Code, Heading, Items, PageTable, Verbatim, chance, duration, few
 from trailsift.snapshot.text import cut, place_of, plural, utc_minute
 
 _STRIP_BUILDS = 30
@@ -146,7 +133,7 @@ def why_page(answer: Explanation, limit: int) -> Iterator[Block]:
         [number, Code(statement(each)), str(each.failing), str(each.passing), chance(each.p)]
         for number, each in enumerate(shown, 1)
     ]
-    yield Table(["#", "What sets the failing runs apart", "Failing", "Passing", "p"], rows)
+    yield PageTable(["#", "What sets the failing runs apart", "Failing", "Passing", "p"], rows)
     if len(shown) < len(answer.associations):
         yield f"… and {len(answer.associations) - len(shown):,} more. --limit 0 shows all."
     yield Items([line for number, each in enumerate(shown, 1) for line in _remarks(number, each, limit)])
@@ -276,7 +263,7 @@ def timeline_page(answer: Timeline) -> Iterator[Block]:
         return [seconds, *_entry_cells(entry)]
 
     if answer.entries:
-        yield Table(["Seconds", "Kind", "What", "Where"], [cells(entry) for entry in answer.entries])
+        yield PageTable(["Seconds", "Kind", "What", "Where"], [cells(entry) for entry in answer.entries])
     if answer.stack_trace:
         yield Verbatim("\n".join(answer.stack_trace.splitlines()[:_STACK_LINES]))
 
@@ -296,7 +283,7 @@ def excerpt_page(answer: Excerpt) -> Iterator[Block]:
             [">" if (entry.file, entry.line) == (answer.file, answer.line) else "", *_entry_cells(entry)]
             for entry in answer.neighbours
         ]
-        yield Table(["", "Kind", "What", "Where"], rows)
+        yield PageTable(["", "Kind", "What", "Where"], rows)
     for record in answer.records:
         yield Heading(f"In {record.table}")
         yield Verbatim("\n".join(f"{name}: {_written(value)}" for name, value in record.fields.items()))

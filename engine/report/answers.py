@@ -11,8 +11,8 @@ from trailsift.engine.gate import wording as gate_wording
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.insights import wording as why_wording
 from trailsift.engine.insights.answer import Citation
-from trailsift.engine.insights.pages import chance
 from trailsift.engine.insights.why import Explanation
+from trailsift.engine.output.pages import chance
 from trailsift.engine.report.batch import Shape
 from trailsift.snapshot.text import cut
 

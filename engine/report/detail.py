@@ -18,7 +18,14 @@ from trailsift.engine.report.files import write_file
 from trailsift.engine.report.images import folder_name, for_embedding
 from trailsift.engine.report.page import block_size, packed
 from trailsift.engine.report.run_parts import MOST_LOG_LINES, RunParts
-from trailsift.engine.report.session_rows import Home, OpenShard, SessionRows, key_of, open_home, open_in_turn
+from trailsift.engine.report.session_rows import (
+    OpenShard,
+    SessionContainer,
+    SessionRows,
+    key_of,
+    open_container,
+    open_in_turn,
+)
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.parallel.workers import even_runs, job_count, map_in_order, rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
@@ -49,7 +56,7 @@ class Wanted(NamedTuple):
     session_id: str
     position: int
     place: int
-    home: Home
+    container: SessionContainer
     cited: Sequence[tuple[str, int]] = ()
 
 
@@ -81,7 +88,9 @@ def _in_tasks(runs: Sequence[Wanted], jobs: int | None) -> tuple[list[Sequence[W
     by_shard: dict[tuple[str, str], list[Wanted]] = {}
     by_source: dict[tuple[str, str], list[Wanted]] = {}
     for run in runs:
-        (by_shard if isinstance(run.home, LiveShard) else by_source).setdefault(key_of(run.home), []).append(run)
+        (by_shard if isinstance(run.container, LiveShard) else by_source).setdefault(key_of(run.container), []).append(
+            run
+        )
     loose = sum(map(len, by_source.values()))
     count = job_count(jobs, loose + (len(runs) - loose) // 4)
     shares = ([run for own in share for run in own] for share in even_runs(list(by_source.values()), count))
@@ -90,11 +99,11 @@ def _in_tasks(runs: Sequence[Wanted], jobs: int | None) -> tuple[list[Sequence[W
 
 def _opened(task: _Task, problems: list[Problem]) -> Iterator[tuple[Wanted, RunParts]]:
     waiting = {run.session_id: run for run in task.runs}
-    sources = {key_of(run.home): run.home for run in task.runs if not isinstance(run.home, LiveShard)}
+    sources = {key_of(run.container): run.container for run in task.runs if not isinstance(run.container, LiveShard)}
     shards: Iterable[tuple[list[str], OpenShard]] = (
         open_in_turn(sources.values(), waiting, task.options.redaction)
         if sources
-        else [(list(waiting), open_home(task.runs[0].home, None))]
+        else [(list(waiting), open_container(task.runs[0].container, None))]
     )
     for session_ids, shard in shards:
         for run in filter(None, (waiting.pop(each, None) for each in session_ids)):

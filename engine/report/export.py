@@ -14,7 +14,7 @@ from trailsift.engine.report.page import block_size, packed, page, page_size
 from trailsift.engine.report.prepared import DEFAULT_EXPLAINED, Prepared
 from trailsift.engine.report.questions import Questions
 from trailsift.engine.report.run_parts import RunParts
-from trailsift.engine.report.session_rows import Home, SessionRows, open_home
+from trailsift.engine.report.session_rows import SessionContainer, SessionRows, open_container
 from trailsift.engine.report.sessions import open_sessions
 from trailsift.engine.report.summary import summary_json
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
@@ -86,7 +86,7 @@ def write_report(
                 raise TrailsiftError(
                     f"Session {run.id} has no screenshot to draw: nothing was recorded but its result."
                 )
-            parts = RunParts(SessionRows(open_home(sessions.homes[run.id], redaction), run.id))
+            parts = RunParts(SessionRows(open_container(sessions.containers[run.id], redaction), run.id))
             files |= pictures.draw(run, parts, problems, notes)
         make_folder(folder)
         surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
@@ -94,7 +94,7 @@ def write_report(
         # A report of a few chosen runs is sent to show those, and says nothing of the rest of their build.
         prepared = Prepared(batch, Questions(batch, sessions), explain, gates=not ids)
         batch.problems += prepared.problems
-        detail = _fill(batch, surveyed, prepared, sessions.homes, options)
+        detail = _fill(batch, surveyed, prepared, sessions.containers, options)
         if link_images:
             detail.copy_linked_files(folder)
     batch.problems += detail.problems
@@ -110,7 +110,11 @@ def write_report(
 
 
 def _fill(
-    batch: BatchListing, surveyed: Surveyed, prepared: Prepared, homes: dict[str, Home], options: Options
+    batch: BatchListing,
+    surveyed: Surveyed,
+    prepared: Prepared,
+    containers: dict[str, SessionContainer],
+    options: Options,
 ) -> Detail:
     """The detail that fits beside the batch, which is told what did not."""
     batch.max_size, batch.findings_chunk = options.size, _RUNS_PER_FINDINGS_BLOCK
@@ -120,7 +124,7 @@ def _fill(
     places = {position: place for place, position in enumerate(with_detail, 1)}
     cited = prepared.cited_lines()
     wanted = [
-        Wanted(run.id, position, place, homes[run.id], [*surveyed.cited_lines(position), *cited.get(run.id, ())])
+        Wanted(run.id, position, place, containers[run.id], [*surveyed.cited_lines(position), *cited.get(run.id, ())])
         for position, place in places.items()
         if not (run := batch.runs[position]).bare
     ]

@@ -35,7 +35,7 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
     fill_batch(batch, read_judged(database))
     groups: dict[str, FailureGroup] = {}
     for position, run in enumerate(batch.runs):
-        run.bare = run.id not in sessions.homes
+        run.bare = run.id not in sessions.containers
         if redaction and run.skipped:
             run.redact(redaction)
         if failure := run.failure:

@@ -14,7 +14,7 @@ from trailsift.engine.report.batch import BatchListing
 from trailsift.engine.report.overview import older_note, positions_of, read_batch
 from trailsift.engine.report.questions import Questions
 from trailsift.engine.report.run_parts import PARTS, RunParts
-from trailsift.engine.report.session_rows import OpenShard, SessionRows, key_of, open_home
+from trailsift.engine.report.session_rows import OpenShard, SessionRows, key_of, open_container
 from trailsift.engine.report.sessions import Sessions, open_sessions
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
 from trailsift.engine.sql.sandbox import Sandbox
@@ -41,7 +41,7 @@ class Runs:
         self, batch: BatchListing, sessions: Sessions, surveyed: Surveyed, redaction: Redaction | None
     ) -> None:
         self._positions = positions_of(batch.runs)
-        self._homes = sessions.homes
+        self._containers = sessions.containers
         self._surveyed = surveyed
         self._redaction = redaction
         self._lock = threading.Lock()
@@ -55,10 +55,12 @@ class Runs:
 
     def _open(self, session_id: str) -> RunParts:
         cited = self._surveyed.cited_lines(self._position(session_id))
-        if (home := self._homes.get(session_id)) is None:
+        if (container := self._containers.get(session_id)) is None:
             raise NotFoundError("Nothing was recorded of this run but its result.")
-        key = key_of(home)
-        shard = self._shards[key] = self._shards.pop(key) if key in self._shards else open_home(home, self._redaction)
+        key = key_of(container)
+        shard = self._shards[key] = (
+            self._shards.pop(key) if key in self._shards else open_container(container, self._redaction)
+        )
         if len(self._shards) > _SHARDS_HELD:
             del self._shards[next(iter(self._shards))]
         return RunParts(SessionRows(shard, session_id), cited)

@@ -20,7 +20,7 @@ from trailsift.snapshot.tables.shard import Shard
 from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 
 # Where a session can be opened with all that is left of it. It can be sent to a worker.
-Home = Source | LiveShard
+SessionContainer = Source | LiveShard
 _SESSIONS_AT_ONCE = 8
 _SUMMARY = ("kept", "started_at_ms", "captured", "captured_streams", *FLAGS.values())
 
@@ -56,9 +56,9 @@ class OpenShard:
         return pa.concat_arrays(pieces or [pa.array([], parquet.plain_schema(SHARD_TABLES[table]).field(name).type)])
 
 
-def key_of(home: Home) -> tuple[str, str]:
+def key_of(container: SessionContainer) -> tuple[str, str]:
     """Several sources may come from one file."""
-    return ("", home.entry.id) if isinstance(home, LiveShard) else (home.path, home.name)
+    return ("", container.entry.id) if isinstance(container, LiveShard) else (container.path, container.name)
 
 
 def _in_memory(sessions: Iterable[SessionRecords], redaction: Redaction | None) -> OpenShard:
@@ -73,12 +73,16 @@ def _records_in(source: Source) -> Iterator[SessionRecords]:
     return (records for records in read_source(source) if isinstance(records, SessionRecords))
 
 
-def open_home(home: Home, redaction: Redaction | None) -> OpenShard:
+def open_container(container: SessionContainer, redaction: Redaction | None) -> OpenShard:
     """All the sessions of a store's shard or of a source. One that can no longer be read is left out.
 
     A store is redacted already, as `open_sessions` sees to.
     """
-    return OpenShard(StoredShard(home)) if isinstance(home, LiveShard) else _in_memory(_records_in(home), redaction)
+    return (
+        OpenShard(StoredShard(container))
+        if isinstance(container, LiveShard)
+        else _in_memory(_records_in(container), redaction)
+    )
 
 
 def open_in_turn(

@@ -12,7 +12,7 @@ import msgspec
 from trailsift.engine.history.builds import needs_placing
 from trailsift.engine.inputs.session_ids import find_session
 from trailsift.engine.report.recent import Recent, most_recent
-from trailsift.engine.report.session_rows import Home
+from trailsift.engine.report.session_rows import SessionContainer
 from trailsift.engine.settings.team import Team
 from trailsift.engine.sql import Database, open_database
 from trailsift.engine.sql.opening import filtered
@@ -49,7 +49,7 @@ class WholeHistory(NamedTuple):
 class Sessions(NamedTuple):
     database: Database
     # For the sessions of which anything was recorded besides their result.
-    homes: dict[str, Home]
+    containers: dict[str, SessionContainer]
     unreadable: list[Unreadable]
     notes: list[str]
     # What to give a run of surveys so that it covers the same sessions.
@@ -112,7 +112,7 @@ def open_sessions(
             history = WholeHistory(whole, replace(tests, where=None, session_ids=None), owners, is_whole, sources)
             yield Sessions(
                 database,
-                _homes(database, sources),
+                _containers(database, sources),
                 unreadable,
                 packed.notes,
                 paths,
@@ -124,7 +124,7 @@ def open_sessions(
             )
 
 
-def _homes(database: Database, sources: Mapping[str, Source]) -> dict[str, Home]:
+def _containers(database: Database, sources: Mapping[str, Source]) -> dict[str, SessionContainer]:
     """Most results of a unit test suite have no record at all, and are never opened."""
     contents = database.contents
     holders = " UNION ALL ".join(
@@ -135,7 +135,7 @@ def _homes(database: Database, sources: Mapping[str, Source]) -> dict[str, Home]
         f"SELECT session_id, shard FROM ({stored_rows(schema.SESSIONS, contents)}) WHERE captured IS NULL "
         f"OR NOT list_has_all(['device_log'], captured) OR session_id IN ({holders})"
     )
-    stored: dict[str, Home] = {row["session_id"]: contents.shards[row["shard"]] for row in rows}
+    stored: dict[str, SessionContainer] = {row["session_id"]: contents.shards[row["shard"]] for row in rows}
     return stored | {each: source for each, source in sources.items() if each in database.session_ids}
 
 

@@ -116,13 +116,13 @@ def _run_warnings(batch: BatchListing, sessions: Sessions, jobs: int | None, sur
         builtin = load_surveys(builtin=True).surveys
         own = [each for each in loaded.surveys if each.warning and each not in builtin]
         # The built-in ones read captures, and so have nothing to say of a bare result.
-        only_recorded = not own and len(sessions.homes) < sessions.database.session_count
-        if own or sessions.homes:
+        only_recorded = not own and len(sessions.containers) < sessions.database.session_count
+        if own or sessions.containers:
             loaded = _with_builtin(replace(loaded, surveys=own), only_warnings=True)
             return run_surveys(
                 loaded,
                 sessions.paths,
-                filter=SessionFilter(session_ids=sessions.homes) if only_recorded else sessions.filter,
+                filter=SessionFilter(session_ids=sessions.containers) if only_recorded else sessions.filter,
                 reuse=True,
                 jobs=jobs,
                 log=lambda line: None,

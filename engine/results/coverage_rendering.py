@@ -1,17 +1,18 @@
 """Waypoint coverage for people: its lines of a report in Markdown, and of a summary."""
 
 from trailsift.engine.results.coverage import FailedCondition, NeverReached, Place, Reached, WaypointCoverage
-from trailsift.snapshot.text import markdown, markdown_code, plural
+from trailsift.snapshot.text import markdown, markdown_code, markdown_table, plural
 
 
 def coverage_markdown(coverage: WaypointCoverage) -> list[str]:
     lines = ["## Waypoints", "", _headline(coverage)]
     if coverage.reached:
-        lines += ["", "### Reached", "", "| Waypoint | Sessions | Captures | First seen |", "|---|---:|---:|---|"]
-        lines += [
-            f"| {markdown(each.waypoint)} | {_share(each)} | {each.captures:,} | {markdown(_place(each.first))} |"
+        headers = ["Waypoint", "Sessions", "Captures", "First seen"]
+        rows = [
+            (markdown(each.waypoint), _share(each), f"{each.captures:,}", markdown(_place(each.first)))
             for each in coverage.reached
         ]
+        lines += ["", "### Reached", "", *markdown_table(headers, rows, right=headers[1:3])]
     never_reached = []
     for each in coverage.never_reached:
         never_reached.append(f"- {markdown_code(each.waypoint)}: {markdown(_nearest(each))}")

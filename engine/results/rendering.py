@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from trailsift.engine.results.coverage_rendering import coverage_markdown, coverage_summary
 from trailsift.engine.results.document import LabelName, ReportDocument, ReportedLabel, SessionResult, SurveyRow
 from trailsift.snapshot.jsonio import dumps
-from trailsift.snapshot.text import markdown, markdown_code, one_line, place_of, plural
+from trailsift.snapshot.text import markdown, markdown_code, markdown_table, one_line, place_of, plural
 from trailsift.surveys import Summary
 
 _PROBLEMS_SHOWN = 5
@@ -36,11 +36,12 @@ def markdown_lines(
 def _survey_table(report: ReportDocument, total: int) -> Iterator[str]:
     has_labels = bool(report.labels or report.label_errors)
     headers = ["Survey", "Scope", "Sessions", "Findings", *["Labels"] * has_labels, "Description"]
-    yield from ("## Surveys", "", f"| {' | '.join(headers)} |", "|---" * len(headers) + "|")
+    rows = []
     for row in sorted(report.surveys, key=lambda row: (-row.sessions_matched, row.id)):
         matched = f"{row.sessions_matched}/{total}"
         cells = [markdown(row.id), row.scope, matched, row.findings, *[row.labels] * has_labels, _description(row)]
-        yield f"| {' | '.join(map(str, cells))} |"
+        rows.append(cells)
+    yield from ("## Surveys", "", *markdown_table(headers, rows))
 
 
 def _description(row: SurveyRow) -> str:

@@ -33,7 +33,7 @@ class Place(NamedTuple):
     directory: str | None
 
 
-class Shelf(Protocol):
+class ResultStorage(Protocol):
     def read(self, place: Place) -> dict[str, Any]:
         """The session's entries by survey. They may be anything until their seal is checked."""
 
@@ -47,7 +47,7 @@ class Shelf(Protocol):
         """The file that a store must commit for the writes to count."""
 
 
-class DirectoryShelf:
+class DirectoryResults:
     def read(self, place: Place) -> dict[str, Any]:
         path = Path(place.directory or "", RESULTS_FILE)
         if place.directory is None or path.is_symlink() or not path.is_file():
@@ -153,7 +153,7 @@ class ResultsIndex:
 _Latest = dict[str, dict[str, dict[str, Any]]]
 
 
-class StoreShelf:
+class StoreResults:
     """The results of some of a store's sessions."""
 
     def __init__(self, storage: Storage, groups: Iterable[ResultsGroup], session_ids: Collection[str]) -> None:

@@ -166,8 +166,7 @@ def as_html(info: StoreInfo) -> str:
 
 def as_markdown(info: StoreInfo) -> str:
     lines = [f"- **{name}:** {text.markdown(fact)}" for name, fact in facts(info)]
-    rows = [TABLE_HEADERS, ("---", "--:", "--:", "---"), *table_rows(info)]
-    return "\n".join([*lines, "", *(f"| {' | '.join(row)} |" for row in rows)])
+    return "\n".join([*lines, "", *text.markdown_table(TABLE_HEADERS, table_rows(info), right=("Rows", "Size"))])
 
 
 def schema() -> Schema:
@@ -195,10 +194,11 @@ def schema_page() -> str:
         " · ".join(f"[{table.name}](#{table.name})" for table in described.tables) + " · [Macros](#macros)",
     ]
     for table in described.tables:
-        lines += ["", f"## {table.name}", "", table.meaning, "", "| Column | Type | Meaning |", "|---|---|---|"]
-        lines += [f"| `{column.name}` | `{column.type}` | {column.meaning} |" for column in table.columns]
-    lines += ["", "## Macros", "", "| Macro | Meaning |", "|---|---|"]
-    return "\n".join([*lines, *(f"| `{macro.signature}` | {macro.meaning} |" for macro in described.macros)])
+        columns = [(f"`{column.name}`", f"`{column.type}`", column.meaning) for column in table.columns]
+        lines += ["", f"## {table.name}", "", table.meaning, ""]
+        lines += text.markdown_table(("Column", "Type", "Meaning"), columns)
+    macros = [(f"`{macro.signature}`", macro.meaning) for macro in described.macros]
+    return "\n".join([*lines, "", "## Macros", "", *text.markdown_table(("Macro", "Meaning"), macros)])
 
 
 def schema_text(table_name: str | None = None) -> str:

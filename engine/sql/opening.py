@@ -23,7 +23,7 @@ from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, condition_sql, why_none_passes
 from trailsift.snapshot.formats.discovery import discover
-from trailsift.snapshot.formats.format import Batch
+from trailsift.snapshot.formats.format import Discovered
 from trailsift.snapshot.inputs.locations import open_storage
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import random_name
@@ -103,7 +103,7 @@ def _with_placed_skips(database: Database) -> Database:
     return database
 
 
-def _early_filter(filter: SessionFilter | None, query: str, batch: Batch) -> SessionFilter | None:
+def _early_filter(filter: SessionFilter | None, query: str, batch: Discovered) -> SessionFilter | None:
     """What may be left out while packing. History is judged by whole builds, and a skip is placed among them all."""
     if not filter or any(map(needs_placing, batch.skips)):
         return None
@@ -233,14 +233,14 @@ def parts_read(sql: str) -> set[str]:
 
 
 def _pack(
-    batch: Batch,
+    batch: Discovered,
     scratch: str,
     parts: frozenset[str],
     redact: bool,
     filter: SessionFilter | None,
     jobs: int | None,
     progress: Progress | None,
-) -> Batch:
+) -> Discovered:
     """Packs the batch's directories and archives, and returns it with what turned out unreadable."""
     from trailsift.snapshot.packing.packer import pack_batch
     from trailsift.snapshot.packing.task import PackOptions

@@ -30,7 +30,7 @@ _FILE_BYTES = 200_000_000
 _ELSEWHERE = "Use trailsift sql for it."
 
 
-class Answer(msgspec.Struct, rename="camel"):
+class SandboxRows(msgspec.Struct, rename="camel"):
     columns: list[str]
     # Every value as text, or None.
     rows: list[tuple[str | None, ...]]
@@ -65,13 +65,13 @@ class Sandbox:
         max_rows: int = 1000,
         seconds: float = _SECONDS,
         is_cancelled: Callable[[], bool] = lambda: False,
-    ) -> Answer:
+    ) -> SandboxRows:
         started, notes = time.monotonic(), list[str]()
 
-        def answer(result: DuckDBPyRelation) -> Answer:
+        def answer(result: DuckDBPyRelation) -> SandboxRows:
             rows, more = first_rows(result, max_rows, _CELL_LENGTH)
             elapsed_ms = round((time.monotonic() - started) * 1000)
-            return Answer(result.columns, rows, list(map(is_numeric, result.types)), more, notes, elapsed_ms)
+            return SandboxRows(result.columns, rows, list(map(is_numeric, result.types)), more, notes, elapsed_ms)
 
         return self._read(sql, answer, seconds, is_cancelled, notify=notes.append)
 

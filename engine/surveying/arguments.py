@@ -64,9 +64,9 @@ def resolve_inputs(
     paths = [each for each in given if each not in names]
     if not given and not (is_url(logs) or os.path.exists(logs)):
         raise UsageError(f"There is no logs directory at {logs}. Name a folder of sessions, a zip or a store.")
-    homes = paths or [logs]
+    inputs = paths or [logs]
     if not names:
-        return homes, filter
+        return inputs, filter
 
     def picked(known: Collection[str], where: Sequence[str]) -> list[str]:
         for name in names:
@@ -77,9 +77,9 @@ def resolve_inputs(
                 note(f"Taking {name} for session {find_session(name, known)}.")
         return [find_session(name, known) for name in names]
 
-    if all(map(is_store, homes)):
-        stored = {session_id for store in homes for session_id in StoreState(store).fingerprints()}
-        return homes, replace(filter, session_ids=picked(stored, homes))
+    if all(map(is_store, inputs)):
+        stored = {session_id for store in inputs for session_id in StoreState(store).fingerprints()}
+        return inputs, replace(filter, session_ids=picked(stored, inputs))
     beside = _sessions_in(paths)
     if all(sessions_fitting(name, beside) for name in names):
         return [beside[each] for each in picked(beside, paths)], filter

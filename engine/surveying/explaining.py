@@ -5,13 +5,13 @@ from typing import Any
 
 from trailsift.engine.handlers.finding import AUTHOR_ERRORS, applies, derive_streams, describe, run_handler
 from trailsift.engine.handlers.selection import select, streams_for
-from trailsift.engine.inputs.chunks import Lot, open_lot
+from trailsift.engine.inputs.portions import Portion, open_portion
 from trailsift.engine.inputs.session_ids import find_session
 from trailsift.engine.loading import SurveySet
 from trailsift.engine.scan.source import Scan, ShardSource
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.discovery import discover
-from trailsift.snapshot.formats.format import Batch, Note, Reading, read_source
+from trailsift.snapshot.formats.format import Discovered, Note, Reading, read_source
 from trailsift.snapshot.formats.records import Bundle
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.state import StoreState
@@ -27,8 +27,8 @@ _QUERIES_SHOWN = 50
 
 def explain_session(loaded: SurveySet, inputs: Sequence[str], wanted: str) -> Iterator[str]:
     with discover(inputs) as batch:
-        lot, name = _lot_with(batch, wanted)
-        for shards in open_lot(lot, batch.facts, None, _fail, lambda session_id, path: None):
+        portion, name = _portion_with(batch, wanted)
+        for shards in open_portion(portion, batch.facts, None, _fail, lambda session_id, path: None):
             rows = [row for row in shards[0].sessions if row["session_id"] == name]
             if not rows:
                 continue
@@ -43,19 +43,19 @@ def _fail(said: Unreadable | Note) -> None:
         raise UnreadableError(f"{said.path}: {said.message}")
 
 
-def _lot_with(batch: Batch, wanted: str) -> tuple[Lot, str]:
+def _portion_with(batch: Discovered, wanted: str) -> tuple[Portion, str]:
     # A source that is named after the session spares reading the others.
     named = [source for source in batch.sources if wanted in source.name]
-    lots: dict[str, Lot] = {}
+    portions: dict[str, Portion] = {}
     for source in named or batch.sources:
         ids = [each for found in read_source(source, skim=True) for each in _ids_in(found, strict=bool(named))]
-        lots |= dict.fromkeys(ids, Lot(sources=[source]))
-    if len(named) == len(lots) == 1 and not batch.stores:
-        wanted = next(iter(lots))
+        portions |= dict.fromkeys(ids, Portion(sources=[source]))
+    if len(named) == len(portions) == 1 and not batch.stores:
+        wanted = next(iter(portions))
     for shard in (shard for location in batch.stores for shard in StoreState(location).live_shards()):
-        lots |= dict.fromkeys(shard.session_ids, Lot(shards=[shard]))
-    name = find_session(wanted, lots)
-    return lots[name], name
+        portions |= dict.fromkeys(shard.session_ids, Portion(shards=[shard]))
+    name = find_session(wanted, portions)
+    return portions[name], name
 
 
 def _ids_in(found: Reading, *, strict: bool) -> list[str]:

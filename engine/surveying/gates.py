@@ -20,17 +20,17 @@ class _Sight:
 
     def __init__(self) -> None:
         self.sessions = 0
-        self.doubt: Recurring | None = None
+        self.inconclusive: Recurring | None = None
         # By capture: the sessions in which the survey asked for it in vain, and the number that had it.
         self.lacking: dict[str, Recurring] = {}
         self.having: Counter[str] = Counter()
 
     def add(self, name: str, surveyed: Surveyed, does_apply: bool) -> None:
         session_id, unseen = surveyed.result.session.id, surveyed.unseen.get(name)
-        doubts = [each.reason for each in surveyed.result.inconclusive if each.survey == name]
-        if doubts := doubts or (unseen.cut_off if unseen else []):
-            self.doubt = self.doubt or Recurring(session_id, doubts[-1])
-            self.doubt.sessions += 1
+        reasons = [each.reason for each in surveyed.result.inconclusive if each.survey == name]
+        if reasons := reasons or (unseen.cut_off if unseen else []):
+            self.inconclusive = self.inconclusive or Recurring(session_id, reasons[-1])
+            self.inconclusive.sessions += 1
         if does_apply:
             self.sessions += 1
             lacking = unseen.lacking if unseen else {}
@@ -39,9 +39,9 @@ class _Sight:
             self.having.update([capture for capture in surveyed.captures if capture not in lacking])
 
     def verdicts(self, name: str, *, has_found: bool, require_captures: bool) -> Iterator[Verdict]:
-        if doubt := self.doubt:
-            where = f"{plural(doubt.sessions, 'session')}, first in {doubt.first}"
-            yield 2, f"{name} is inconclusive in {where}: {doubt.text}"
+        if unsure := self.inconclusive:
+            where = f"{plural(unsure.sessions, 'session')}, first in {unsure.first}"
+            yield 2, f"{name} is inconclusive in {where}: {unsure.text}"
         for capture, lack in self.lacking.items():
             if self.having[capture]:
                 where = f"{lack.sessions:,} of {plural(self.sessions, 'session')}, first {lack.first}"

@@ -1,4 +1,4 @@
-"""The parent's side of a run: shares the batch out in lots, and puts what comes back into one report."""
+"""The parent's side of a run: shares the batch out in portions, and puts what comes back into one report."""
 
 import math
 from collections import Counter
@@ -8,7 +8,7 @@ from itertools import groupby
 
 import msgspec
 
-from trailsift.engine.inputs.chunks import Lot, StoredSessions, divide, fingerprint_in
+from trailsift.engine.inputs.portions import Portion, StoredSessions, divide, fingerprint_in
 from trailsift.engine.results.coverage import WaypointCoverage
 from trailsift.engine.results.document import Excluded, SessionResult, SurveyRow, has_news
 from trailsift.engine.results.report import SurveyReport
@@ -16,74 +16,79 @@ from trailsift.engine.results.tally import Tally
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates
 from trailsift.engine.surveying.held import in_id_order, session_id_of
-from trailsift.engine.surveying.job import Answers, Job, LotResult, Pile, Surveyed, Task
+from trailsift.engine.surveying.job import Job, Pile, PortionResult, SqlRowsBySession, Surveyed, Task
 from trailsift.engine.surveying.labels import Labeller
 from trailsift.engine.surveying.profile import SurveyProfile, profile_lines
-from trailsift.engine.surveying.storing import RunResults
-from trailsift.engine.surveying.worker import survey_lot
+from trailsift.engine.surveying.storing import ParentStoring
+from trailsift.engine.surveying.worker import survey_portion
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.formats.format import Batch, counted
+from trailsift.snapshot.formats.format import Discovered, counted
 from trailsift.snapshot.parallel.workers import Progress, job_count, map_in_order
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.text import plural
 from trailsift.surveys.define.definition import definition_of
 from trailsift.surveys.session.phases import scope_name
 
-_decode = msgspec.msgpack.Decoder(LotResult).decode
+_decode = msgspec.msgpack.Decoder(PortionResult).decode
 
 
-class Run:
-    def __init__(self, job: Job, batch: Batch, gates: Gates, log: Callable[[str], None]) -> None:
+class Gatherer:
+    def __init__(self, job: Job, batch: Discovered, gates: Gates, log: Callable[[str], None]) -> None:
         self._job = job
         self._batch = batch
         self._gates = gates
         self._log = log
-        self._all = LotResult(unreadable=list(batch.unreadable))
-        self._lots: list[tuple[Lot, list[Pile]]] = []
+        self._all = PortionResult(unreadable=list(batch.unreadable))
+        self._portions: list[tuple[Portion, list[Pile]]] = []
         self._in_stores = StoredSessions(batch.stores, job.filter)
-        self._stored = RunResults(job, self._in_stores.states)
+        self._stored = ParentStoring(job, self._in_stores.states)
         for note in batch.notes:
             log(note)
 
-    def survey(self, answers: Answers, jobs: int | None, cluster: str | None, progress: Progress | None) -> None:
-        whole, limit = Lot(self._batch.sources, self._in_stores.shards), self._job.limit
-        surveyed = self._up_to(limit, whole, answers) if limit else self._in_parallel(whole, answers, jobs, cluster)
+    def survey(
+        self, sql_rows: SqlRowsBySession, jobs: int | None, cluster: str | None, progress: Progress | None
+    ) -> None:
+        whole, limit = Portion(self._batch.sources, self._in_stores.shards), self._job.limit
+        surveyed = self._up_to(limit, whole, sql_rows) if limit else self._in_parallel(whole, sql_rows, jobs, cluster)
         done, total = 0, whole.session_count
-        for lot, encoded in surveyed:
-            self._add(lot, _decode(encoded))
-            done += lot.session_count
+        for portion, encoded in surveyed:
+            self._add(portion, _decode(encoded))
+            done += portion.session_count
             if progress:
                 progress(done, total)
 
-    def _task(self, job: Job, lot: Lot, answers: Answers) -> Task:
-        if lot.shards and job.filter and job.filter.session_ids is not None:
+    def _task(self, job: Job, portion: Portion, sql_rows: SqlRowsBySession) -> Task:
+        if portion.shards and job.filter and job.filter.session_ids is not None:
             # Its shards hold no others by now, and there may be millions.
             job = msgspec.structs.replace(job, filter=replace(job.filter, session_ids=None))
-        if lot.shards and job.passing_sql:
-            job = msgspec.structs.replace(job, passing_sql=job.passing_sql & lot.stored_ids)
-        if lot.shards and answers:
-            # Which sessions a lot of directories holds is not known until they are read.
-            answers = {each: answers[each] for each in lot.stored_ids & answers.keys()}
-        return Task(job, lot, self._stored.groups_for(lot), answers)
+        if portion.shards and job.passing_sql:
+            job = msgspec.structs.replace(job, passing_sql=job.passing_sql & portion.stored_ids)
+        if portion.shards and sql_rows:
+            # Which sessions a portion of directories holds is not known until they are read.
+            sql_rows = {each: sql_rows[each] for each in portion.stored_ids & sql_rows.keys()}
+        return Task(job, portion, self._stored.groups_for(portion), sql_rows)
 
-    def _up_to(self, limit: int, whole: Lot, answers: Answers) -> Iterator[tuple[Lot, bytes]]:
-        """In this process, and a small lot at a time, so that no more is read, surveyed or stored than is reported."""
+    def _up_to(self, limit: int, whole: Portion, sql_rows: SqlRowsBySession) -> Iterator[tuple[Portion, bytes]]:
+        """In this process and in small portions, so that no more is read, surveyed or stored than is reported."""
         seen: set[str] = set()
-        for lot in divide(whole.sources, whole.shards, math.ceil(whole.session_count / limit)):
+        for portion in divide(whole.sources, whole.shards, math.ceil(whole.session_count / limit)):
             if left := limit - len(seen):
-                yield lot, survey_lot(self._task(msgspec.structs.replace(self._job, limit=left), lot, answers))
-                seen.update(map(session_id_of, in_id_order(self._lots[-1][1])))
+                yield (
+                    portion,
+                    survey_portion(self._task(msgspec.structs.replace(self._job, limit=left), portion, sql_rows)),
+                )
+                seen.update(map(session_id_of, in_id_order(self._portions[-1][1])))
 
     def _in_parallel(
-        self, whole: Lot, answers: Answers, jobs: int | None, cluster: str | None
-    ) -> Iterator[tuple[Lot, bytes]]:
+        self, whole: Portion, sql_rows: SqlRowsBySession, jobs: int | None, cluster: str | None
+    ) -> Iterator[tuple[Portion, bytes]]:
         job, workers = self._job, job_count(jobs, whole.session_count)
-        lots = divide(whole.sources, whole.shards, workers)
-        if cluster or (len(lots) > 1 and workers > 1):
+        portions = divide(whole.sources, whole.shards, workers)
+        if cluster or (len(portions) > 1 and workers > 1):
             job, workers = self._for_workers(workers, strict=jobs is not None or cluster is not None)
-        tasks = [self._task(job, lot, answers) for lot in lots]
-        return zip(lots, map_in_order(survey_lot, tasks, workers, cluster), strict=True)
+        tasks = [self._task(job, portion, sql_rows) for portion in portions]
+        return zip(portions, map_in_order(survey_portion, tasks, workers, cluster), strict=True)
 
     def _for_workers(self, workers: int, strict: bool) -> tuple[Job, int]:
         from trailsift.engine.surveying.shipping import shipped
@@ -96,7 +101,7 @@ class Run:
             self._log(f"{error} The run stays in this process.")
             return self._job, 1
 
-    def _add(self, lot: Lot, part: LotResult) -> None:
+    def _add(self, portion: Portion, part: PortionResult) -> None:
         whole = self._all
         whole.filtered += part.filtered
         whole.unreadable += part.unreadable
@@ -109,12 +114,12 @@ class Run:
             whole.profiles.setdefault(name, SurveyProfile()).add(profile)
         for line in part.log:
             self._log(line)
-        self._lots.append((lot, part.piles))
-        self._stored.add(lot, part.results)
+        self._portions.append((portion, part.piles))
+        self._stored.add(portion, part.results)
 
     def _copies(self) -> Iterator[list[Surveyed]]:
         """Each session's copies, in the order of the ids."""
-        every = in_id_order(pile for _, piles in self._lots for pile in piles)
+        every = in_id_order(pile for _, piles in self._portions for pile in piles)
         return (list(copies) for _, copies in groupby(every, session_id_of))
 
     def _sessions(self) -> Iterator[Surveyed]:
@@ -152,7 +157,7 @@ class Run:
             unlisted += only_findings and not has_news(surveyed.result)
         labeller.run()
         if job.write:
-            whole.store_errors += self._stored.finish(self._lots, counting, labeller.labels)
+            whole.store_errors += self._stored.finish(self._portions, counting, labeller.labels)
         for note in self._notes(reused):
             self._log(note)
         outline = SurveyReport(

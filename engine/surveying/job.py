@@ -7,11 +7,11 @@ import msgspec
 
 from trailsift.engine.handlers.finding import Targets
 from trailsift.engine.handlers.selection import Selected
-from trailsift.engine.inputs.chunks import Lot
+from trailsift.engine.inputs.portions import Portion
 from trailsift.engine.results.document import SessionResult, StoreFailure
 from trailsift.engine.results.storage import ResultsGroup
 from trailsift.engine.surveying.profile import SurveyProfile
-from trailsift.engine.surveying.sql_surveys import Answer
+from trailsift.engine.surveying.sql_surveys import SqlRows
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.format import Note
@@ -21,7 +21,7 @@ from trailsift.surveys import EventStream
 from trailsift.surveys.session.blind_spots import Unseen
 
 # By session, then by SQL survey.
-Answers = Mapping[str, Mapping[str, Answer]]
+SqlRowsBySession = Mapping[str, Mapping[str, SqlRows]]
 # Some sessions' results in the order of their ids, in compressed blocks, each after its first id. See `held.py`.
 Pile = list[tuple[str, bytes]]
 
@@ -33,7 +33,7 @@ class Code(NamedTuple):
 
 
 class Job(msgspec.Struct):
-    """What is the same for every lot of a run."""
+    """What is the same for every portion of a run."""
 
     code: Code
     targets: Targets
@@ -57,9 +57,9 @@ class Job(msgspec.Struct):
 
 class Task(NamedTuple):
     job: Job
-    lot: Lot
+    portion: Portion
     results: Sequence[ResultsGroup]
-    answers: Answers
+    sql_rows: SqlRowsBySession
 
 
 class Written(msgspec.Struct, array_like=True):
@@ -87,7 +87,7 @@ class Surveyed(msgspec.Struct, omit_defaults=True):
     captures: list[str] = []
 
 
-class LotResult(msgspec.Struct):
+class PortionResult(msgspec.Struct):
     piles: list[Pile] = []
     # The ids that the filter left out, after their source's path, or None in a store.
     filtered: list[tuple[str | None, list[str]]] = []
@@ -95,7 +95,7 @@ class LotResult(msgspec.Struct):
     unjudged: dict[str, str] = {}
     unreadable: list[Unreadable] = []
     notes: list[Note] = []
-    # A file of results in the lot's store, for the parent to commit.
+    # A file of results in the portion's store, for the parent to commit.
     results: ResultsEntry | None = None
     store_errors: list[StoreFailure] = []
     # How many sessions `write` passed over, by reason.

@@ -26,7 +26,7 @@ from trailsift.surveys.records.plain_data import plain, plain_text, typed
 Findings = list[ReportedFinding[Any]]
 
 
-class _Batch(Batch[Any]):
+class _LazyBatch(Batch[Any]):
     """Lists its sessions only for a phase that asks, since there may be millions."""
 
     def defer_sessions(self, sessions: Iterator[Summary]) -> None:
@@ -141,7 +141,7 @@ class Labeller:
             return Outcome(in_scope(self._findings_of(dependency)), labels)
 
         dependencies = {dependency: outcome(dependency) for dependency in survey.depends_on}
-        batch = _Batch(
+        batch = _LazyBatch(
             in_scope(self._findings_of(survey)), (), lambda text: self._log(f"[{name}] {text}"), dependencies
         )
         summaries = (each.result.session for each in self._sessions())

@@ -14,8 +14,8 @@ from trailsift.engine.results.report import SurveyReport
 from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates
-from trailsift.engine.surveying.gathering import Run
-from trailsift.engine.surveying.job import Answers, Code, Job
+from trailsift.engine.surveying.gathering import Gatherer
+from trailsift.engine.surveying.job import Code, Job, SqlRowsBySession
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -135,13 +135,13 @@ def finish_run(
     )
     with discover(paths) as batch:
         job.facts = batch.facts
-        job.filter, answers = _ask_sql(paths, filter, job, jobs)
+        job.filter, sql_rows = _ask_sql(paths, filter, job, jobs)
         # They tell a second copy from a conflict, and workers get them sooner than this process would.
         has_copies = bool(batch.stores) or len({source.name for source in batch.sources}) < len(batch.sources)
         job.fingerprints = fingerprints or has_copies or write
-        run = Run(job, batch, gates, log)
-        run.survey(answers, jobs, cluster, progress)
-        return run.finish(only_findings=only_findings)
+        gatherer = Gatherer(job, batch, gates, log)
+        gatherer.survey(sql_rows, jobs, cluster, progress)
+        return gatherer.finish(only_findings=only_findings)
 
 
 def _can_be_reused(survey: Survey[Any]) -> bool:
@@ -155,7 +155,7 @@ def _now() -> str:
 
 def _ask_sql(
     paths: list[str], filter: SessionFilter | None, job: Job, jobs: int | None
-) -> tuple[SessionFilter | None, Answers]:
+) -> tuple[SessionFilter | None, SqlRowsBySession]:
     """Settles what needs the whole batch at once: a filter's SQL condition, and SQL surveys."""
     by_sql = [each for each in job.code.surveys if each.definition.sql]
     if not by_sql and not (filter and filter.where):
@@ -166,4 +166,4 @@ def _ask_sql(
     with open_database(paths, filter, keep=sql_surveys.parts_read(by_sql), jobs=jobs) as database:
         if filter and filter.where:
             filter, job.passing_sql = replace(filter, where=None), frozenset(database.session_ids)
-        return filter, sql_surveys.answer(database, by_sql, job.targets)
+        return filter, sql_surveys.run_queries(database, by_sql, job.targets)

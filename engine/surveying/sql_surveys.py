@@ -32,7 +32,7 @@ _COLLECTION_OF = {
 }
 
 
-class Answer(NamedTuple):
+class SqlRows(NamedTuple):
     """What a SQL survey's query gave for one session."""
 
     rows: Sequence[dict[str, Any]] = ()
@@ -73,15 +73,15 @@ def check_query(sql: str) -> None:
         database.read(sql, _rows)
 
 
-def answer(database: "Database", selected: Sequence[Selected], targets: Targets) -> dict[str, dict[str, Answer]]:
-    """The answers by session, then by survey. A session that has no rows is left out."""
+def run_queries(database: "Database", selected: Sequence[Selected], targets: Targets) -> dict[str, dict[str, SqlRows]]:
+    """The rows by session, then by survey. A session that has no rows is left out."""
     sessions = database.rows("SELECT session_id, platform, app_id, target, kept FROM sessions")
-    answers: dict[str, dict[str, Answer]] = {}
+    sql_rows: dict[str, dict[str, SqlRows]] = {}
     for each in selected:
         kept = {row["session_id"]: row["kept"] for row in sessions if applies(each.survey, _scope_of(row), targets)}
         for session_id, given in _run(database, str(each.definition.sql), kept).items():
-            answers.setdefault(session_id, {})[each.name] = given
-    return answers
+            sql_rows.setdefault(session_id, {})[each.name] = given
+    return sql_rows
 
 
 def _scope_of(row: dict[str, Any]) -> Summary:
@@ -89,30 +89,30 @@ def _scope_of(row: dict[str, Any]) -> Summary:
     return Summary(**blank | {name: row[name] for name in ("platform", "app_id", "target")})
 
 
-def _run(database: "Database", sql: str, kept: dict[str, list[str]]) -> dict[str, Answer]:
+def _run(database: "Database", sql: str, kept: dict[str, list[str]]) -> dict[str, SqlRows]:
     """Sessions that refuse are set aside, and the query is asked again of those that keep what it reads."""
-    answers: dict[str, Answer] = {}
+    sql_rows: dict[str, SqlRows] = {}
     while kept:
         try:
-            return answers | _by_session(database.only(kept).read(sql, _rows), kept)
+            return sql_rows | _by_session(database.only(kept).read(sql, _rows), kept)
         except UsageError as error:
-            return answers | dict.fromkeys(kept, Answer(error=describe(error)))
+            return sql_rows | dict.fromkeys(kept, SqlRows(error=describe(error)))
         except DroppedDataError as error:
             part, refusing = next(part for part in PARTS if f"--keep {part}" in str(error)), str(error.session_id)
             lacking = [each for each, parts in kept.items() if part not in parts or each == refusing]
             for each in lacking or kept:
-                answers[each] = Answer(error=describe(error).replace(f" session {refusing} ", f" session {each} "))
-            kept = {each: parts for each, parts in kept.items() if each not in answers}
-    return answers
+                sql_rows[each] = SqlRows(error=describe(error).replace(f" session {refusing} ", f" session {each} "))
+            kept = {each: parts for each, parts in kept.items() if each not in sql_rows}
+    return sql_rows
 
 
-def _by_session(rows: list[dict[str, Any]], session_ids: Container[str]) -> dict[str, Answer]:
+def _by_session(rows: list[dict[str, Any]], session_ids: Container[str]) -> dict[str, SqlRows]:
     by_session: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
         if not isinstance(session_id := row.pop("session_id"), str) or session_id not in session_ids:
             raise UsageError(f"The query gave the session_id {session_id!r}, which is not in the batch.")
         by_session.setdefault(session_id, []).append(row)
-    return {session_id: Answer(own) for session_id, own in by_session.items()}
+    return {session_id: SqlRows(own) for session_id, own in by_session.items()}
 
 
 def _rows(result: Any) -> list[dict[str, Any]]:

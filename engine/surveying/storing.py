@@ -6,12 +6,19 @@ from typing import Any
 
 import msgspec
 
-from trailsift.engine.inputs.chunks import Lot
+from trailsift.engine.inputs.portions import Portion
 from trailsift.engine.results import entries
 from trailsift.engine.results.document import ReportedLabel, StoreFailure
-from trailsift.engine.results.storage import DirectoryShelf, Place, ResultsGroup, ResultsIndex, Shelf, StoreShelf
+from trailsift.engine.results.storage import (
+    DirectoryResults,
+    Place,
+    ResultsGroup,
+    ResultsIndex,
+    ResultStorage,
+    StoreResults,
+)
 from trailsift.engine.surveying.held import in_id_order
-from trailsift.engine.surveying.job import Job, LotResult, Pile, Surveyed, Task, Written
+from trailsift.engine.surveying.job import Job, Pile, PortionResult, Surveyed, Task, Written
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.jsonio import members
 from trailsift.snapshot.store.commits import Commit, ResultsEntry, write_commit
@@ -22,21 +29,21 @@ from trailsift.surveys.define.definition import definition_of
 _BySurvey = dict[str, list[ReportedLabel]]
 
 
-def _shelf_for(lot: Lot, groups: Sequence[ResultsGroup]) -> Shelf:
-    return StoreShelf(lot.shards[0].storage, groups, lot.stored_ids) if lot.shards else DirectoryShelf()
+def _storage_for(portion: Portion, groups: Sequence[ResultsGroup]) -> ResultStorage:
+    return StoreResults(portion.shards[0].storage, groups, portion.stored_ids) if portion.shards else DirectoryResults()
 
 
-class LotResults:
-    """A worker's side: the stored results of one lot, a session at a time."""
+class WorkerStoring:
+    """A worker's side: the stored results of one portion, a session at a time."""
 
-    def __init__(self, task: Task, key: bytes, out: LotResult) -> None:
+    def __init__(self, task: Task, key: bytes, out: PortionResult) -> None:
         self._job = task.job
-        self._lot = task.lot
+        self._portion = task.portion
         self._key = key
         self._out = out
-        self._shelf = _shelf_for(task.lot, task.results)
+        self._storage = _storage_for(task.portion, task.results)
         self._redactions = {
-            each: copy.redaction for shard in task.lot.shards for copy in shard.entries for each in copy.session_ids
+            each: copy.redaction for shard in task.portion.shards for copy in shard.entries for each in copy.session_ids
         }
 
     def turn_to(self, row: Mapping[str, Any], fingerprint: str, directory: str | None) -> dict[str, entries.Current]:
@@ -46,9 +53,9 @@ class LotResults:
         seen = fingerprint, row["tags"], row["kept"], self._redactions.get(session_id), streams
         self._place = Place(session_id, fingerprint, directory)
         self._stamp = entries.Stamp(self._key, job.generated_at, hashlib.sha256(msgspec.json.encode(seen)).hexdigest())
-        self._stored = self._shelf.read(self._place)
+        self._stored = self._storage.read(self._place)
         self._up_to_date = self._current(self._stored)
-        return self._current(self._shelf.drafts(self._place)) | self._up_to_date
+        return self._current(self._storage.drafts(self._place)) | self._up_to_date
 
     def _current(self, stored: Mapping[str, Any]) -> dict[str, entries.Current]:
         return {
@@ -62,7 +69,7 @@ class LotResults:
 
     def write(self, surveyed: Surveyed) -> None:
         place, result, stored = self._place, surveyed.result, self._stored
-        if self._lot.sources and (place.directory is None or result.session.ended_at_ms is None):
+        if self._portion.sources and (place.directory is None or result.session.ended_at_ms is None):
             reason = "in archives" if place.directory is None else "still running"
             self._out.unwritten[reason] = self._out.unwritten.get(reason, 0) + 1
             return
@@ -75,7 +82,7 @@ class LotResults:
                     fresh[name] = entry
         try:
             if fresh:
-                self._shelf.write(place, fresh)
+                self._storage.write(place, fresh)
         except (OSError, StoreError) as error:
             self._out.store_errors.append(StoreFailure(place.session_id, str(error)))
             return
@@ -89,7 +96,7 @@ class LotResults:
         surveyed.written = Written(place.directory, self._stamp.inputs, {k: v for k, v in labels.items() if v != []})
 
     def finish(self) -> None:
-        self._out.results = self._shelf.finish()
+        self._out.results = self._storage.finish()
 
 
 def _entry_of(
@@ -103,7 +110,7 @@ def _same(entry: entries.Entry, stored: Any) -> bool:
     return all(entry.get(field) == members(stored).get(field) for field in ("inputs", "version", "skipped"))
 
 
-class RunResults:
+class ParentStoring:
     """The parent's side. Each store gets one commit, last, so it shows all of a run's results or none."""
 
     def __init__(self, job: Job, states: Sequence[StoreState]) -> None:
@@ -114,18 +121,21 @@ class RunResults:
             state.storage.location: ResultsIndex(state, with_drafts=bool(job.reusable)) for state in states if job.key
         }
 
-    def groups_for(self, lot: Lot) -> list[ResultsGroup]:
-        index = self._indexes.get(lot.shards[0].storage.location) if lot.shards else None
-        return index.groups_of(lot.stored_ids) if index else []
+    def groups_for(self, portion: Portion) -> list[ResultsGroup]:
+        index = self._indexes.get(portion.shards[0].storage.location) if portion.shards else None
+        return index.groups_of(portion.stored_ids) if index else []
 
-    def add(self, lot: Lot, results: ResultsEntry | None) -> None:
+    def add(self, portion: Portion, results: ResultsEntry | None) -> None:
         if results:
-            location = lot.shards[0].storage.location
+            location = portion.shards[0].storage.location
             self._commits[location].results.append(results)
             self._indexes[location].add([results])
 
     def finish(
-        self, lots: Sequence[tuple[Lot, list[Pile]]], counting: Mapping[str, str], labels: Sequence[ReportedLabel]
+        self,
+        portions: Sequence[tuple[Portion, list[Pile]]],
+        counting: Mapping[str, str],
+        labels: Sequence[ReportedLabel],
     ) -> list[StoreFailure]:
         """`counting` has the path of the copy that counts, for each session that has several."""
         narrowed, failures = _by_session(labels), []
@@ -134,24 +144,26 @@ class RunResults:
             session = surveyed.result.session
             return counting.get(session.id, session.path) == session.path
 
-        for lot, piles in lots:
-            failures += self._write_labels(lot, filter(counts, in_id_order(piles)), narrowed)
+        for portion, piles in portions:
+            failures += self._write_labels(portion, filter(counts, in_id_order(piles)), narrowed)
         for location, commit in self._commits.items():
             if commit.results:
                 write_commit(self._storages[location], commit)
         return failures
 
-    def _write_labels(self, lot: Lot, sessions: Iterable[Surveyed], labels: dict[str, _BySurvey]) -> list[StoreFailure]:
-        shelf, failures = None, []
+    def _write_labels(
+        self, portion: Portion, sessions: Iterable[Surveyed], labels: dict[str, _BySurvey]
+    ) -> list[StoreFailure]:
+        storage, failures = None, []
         for surveyed in sessions:
             session_id = surveyed.result.session.id
             if surveyed.written and (changed := self._changed_entries(surveyed, labels.get(session_id, {}))):
-                shelf = shelf or _shelf_for(lot, self.groups_for(lot))
+                storage = storage or _storage_for(portion, self.groups_for(portion))
                 try:
-                    shelf.write(Place(session_id, surveyed.result.inputs, surveyed.written.directory), changed)
+                    storage.write(Place(session_id, surveyed.result.inputs, surveyed.written.directory), changed)
                 except (OSError, StoreError) as error:
                     failures.append(StoreFailure(session_id, str(error)))
-        self.add(lot, shelf.finish() if shelf else None)
+        self.add(portion, storage.finish() if storage else None)
         return failures
 
     def _changed_entries(self, surveyed: Surveyed, labels: _BySurvey) -> dict[str, entries.Entry]:

@@ -1,4 +1,4 @@
-"""The part of a run that a worker does: a lot of sessions in, their results out, one session at a time."""
+"""The part of a run that a worker does: a portion of sessions in, their results out, one session at a time."""
 
 import time
 from collections.abc import Hashable, Set
@@ -18,16 +18,16 @@ from trailsift.engine.handlers.finding import (
     run_handler,
 )
 from trailsift.engine.handlers.selection import Selected
-from trailsift.engine.inputs.chunks import open_lot
+from trailsift.engine.inputs.portions import open_portion
 from trailsift.engine.results.document import Inconclusive, Problem, SessionResult, SurveyError
 from trailsift.engine.results.entries import Current
 from trailsift.engine.scan.ruling_out import possible_sessions
 from trailsift.engine.scan.source import Scan, ShardSource
 from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.held import Piler
-from trailsift.engine.surveying.job import LotResult, Surveyed, Task
+from trailsift.engine.surveying.job import PortionResult, Surveyed, Task
 from trailsift.engine.surveying.profile import SurveyProfile
-from trailsift.engine.surveying.storing import LotResults
+from trailsift.engine.surveying.storing import WorkerStoring
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.parallel.workers import rare_collections
@@ -44,8 +44,8 @@ from trailsift.surveys.session.reader import SessionReader, Shared
 
 
 @rare_collections()
-def survey_lot(task: Task) -> bytes:
-    """A `LotResult` as MessagePack: plain data, and quicker to pass on than a pickle."""
+def survey_portion(task: Task) -> bytes:
+    """A `PortionResult` as MessagePack: plain data, and quicker to pass on than a pickle."""
     return msgspec.msgpack.encode(_Worker(task).run())
 
 
@@ -53,25 +53,25 @@ class _Worker:
     def __init__(self, task: Task) -> None:
         self._task = task
         self._job = task.job
-        self._out = LotResult()
+        self._out = PortionResult()
         self._results = Piler()
         self._scan = Scan([])
         # By rule, the sessions of the scan that it may match.
         self._possible: dict[str, Set[Hashable] | None] = {}
         # What a rule reads before it fails must be known of a gate and of a stored result, and is timed by a profile.
         job = task.job
-        may_skip = task.lot.shards and not (job.write or job.profile or job.code.streams)
+        may_skip = task.portion.shards and not (job.write or job.profile or job.code.streams)
         skippable = {
             each.name: each.definition for each in job.code.surveys if may_skip and each.name not in job.watched
         }
         self._rules = {name: definition.rule for name, definition in skippable.items() if definition.rule}
         self._needing_captures = {name for name, definition in skippable.items() if definition.needs_captures}
         self._finding = {each.name for each in job.code.surveys if each.definition.finds}
-        self._stored = LotResults(task, task.job.key, self._out) if task.job.key else None
+        self._stored = WorkerStoring(task, task.job.key, self._out) if task.job.key else None
 
-    def run(self) -> LotResult:
+    def run(self) -> PortionResult:
         job, out = self._job, self._out
-        for shards in open_lot(self._task.lot, job.facts, job.filter, self._hear, self._exclude):
+        for shards in open_portion(self._task.portion, job.facts, job.filter, self._hear, self._exclude):
             wanted = {shard: rows for shard in shards if (rows := self._filtered(shard))}
             # A shard that no survey applies to is never read.
             scan = Scan(
@@ -104,7 +104,7 @@ class _Worker:
             if (filter is None or filter.matches(row)) and (ids is None or row["session_id"] in ids):
                 passing.append((row, summary_of(row, shard.path(row["session_id"]))))
             else:
-                self._exclude(row["session_id"], None if self._task.lot.shards else shard.path(row["session_id"]))
+                self._exclude(row["session_id"], None if self._task.portion.shards else shard.path(row["session_id"]))
                 if (reason := why_unsure(row["gaps"])) and (filter is None or could_pass(filter, row)):
                     self._out.unjudged[row["session_id"]] = redact(reason)
         return passing
@@ -197,7 +197,7 @@ class _Worker:
 
     def _find_by_sql(self, selected: Selected, reader: SessionReader, result: SessionResult) -> list[str]:
         name, survey, _ = selected
-        rows, error = self._task.answers.get(reader.source.id, {}).get(name) or sql_surveys.Answer()
+        rows, error = self._task.sql_rows.get(reader.source.id, {}).get(name) or sql_surveys.SqlRows()
         try:
             found = sql_surveys.findings_from(reader, str(selected.definition.sql), self._job.read_by_sql[name], rows)
             result.findings += [reported(finding, survey, name, reader.source.id) for finding in found]

@@ -32,7 +32,7 @@ def _start(folder: Path, *arguments: str, stderr: int = subprocess.PIPE) -> subp
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _Exited:
     code: int
     output: bytes
     complaint: str
@@ -42,10 +42,10 @@ class _Answer:
         return os.fsdecode(self.output.removesuffix(b"\n"))
 
 
-def _ask(folder: Path, *arguments: str, stdin: bytes = b"") -> _Answer:
+def _ask(folder: Path, *arguments: str, stdin: bytes = b"") -> _Exited:
     with _start(folder, *arguments) as git:
         output, complaint = git.communicate(stdin)
-    return _Answer(git.returncode, output, complaint.decode(errors="replace").strip())
+    return _Exited(git.returncode, output, complaint.decode(errors="replace").strip())
 
 
 class Repository:

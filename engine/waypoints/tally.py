@@ -34,7 +34,7 @@ class _Tally:
     findings: list[ReportedFinding[Any]] = field(default_factory=list)
     nearest: tuple[NotedMiss, Capture, Resolved, str] | None = None
     # Why a screen that was captured could not be judged, and why a session showed no screens.
-    doubt: str | None = None
+    undecided: str | None = None
     blind: str | None = None
 
 
@@ -65,7 +65,7 @@ def _tally_session(
     for resolved in plan.skipped:
         tally = tallies[resolved.waypoint.id]
         tally.applicable += 1
-        tally.doubt = tally.doubt or resolved.skipped
+        tally.undecided = tally.undecided or resolved.skipped
     for position, resolved in enumerate(plan.judged):
         tally = tallies[resolved.waypoint.id]
         tally.applicable += 1
@@ -73,7 +73,7 @@ def _tally_session(
             tally.blind = tally.blind or error or NO_TREES
             continue
         tally.checked += not notes.is_partial
-        tally.doubt = tally.doubt or notes.undecided.get(position)
+        tally.undecided = tally.undecided or notes.undecided.get(position)
         miss = notes.misses.get(position)
         if miss and (tally.nearest is None or miss.distance < tally.nearest[0].distance):
             tally.nearest = miss, notes.captures[miss.capture], resolved, summary.id
@@ -88,8 +88,8 @@ def _file_under_its_verdict(coverage: WaypointCoverage, waypoint: Waypoint, tall
         coverage.reached.append(Reached(*entry, len(tally.findings), captures, place))
     elif not tally.applicable:
         coverage.not_applicable.append(NotApplicable(*entry, list(waypoint.blocks)))
-    elif tally.doubt or tally.nearest is None:
-        coverage.unjudged.append(Unjudged(*entry, tally.doubt or tally.blind or NO_TREES))
+    elif tally.undecided or tally.nearest is None:
+        coverage.unjudged.append(Unjudged(*entry, tally.undecided or tally.blind or NO_TREES))
     else:
         unchecked = tally.applicable - tally.checked
         coverage.never_reached.append(NeverReached(*entry, unchecked, _nearest_miss(*tally.nearest)))

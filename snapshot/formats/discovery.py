@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError, UsageError
-from trailsift.snapshot.formats.format import Batch, Offer
+from trailsift.snapshot.formats.format import Discovered, Offer
 from trailsift.snapshot.formats.known import FORMATS
 from trailsift.snapshot.formats.path_tags import PathTags
 from trailsift.snapshot.inputs.archives import Archives, archive_kind
@@ -25,7 +25,7 @@ _FILE_MANAGERS = ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini")
 @contextmanager
 def discover(
     inputs: Input | Iterable[Input], *, tags: Mapping[str, str] | None = None, tags_from: str | None = None
-) -> Iterator[Batch]:
+) -> Iterator[Discovered]:
     """The batch, which can be read until the block ends. Inputs that hold nothing at all are a UsageError."""
     paths = as_paths(inputs)
     with ExitStack() as scratch:
@@ -72,7 +72,7 @@ class _Walk:
     """Whatever is under an input ends up claimed by a format, unreadable, or counted as passed over."""
 
     def __init__(self, scratch: ExitStack, tags: Mapping[str, str], path_tags: PathTags | None) -> None:
-        self.batch = Batch()
+        self.batch = Discovered()
         self.batch.facts.given = {jsonio.whole_characters(k): jsonio.whole_characters(str(v)) for k, v in tags.items()}
         self.missing: list[str] = []
         self._files, self._folders = _PassedOver(), _PassedOver()

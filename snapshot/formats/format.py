@@ -92,7 +92,7 @@ class Source(ABC):
         return ()
 
 
-class Batch(msgspec.Struct):
+class Discovered(msgspec.Struct):
     """What the inputs hold."""
 
     sources: list[Source] = []
@@ -133,14 +133,14 @@ class Format(ABC):
     looks_like: ClassVar[str]
 
     @abstractmethod
-    def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
+    def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         """Adds what is its own to the batch, and returns the names that it took. The search goes on in the others."""
 
     def rerun_name(self, session: Mapping[str, Any]) -> str:
         """What to give the runner to run a test again. `session` is a row of the view `sessions`."""
         return str(session["test"])
 
-    def join(self, batch: Batch) -> None:  # noqa: B027 (most formats have nothing to join)
+    def join(self, batch: Discovered) -> None:  # noqa: B027 (most formats have nothing to join)
         """Once the search is over, puts together the sources that tell of the same runs."""
 
 

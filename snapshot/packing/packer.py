@@ -9,7 +9,7 @@ from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.discovery import discover
-from trailsift.snapshot.formats.format import Batch, Source, counted
+from trailsift.snapshot.formats.format import Discovered, Source, counted
 from trailsift.snapshot.inputs.locations import open_storage
 from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.inputs.storage import Storage
@@ -83,7 +83,7 @@ def pack(
 
 
 def pack_batch(
-    batch: Batch,
+    batch: Discovered,
     options: PackOptions,
     jobs: int | None,
     progress: Progress | None = None,

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from trailsift.snapshot.ci import tagged
-from trailsift.snapshot.columns import Records, Runs, Same
+from trailsift.snapshot.columns import Records, Repeats, Same
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.keep import lists_files
 from trailsift.snapshot.limits import REDACTED_LOG_BYTES, SESSION_BYTES, SHARD_BYTES
@@ -142,7 +142,7 @@ class ShardBuilder(ABC):
             if self._sweep and (held := held + lines.nbytes) > REDACTED_LOG_BYTES:
                 self._flush()
                 held = 0
-            columns = {"line": numbers, "file": Runs([file], [len(lines)]), **self._line_columns(lines)}
+            columns = {"line": numbers, "file": Repeats([file], [len(lines)]), **self._line_columns(lines)}
             self._tables["device_log"].add_columns(records.id, columns)
 
     def _add_summary(

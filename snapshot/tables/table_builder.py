@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import split_lines
-from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Runs, Same
+from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Repeats, Same
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.tables import parquet
 
@@ -22,7 +22,7 @@ _EMPTY = pa.scalar("", pa.string())
 
 
 def _as_arrow(column: Any, kind: Any) -> Any:
-    if isinstance(column, Runs):
+    if isinstance(column, Repeats):
         distinct = {value: position for position, value in enumerate(dict.fromkeys(column.values))}
         positions = _repeated(map(distinct.__getitem__, column.values), column.counts)
         return pa.DictionaryArray.from_arrays(positions, pa.array(list(distinct), kind), safe=False)
@@ -171,7 +171,7 @@ class TableBuilder:
             return pa.array(list(self._shares), pa.string())
         if column.name == "session_id":
             shares = {session_id: count for session_id, count in self._shares.items() if count}
-            return _as_arrow(Runs(list(shares), list(shares.values())), pa.string())
+            return _as_arrow(Repeats(list(shares), list(shares.values())), pa.string())
         kind, arrays, done = self._schema.field(column.name).type, [], 0
         for start, values in [*self._chunks.pop(column.name, ()), (self._chunk_rows, None)]:
             if start > done:

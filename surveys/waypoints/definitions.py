@@ -20,7 +20,7 @@ class Condition:
     forbidden: bool = False
     min_count: int = 1
     description: str | None = None
-    doubt: str | None = None
+    undecidable: str | None = None
     """Why it cannot be judged on any screen, if so."""
 
 
@@ -95,7 +95,7 @@ def _prepared(condition: Condition, app_ids: tuple[str, ...]) -> Condition:
         try:
             compile_pattern(text, DRIVERS[driver].dialect)
         except UnsupportedPatternError as error:
-            return replace(condition, doubt=f"the pattern {text!r} cannot be evaluated: {error}")
+            return replace(condition, undecidable=f"the pattern {text!r} cannot be evaluated: {error}")
     return condition
 
 

@@ -56,7 +56,7 @@ class _Question:
     condition: Condition
     selector: Selector | None
     bit: int
-    doubt: str | None
+    undecidable: str | None
     """Set when the selector is looser than the condition's, so that only too few results prove anything."""
     drivers: frozenset[str]
 
@@ -139,20 +139,20 @@ class Matcher:
         """A miss, why it is undecided, or None for a match. One condition that surely fails outweighs any doubt."""
         strangers = self._strangers(present)
         remaining = iter(counts)
-        failed, vetoes, lacking, doubt = [], 0, 0, None
+        failed, vetoes, lacking, undecidable = [], 0, 0, None
         for at, question in enumerate(self._waypoints[position]):
             condition = question.condition
             count = next(remaining) if question.is_counted else int(bool(present & question.bit))
             found = count >= condition.min_count
-            if condition.doubt or (found and question.doubt):
-                doubt = doubt or condition.doubt or question.doubt
+            if condition.undecidable or (found and question.undecidable):
+                undecidable = undecidable or condition.undecidable or question.undecidable
             elif not found and not condition.forbidden and (stranger := question.drivers.intersection(strangers)):
-                doubt = doubt or strangers[min(stranger)]
+                undecidable = undecidable or strangers[min(stranger)]
             elif found == condition.forbidden:
                 failed.append((at, count))
                 vetoes += condition.forbidden
                 lacking += condition.min_count - count
-        return Miss(tuple(failed), (len(failed) - vetoes, vetoes, lacking)) if failed else doubt
+        return Miss(tuple(failed), (len(failed) - vetoes, vetoes, lacking)) if failed else undecidable
 
     def _strangers(self, present: int) -> dict[str, str]:
         """The drivers that could have captured this screen but did not. Their selectors find nothing on it."""
@@ -169,15 +169,17 @@ class Matcher:
         }
 
     def _question(self, condition: Condition) -> _Question:
-        selector, doubt = condition.selector, None
-        if selector is None or condition.doubt:
+        selector, undecidable = condition.selector, None
+        if selector is None or condition.undecidable:
             return _Question(condition, None, 0, None, frozenset())
         if self._generic and (keys := selector.keys_beyond_generic()):
             selector = selector.loosened()
-            doubt = f"it tests {', '.join(keys)}, which only the driver's tree has, and the capture has no such tree"
+            undecidable = (
+                f"it tests {', '.join(keys)}, which only the driver's tree has, and the capture has no such tree"
+            )
         for each in selector.walk():
             self._selector_bits[id(each)] = self._filter_bits.setdefault(
                 each.node_filter(), 1 << len(self._filter_bits)
             )
         drivers = frozenset(each.driver for each in selector.walk() if each.driver)
-        return _Question(condition, selector, self._selector_bits[id(selector)], doubt, drivers)
+        return _Question(condition, selector, self._selector_bits[id(selector)], undecidable, drivers)

@@ -52,7 +52,7 @@ class _Parser:
     def __init__(self, path: Path, source: str, app_ids: tuple[str, ...]) -> None:
         self._path, self._source, self._app_ids = path, source, app_ids
         self._warnings: list[str] = []
-        self._doubt: str | None = None
+        self._undecidable: str | None = None
         self._mapping_count = 0
 
     def waypoint(self, root: yaml.Node | None) -> Waypoint:
@@ -75,10 +75,10 @@ class _Parser:
                 self._fail(node, f"{key} is not one of {', '.join(_RESERVED)}, nor a device classifier with a block")
             if key.strip().lower() in blocks:
                 self._fail(node, f"{key} has conditions twice")
-            self._doubt = None
+            self._undecidable = None
             block = self._block(known := self._known(node, f"the {key} block", _BLOCK_KEYS, essential=_BLOCK_KEYS))
-            if self._doubt and not known:
-                block = replace(block, required=(Condition(None, doubt=self._doubt),))
+            if self._undecidable and not known:
+                block = replace(block, required=(Condition(None, undecidable=self._undecidable),))
             blocks[key.strip().lower()] = block
         if not blocks:
             self._warn(root, "it has no conditions for any device, so it never matches")
@@ -104,7 +104,7 @@ class _Parser:
         return Block(self._source, required, forbidden, self._app_ids)
 
     def _condition(self, node: yaml.Node, *, forbidden: bool) -> Condition:
-        self._doubt = None
+        self._undecidable = None
         fields = self._known(node, "a condition", ("description", "minCount", "selector"), essential={"selector"})
         description = self._text(fields["description"], "description").strip() if "description" in fields else None
         min_count = self._number(fields["minCount"], "minCount") if "minCount" in fields else 1
@@ -113,14 +113,14 @@ class _Parser:
         if forbidden and min_count > 1:
             self._warn(fields["minCount"], "minCount is ignored under forbidden, where one match is enough")
         selector = self._selector(fields["selector"], 0) if "selector" in fields else None
-        if selector is None and not self._doubt:
+        if selector is None and not self._undecidable:
             self._warn(node, f"a condition with no selector {'rules nothing out' if forbidden else 'never holds'}")
-        return Condition(selector, forbidden, 1 if forbidden else min_count, description, self._doubt)
+        return Condition(selector, forbidden, 1 if forbidden else min_count, description, self._undecidable)
 
     def _selector(self, node: yaml.Node, depth: int, *, contained: bool = False) -> Selector:
         if depth > MAX_DEPTH:
-            self._doubt = f"its selectors nest more than {MAX_DEPTH} deep"
-            self._warn(node, self._doubt)
+            self._undecidable = f"its selectors nest more than {MAX_DEPTH} deep"
+            self._warn(node, self._undecidable)
             return Selector()
         fields = self._known(node, "a selector", _SELECTOR_KEYS, essential=_SELECTOR_KEYS)
         for key in ("childOf", "index") if contained else ():
@@ -162,7 +162,7 @@ class _Parser:
                 hint = f"; move it out, beside {what}"
             self._warn(self._key_node(node, key), f"{key} is ignored inside {what}{hint}")
         if unknown and essential and fields.keys().isdisjoint(essential):
-            self._doubt = f"{what} has only keys that mean nothing there: {', '.join(unknown)}"
+            self._undecidable = f"{what} has only keys that mean nothing there: {', '.join(unknown)}"
         return {key: value for key, value in fields.items() if key in valid}
 
     def _mapping(self, node: yaml.Node, what: str, *, keep_null: bool = False) -> dict[str, yaml.Node]:

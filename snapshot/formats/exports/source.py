@@ -7,7 +7,7 @@ import msgspec
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.exports.manifest import MANIFEST, MANIFEST_NAME, OWN_FOLDER, README, Manifest
-from trailsift.snapshot.formats.format import Batch, Format, Note, Offer, Reading, Source
+from trailsift.snapshot.formats.format import Discovered, Format, Note, Offer, Reading, Source
 from trailsift.snapshot.inputs.folders import File, Folder
 
 _UNREDACTED = (
@@ -40,7 +40,7 @@ class RedactedExportSource(ExportSource):
 class Exports(Format):
     looks_like = "the zips of `trailsift export`"
 
-    def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
+    def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         folder, names, _ = offer
         if OWN_FOLDER in names and _is_export(folder):
             _add(folder, batch)
@@ -61,7 +61,7 @@ def _is_export(folder: Folder) -> bool:
     )
 
 
-def _add(folder: Folder, batch: Batch) -> None:
+def _add(folder: Folder, batch: Discovered) -> None:
     with batch.reading(folder.path):
         own = folder.child(OWN_FOLDER)
         file = own.child(MANIFEST_NAME) if isinstance(own, Folder) and MANIFEST_NAME in own.names() else None

@@ -7,7 +7,7 @@ from typing import Any
 
 from trailsift.snapshot.ci import build_of
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.format import Batch, Format, Identity, Offer, Reading, Source
+from trailsift.snapshot.formats.format import Discovered, Format, Identity, Offer, Reading, Source
 from trailsift.snapshot.inputs.folders import File
 
 # As much work as one session with all its captures, and the work of opening a file in the same terms.
@@ -55,7 +55,7 @@ class JUnit(Format):
 
         return rerun_name(session)
 
-    def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
+    def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         """XML is told apart only when it is read, so that the search need not open it."""
         files = {
             name: file

@@ -81,7 +81,7 @@ class Attempt(msgspec.Struct, gc=False):
         return self.given_key or SEPARATOR.join(filter(None, (self.file, *self.titles)))
 
 
-class Run(msgspec.Struct):
+class Invocation(msgspec.Struct):
     attempts: list[Attempt] = []
     start_ms: int | None = None
     duration_ms: int | None = None

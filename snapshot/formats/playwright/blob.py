@@ -8,8 +8,8 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.playwright.attempts import (
     Attempt,
+    Invocation,
     Output,
-    Run,
     Step,
     attachments_of,
     conclude,
@@ -31,7 +31,7 @@ _Object = dict[str, Any]
 _STEP_EVENT = b'{"method":"onStep'
 
 
-def read_blob(file: File, in_full: bool) -> Run:
+def read_blob(file: File, in_full: bool) -> Invocation:
     reader, problems = _Reader(file.name, in_full), Problems()
     lines = CaptureFile(file.name, problems, "logs")
     for first_line, block in lines.blocks(AttemptFiles(file.path, [], {file.name: file})):
@@ -50,7 +50,7 @@ def read_blob(file: File, in_full: bool) -> Run:
 
 class _Reader:
     def __init__(self, name: str, in_full: bool) -> None:
-        self.run = Run()
+        self.run = Invocation()
         self.has_ended = False
         self._name = name
         self._in_full = in_full
@@ -136,7 +136,7 @@ class _Reader:
         if step := self._open_steps.pop(text(said.get("id")), None):
             step.duration_ms, step.error = whole(said.get("duration")), message_of(said.get("error"))
 
-    def finished(self) -> Run:
+    def finished(self) -> Invocation:
         self.run.attempts = list(self._attempts.values())
         begun = {attempt.test_id for attempt in self.run.attempts}
         for test, declared in self._tests.values():

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from trailsift.snapshot.errors import StoreError, UnreadableError
-from trailsift.snapshot.formats.format import Batch, Format, Offer
+from trailsift.snapshot.formats.format import Discovered, Format, Offer
 from trailsift.snapshot.formats.junit import runners
 from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Kind, Report, Results
 from trailsift.snapshot.formats.playwright.attempts import NO_PROJECT, SEPARATOR
@@ -29,7 +29,7 @@ class Playwright(Format):
     name = "playwright"
     looks_like = "Playwright's blob, JSON and HTML reports and its traces"
 
-    def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
+    def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         folder, names, is_named = offer
         if not is_named and is_trace(names):
             batch.sources.append(Results(folder.path, None, [folder]))
@@ -49,14 +49,14 @@ class Playwright(Format):
         project = "" if session["device"] in (None, NO_PROJECT) else f"[{session['device']}]{SEPARATOR}"
         return f"{project}{session['test_key']}"
 
-    def join(self, batch: Batch) -> None:
+    def join(self, batch: Discovered) -> None:
         if any(isinstance(source, Report | Results) for source in batch.sources):
             from trailsift.snapshot.formats.playwright.joining import join
 
             join(batch)
 
 
-def _claim_results(folder: Folder, names: Sequence[str], batch: Batch) -> list[str]:
+def _claim_results(folder: Folder, names: Sequence[str], batch: Discovered) -> list[str]:
     zips = [folder.child(name) for name in names if TRACE_ZIP.fullmatch(name)]
     traces: list[File | Folder] = [each for each in zips if isinstance(each, File) and _may_be_a_trace(each)]
     if not (others := [name for name in names if _LEFT_BY_AN_ATTEMPT.fullmatch(name)]) and not traces:

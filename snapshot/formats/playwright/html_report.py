@@ -10,8 +10,8 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import json_document
 from trailsift.snapshot.formats.playwright.attempts import (
     Attempt,
+    Invocation,
     Output,
-    Run,
     Step,
     attachments_of,
     conclude,
@@ -37,7 +37,7 @@ _PLUMBING = re.compile(
 _STREAMS = ("stdout", "stderr")
 
 
-def read_html_report(file: File, in_full: bool) -> Run:
+def read_html_report(file: File, in_full: bool) -> Invocation:
     try:
         data = Zip(BytesIO(b64decode(found[1]))) if (found := _DATA.search(file.read())) else None
     except ValueError:
@@ -45,7 +45,9 @@ def read_html_report(file: File, in_full: bool) -> Run:
     if data is None:
         raise UnreadableError("it is a Playwright HTML report without its data; it may have been cut off")
     report = _document(data, "report.json")
-    run = Run([], whole(report.get("startTime")), whole(report.get("duration")), tags=run_tags(report.get("metadata")))
+    run = Invocation(
+        [], whole(report.get("startTime")), whole(report.get("duration")), tags=run_tags(report.get("metadata"))
+    )
     run.errors = [message_of(error) or "" for error in items(report.get("errors"))]
     for listed in map(members, items(report.get("files"))):
         path = posix(text(listed.get("fileName")) or "")

@@ -7,15 +7,22 @@ from collections.abc import Hashable, Iterator
 from itertools import groupby, pairwise
 
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.format import Batch, Note, counted, why_unreadable
+from trailsift.snapshot.formats.format import Discovered, Note, counted, why_unreadable
 from trailsift.snapshot.formats.junit.source import JUnitSource
 from trailsift.snapshot.formats.playwright.artifacts import Artifact, Kind, Report, Results
-from trailsift.snapshot.formats.playwright.attempts import SKIPPED, Attachment, Attempt, Run, in_folder_name, retry_in
+from trailsift.snapshot.formats.playwright.attempts import (
+    SKIPPED,
+    Attachment,
+    Attempt,
+    Invocation,
+    in_folder_name,
+    retry_in,
+)
 from trailsift.snapshot.formats.playwright.bare import Bare, bare_attempt, name_by_siblings, project_in_folder
 from trailsift.snapshot.formats.playwright.files import ERROR_CONTEXT, find, shared_folders, size_of
 from trailsift.snapshot.formats.playwright.pytest_cases import PytestCases
 from trailsift.snapshot.formats.playwright.reports import outline_of
-from trailsift.snapshot.formats.playwright.runs import Runs
+from trailsift.snapshot.formats.playwright.runs import Invocations
 from trailsift.snapshot.formats.playwright.source import AttemptSource, session_id
 from trailsift.snapshot.inputs.folders import File
 from trailsift.snapshot.problems import Unreadable
@@ -26,7 +33,7 @@ _TRACE_LAG_MS = 3000
 _CLOCK_SLACK_MS = 50
 
 
-def join(batch: Batch) -> None:
+def join(batch: Discovered) -> None:
     reports = [source for source in batch.sources if isinstance(source, Report)]
     results = [source for source in batch.sources if isinstance(source, Results)]
     batch.sources[:] = [source for source in batch.sources if not isinstance(source, Artifact)]
@@ -37,10 +44,10 @@ def join(batch: Batch) -> None:
 
 
 class _Joiner:
-    def __init__(self, batch: Batch, results: list[Results]) -> None:
+    def __init__(self, batch: Discovered, results: list[Results]) -> None:
         self._batch = batch
-        self._runs = Runs()
-        self._reports: dict[Report, Run] = {}
+        self._runs = Invocations()
+        self._reports: dict[Report, Invocation] = {}
         self._notes: list[Note] = []
         # Each with an artifact of its run.
         self._sources: dict[AttemptSource, Hashable] = {}
@@ -98,7 +105,7 @@ class _Joiner:
                 self._attach(source, attempt, report, run)
                 source.earlier, before = source.earlier or before, source
 
-    def _say_what_is_wrong(self, report: Report, run: Run) -> None:
+    def _say_what_is_wrong(self, report: Report, run: Invocation) -> None:
         if run.damage:
             self._batch.unreadable.append(Unreadable(report.path, f"{run.damage}, so some attempts may be missing"))
         if run.errors:
@@ -109,7 +116,7 @@ class _Joiner:
         elif not run.attempts and not run.damage:
             self._notes.append(Note("Found no test in {} of Playwright's.", "report"))
 
-    def _is_told_elsewhere(self, attempt: Attempt, junit: Run) -> bool:
+    def _is_told_elsewhere(self, attempt: Attempt, junit: Invocation) -> bool:
         """JUnit XML has the time at which it was begun: in the run, or when its shards were merged."""
         for report, took in self._tests.get((attempt.key, attempt.project), ()):
             run, written = self._reports[report], junit.start_ms or 0
@@ -135,7 +142,7 @@ class _Joiner:
         self._sources[source] = report
         return source
 
-    def _attach(self, source: AttemptSource, attempt: Attempt, report: Report, run: Run) -> None:
+    def _attach(self, source: AttemptSource, attempt: Attempt, report: Report, run: Invocation) -> None:
         results = self._results_of(attempt, report, run)
         if results and results.traces and results.traces not in source.traces:
             source.traces.append(results.traces)
@@ -151,7 +158,7 @@ class _Joiner:
             elif [file] not in source.traces:
                 source.traces.append([file])
 
-    def _results_of(self, attempt: Attempt, report: Report, run: Run) -> Results | None:
+    def _results_of(self, attempt: Attempt, report: Report, run: Invocation) -> Results | None:
         """Claims the attempt's own folder in `test-results`, and any copies of it."""
         start = attempt.start_ms or 0
         end = start + _TRACE_LAG_MS + ((run.duration_ms or 0) if report.kind == Kind.JUNIT else 0)

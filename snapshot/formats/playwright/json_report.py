@@ -9,8 +9,8 @@ from typing import Any
 from trailsift.snapshot.formats.lines import json_document
 from trailsift.snapshot.formats.playwright.attempts import (
     Attempt,
+    Invocation,
     Output,
-    Run,
     Step,
     attachments_of,
     conclude,
@@ -29,11 +29,11 @@ _Object = dict[str, Any]
 _START = re.compile(rb'^(?:\xef\xbb\xbf)?(\{\s*"config"\s*:\s*\{)', re.MULTILINE)
 
 
-def read_json_report(file: File, in_full: bool) -> Run:
+def read_json_report(file: File, in_full: bool) -> Invocation:
     data = as_utf8(file.read())
     report = members(json_document(data[found.start(1) :] if (found := _START.search(data)) else data))
     config, stats = members(report.get("config")), members(report.get("stats"))
-    run = Run([], epoch_ms(stats.get("startTime")), whole(stats.get("duration")), shard_of(config.get("shard")))
+    run = Invocation([], epoch_ms(stats.get("startTime")), whole(stats.get("duration")), shard_of(config.get("shard")))
     run.tags = run_tags(config.get("metadata"))
     run.errors = [message_of(error) or "" for error in items(report.get("errors"))]
     for suite in map(members, items(report.get("suites"))):

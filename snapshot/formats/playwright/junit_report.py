@@ -11,8 +11,8 @@ from trailsift.snapshot.formats.playwright.attempts import (
     SEPARATOR,
     Attachment,
     Attempt,
+    Invocation,
     Output,
-    Run,
     conclude,
     posix,
     retry_in,
@@ -25,8 +25,8 @@ _ATTACHMENT_HEADING = re.compile(r"^ *(?:attachment #\d+: |Error Context: )", re
 _OTHER_ATTEMPTS = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
 
 
-def read_junit_report(file: File, in_full: bool) -> Run:
-    run, document = Run(), parse(as_utf8(file.read()))
+def read_junit_report(file: File, in_full: bool) -> Invocation:
+    run, document = Invocation(), parse(as_utf8(file.read()))
     for position, case in enumerate(document.cases if document else ()):
         run.start_ms = time_ms(case.suite.attributes.get("timestamp"))
         run.duration_ms = _milliseconds((case.suite.parent or case.suite).attributes.get("time"))

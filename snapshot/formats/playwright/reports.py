@@ -1,7 +1,7 @@
 """Reads a report of any kind."""
 
 from trailsift.snapshot.formats.playwright.artifacts import Kind, Report
-from trailsift.snapshot.formats.playwright.attempts import Attempt, Run
+from trailsift.snapshot.formats.playwright.attempts import Attempt, Invocation
 from trailsift.snapshot.formats.playwright.blob import read_blob
 from trailsift.snapshot.formats.playwright.html_report import read_html_report
 from trailsift.snapshot.formats.playwright.json_report import read_json_report
@@ -14,10 +14,10 @@ _READERS = {
     Kind.JUNIT: read_junit_report,
 }
 # A worker gets the attempts of one report together, so it need hold only that one.
-_latest: dict[bytes, Run] = {}
+_latest: dict[bytes, Invocation] = {}
 
 
-def outline_of(report: Report) -> Run:
+def outline_of(report: Report) -> Invocation:
     """Without steps and output."""
     return _READERS[report.kind](report.file, False)
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from trailsift.snapshot.ci import build_of
 from trailsift.snapshot.formats.playwright.artifacts import Report
-from trailsift.snapshot.formats.playwright.attempts import Run
+from trailsift.snapshot.formats.playwright.attempts import Invocation
 from trailsift.snapshot.formats.playwright.source import AttemptSource
 from trailsift.snapshot.times import EPOCH
 
@@ -13,7 +13,7 @@ from trailsift.snapshot.times import EPOCH
 _SHARD_WAIT_MS = 3_600_000
 
 
-class Runs:
+class Invocations:
     """Sets of artifacts, which are merged as they turn out to be of one run."""
 
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class Runs:
         if (one := self.of(one)) != (other := self.of(other)):
             self._merged_into[other] = one
 
-    def merge_shards(self, reports: Mapping[Report, Run]) -> list[str]:
+    def merge_shards(self, reports: Mapping[Report, Invocation]) -> list[str]:
         """Returns a note for each run that lacks some of its shards."""
         groups: dict[Hashable, list[dict[int, Report]]] = {}
         for report, run in sorted(reports.items(), key=lambda each: each[1].start_ms or 0):
@@ -52,7 +52,7 @@ class Runs:
             if not build_of(run.tags | first.tags, None, None)
         ]
 
-    def tag(self, sources: Iterable[tuple[Hashable, AttemptSource]], reports: Mapping[Report, Run]) -> None:
+    def tag(self, sources: Iterable[tuple[Hashable, AttemptSource]], reports: Mapping[Report, Invocation]) -> None:
         """A run that neither the user nor CI has named is a build of its own, named by when it began."""
         said: dict[Hashable, dict[str, str]] = {}
         starts: dict[Hashable, list[int | None]] = {}
@@ -69,7 +69,7 @@ class Runs:
             source.run_tags = tags if is_named else tags | (source.run_tags or {"build": names[each]})
 
 
-def _end_of(run: Run) -> int:
+def _end_of(run: Invocation) -> int:
     return (run.start_ms or 0) + (run.duration_ms or 0)
 
 

@@ -220,7 +220,7 @@ def _note_what_a_trace_would_have(problems: Problems, partial: list[str], advice
         "screen_text": "only the screen at the failure is known",
     }
     for name in partial:
-        problems.doubt("not_captured", "trace.zip", None, f"{known[name]} ({advice})", name)
+        problems.note_gap("not_captured", "trace.zip", None, f"{known[name]} ({advice})", name)
 
 
 def _log_rows(output: Iterable[Output]) -> list[dict[str, Any]]:

@@ -60,7 +60,7 @@ class Trace:
         for gap in found.gaps:
             self.is_whole = False
             for capture in ("logs", "device_log"):
-                self._problems.doubt(gap.kind, name, gap.line, gap.reason.partition(": ")[2], capture)
+                self._problems.note_gap(gap.kind, name, gap.line, gap.reason.partition(": ")[2], capture)
 
     def _epoch_ms(self, time: float | None) -> int | None:
         if time is None or self._offset is None or (moment := whole(time + self._offset + 0.5)) is None:

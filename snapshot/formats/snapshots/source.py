@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.formats.format import Batch, Format, Offer, Reading, Source
+from trailsift.snapshot.formats.format import Discovered, Format, Offer, Reading, Source
 from trailsift.snapshot.formats.lines import json_document
 from trailsift.snapshot.inputs.folders import File
 from trailsift.snapshot.problems import Unreadable
@@ -31,7 +31,7 @@ class SnapshotSource(Source):
 class Snapshots(Format):
     looks_like = "Trailblaze's .json.gz snapshots"
 
-    def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
+    def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         folder, names, is_named = offer
         files = {
             name: file

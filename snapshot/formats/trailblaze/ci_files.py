@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.format import Batch
+from trailsift.snapshot.formats.format import Discovered
 from trailsift.snapshot.inputs.files import digest
 from trailsift.snapshot.jsonio import items, members, text, whole
 from trailsift.snapshot.outcomes import FAILED_OUTCOMES, normalised_outcome
@@ -35,7 +35,7 @@ def read_skip(file_name: str, document: Any) -> Skip:
     ).tagged({})
 
 
-def add_report(batch: Batch, document: Any, *, for_all: bool) -> None:
+def add_report(batch: Discovered, document: Any, *, for_all: bool) -> None:
     """A report tags the sessions it lists. One that lists none, or was named as an input, tags the rest too."""
     report = members(document)
     metadata = members(report.get("metadata"))

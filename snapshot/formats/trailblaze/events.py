@@ -8,7 +8,7 @@ import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
-from trailsift.snapshot.columns import ORDER, JsonLines, Runs
+from trailsift.snapshot.columns import ORDER, JsonLines, Repeats
 from trailsift.snapshot.formats.lines import USUAL_TIMES, CaptureFile, decode_all, split_lines, without_twins
 from trailsift.snapshot.formats.trailblaze.analytics import analytics_columns
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
@@ -125,8 +125,8 @@ def merged(blocks: list[Block]) -> dict[str, Any]:
             for part, length in parts:
                 columns[name] += part or [None] * length
     return columns | {
-        "file": Runs([block.file for block in blocks], lengths),
-        "stream": Runs([block.stream for block in blocks], lengths),
+        "file": Repeats([block.file for block in blocks], lengths),
+        "stream": Repeats([block.stream for block in blocks], lengths),
         ORDER: sorted(range(sum(lengths)), key=_sort_keys(columns["time_ms"]).__getitem__),
     }
 

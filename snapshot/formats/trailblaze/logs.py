@@ -83,7 +83,7 @@ def parse_logs(
         except (UnreadableError, jsonio.BadJson) as error:
             file.lost(None, str(error))
             if may_hold_status(name):
-                problems.doubt("unreadable", name, None, str(error), "summary")
+                problems.note_gap("unreadable", name, None, str(error), "summary")
     return logs
 
 
@@ -98,7 +98,7 @@ def note_mixed_runs(summary_logs: list[Log], problems: Problems) -> None:
     if other := next((log for log in statuses if log.fields["session"] != statuses[0].fields["session"]), None):
         message = f"it is of another session than {statuses[0].file}; give each a folder of its own"
         problems.lost("unreadable", other.file, None, message, "summary")
-        problems.doubt("unreadable", other.file, None, message, "logs")
+        problems.note_gap("unreadable", other.file, None, message, "logs")
 
 
 def note_missing_logs(files: SessionFiles, summary_logs: list[Log], problems: Problems) -> None:
@@ -119,7 +119,7 @@ def note_missing_logs(files: SessionFiles, summary_logs: list[Log], problems: Pr
     with problems.concerning(*FROM_RUNNER_LOGS, "screen_text"):
         problems.lost("unreadable", after, None, message, "logs")
     if first == 1 or sum("sessionStatus" in log.fields for log in summary_logs) < 2:
-        problems.doubt("unreadable", after, None, message, "summary")
+        problems.note_gap("unreadable", after, None, message, "summary")
 
 
 def in_order(logs: list[Log]) -> tuple[list[Log], LogOffsets]:

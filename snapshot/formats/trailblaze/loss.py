@@ -62,7 +62,7 @@ def _note_lost(name: str, usual_name: str, reason: str, problems: Problems) -> b
         return False
     problems.lost("unreadable", name, None, reason, capture, stream)
     if capture == "logs" and may_hold_status(usual_name):
-        problems.doubt("unreadable", name, None, reason, "summary")
+        problems.note_gap("unreadable", name, None, reason, "summary")
     return True
 
 

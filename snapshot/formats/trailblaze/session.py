@@ -192,7 +192,7 @@ class TrailblazeRecords(SessionRecords):
         except (UnreadableError, jsonio.BadJson) as error:
             self.problems.note("unreadable", name, None, str(error))
             if name.lower() != CLOCK_FILE:
-                self.problems.doubt("unreadable", name, None, str(error), "summary")
+                self.problems.note_gap("unreadable", name, None, str(error), "summary")
             return None
         if mended:
             self.problems.note("repaired", name, None, mended)

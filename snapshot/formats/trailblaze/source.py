@@ -7,7 +7,7 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.format import Batch, Format, Identity, Offer, Reading, Source
+from trailsift.snapshot.formats.format import Discovered, Format, Identity, Offer, Reading, Source
 from trailsift.snapshot.formats.lines import json_document
 from trailsift.snapshot.formats.trailblaze import ci_files, layout
 from trailsift.snapshot.inputs.files import SessionFiles
@@ -87,7 +87,7 @@ class Trailblaze(Format):
     def rerun_name(self, session: Mapping[str, Any]) -> str:
         return str(session["test_file"] or session["trail_id"] or session["test"])
 
-    def claim(self, offer: Offer, batch: Batch) -> Collection[str]:
+    def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         folder, names, is_named = offer
         if is_named:
             return _claim_ci_files(offer, batch)
@@ -107,7 +107,7 @@ class Trailblaze(Format):
             batch.unreadable.append(Unreadable(folder.path, message))
         return claimed + stray
 
-    def join(self, batch: Batch) -> None:
+    def join(self, batch: Discovered) -> None:
         for source in batch.sources if batch.reported else ():
             if isinstance(source, SessionSource):
                 # CI names a session's zip `logs_<job>__<session>.zip`.
@@ -116,7 +116,7 @@ class Trailblaze(Format):
                         source.reported = ci_files.Reported(name, *batch.reported[name])
 
 
-def _claim_ci_files(offer: Offer, batch: Batch) -> list[str]:
+def _claim_ci_files(offer: Offer, batch: Discovered) -> list[str]:
     claimed = []
     for name in (name for name in offer.names if _SKIP_FILE.fullmatch(name) or _TEST_REPORT.fullmatch(name)):
         if isinstance(file := offer.folder.child(name), File):

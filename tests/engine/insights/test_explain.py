@@ -10,7 +10,7 @@ from support.shop import RECORDINGS
 from trailsift.engine import open_store
 from trailsift.engine.explain import explain_sessions
 from trailsift.engine.explain.wording import clues, explain_page
-from trailsift.engine.insights.pages import as_markdown
+from trailsift.engine.output.pages import as_markdown
 from trailsift.snapshot import pack
 from trailsift.snapshot.filters import SessionFilter
 

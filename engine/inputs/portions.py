@@ -1,4 +1,4 @@
-"""Any input as shards: divided into lots that a worker can be sent, and opened there."""
+"""Any input as shards: divided into portions that a worker can be sent, and opened there."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,11 +20,11 @@ from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.tables.lazy_shard import LazyShardBuilder
 from trailsift.snapshot.tables.shard import Shard
 
-# About what one shard in memory holds. Short lots keep every core busy to the end.
-_SOURCES_PER_LOT = 54
+# About what one shard in memory holds. Short portions keep every core busy to the end.
+_SOURCES_PER_PORTION = 54
 
 
-class Lot(NamedTuple):
+class Portion(NamedTuple):
     """About a shard's worth of sessions: what the formats found, or shards of one store."""
 
     sources: Sequence[Source] = ()
@@ -87,7 +87,7 @@ def fingerprint_in(sources: Sequence[Source], session_id: str, path: str) -> str
     return next((found.fingerprint() for found in same), path)
 
 
-def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) -> list[Lot]:
+def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) -> list[Portion]:
     """Small shards go together, so that a store of many small packs costs little more than one of a large pack."""
     runs: list[list[LiveShard]] = []
     sessions = weight = 0
@@ -98,22 +98,22 @@ def divide(sources: Sequence[Source], shards: Iterable[LiveShard], jobs: int) ->
             sessions, weight = shard.entry.session_count, shard.entry.weight
         runs[-1].append(shard)
     return [
-        *(Lot(sources=run) for run in even_runs(sources, jobs, _SOURCES_PER_LOT, lambda source: source.weight)),
-        *(Lot(shards=run) for run in runs),
+        *(Portion(sources=run) for run in even_runs(sources, jobs, _SOURCES_PER_PORTION, lambda source: source.weight)),
+        *(Portion(shards=run) for run in runs),
     ]
 
 
-def open_lot(
-    lot: Lot,
+def open_portion(
+    portion: Portion,
     facts: Facts,
     filter: SessionFilter | None,
     on_said: Callable[[Unreadable | Note], None],
     on_filtered: Callable[[str, str], None],
 ) -> Iterator[list[Shard]]:
-    """The lot's shards, in groups that fit in memory together. Only sources are filtered here."""
-    if lot.shards:
-        yield [StoredShard(shard) for shard in lot.shards]
-    for redaction, sources in groupby(lot.sources, lambda source: STANDARD if source.was_redacted else None):
+    """The portion's shards, in groups that fit in memory together. Only sources are filtered here."""
+    if portion.shards:
+        yield [StoredShard(shard) for shard in portion.shards]
+    for redaction, sources in groupby(portion.sources, lambda source: STANDARD if source.was_redacted else None):
         builder = LazyShardBuilder(redaction)
         for source, whole in ((each, found) for each in sources for found in read_source(each, skim=True)):
             if isinstance(whole, Unreadable | Note):

@@ -1,10 +1,9 @@
 """A page for people to read: paragraphs and tables, which a terminal and Markdown both show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from trailsift.engine.insights.answer import Citation
-from trailsift.snapshot.text import cut, markdown, markdown_code
+from trailsift.snapshot.text import cut, markdown, markdown_code, markdown_table
 
 # With the table limits, this keeps a comparison under the 65,536 characters of a pull request comment.
 _MARKDOWN_CELL = 160
@@ -21,7 +20,7 @@ class Heading(NamedTuple):
     text: str
 
 
-class Table(NamedTuple):
+class PageTable(NamedTuple):
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
@@ -36,12 +35,7 @@ class Verbatim(NamedTuple):
     text: str
 
 
-Block = str | Heading | Table | Items | Verbatim
-
-
-def cite(citation: Citation) -> Code:
-    """The arguments that `trailsift show STORE` takes."""
-    return Code(f"{citation.session} {citation.place}".rstrip())
+Block = str | Heading | PageTable | Items | Verbatim
 
 
 def few(names: Sequence[str], shown: int = 2) -> str:
@@ -56,28 +50,6 @@ def chance(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def cited_table(
-    headers: Sequence[str],
-    rows: Sequence[tuple[Sequence[Cell], Citation]],
-    limit: int,
-    remarks: Sequence[Sequence[str]] = (),
-) -> Iterator[Block]:
-    """The first rows, numbered, with their remarks and examples below, as those are too wide for a cell."""
-    shown = list(enumerate(rows[: limit or None], 1))
-    filled = [at for at in range(len(headers)) if any(cells[at] != "" for _, (cells, _) in shown)]
-    yield Table(
-        ["#", *(headers[at] for at in filled)],
-        [[number, *(cells[at] for at in filled)] for number, (cells, _) in shown],
-    )
-    if len(shown) < len(rows):
-        yield f"… and {len(rows) - len(shown):,} more. --limit 0 shows all."
-    lines: list[Sequence[str]] = []
-    for number, (_, example) in shown:
-        lines += [(f"[{number}] ", *remark) for remark in remarks[number - 1 : number]]
-        lines.append((f"[{number}] Example: ", cite(example)))
-    yield Items(lines)
-
-
 def as_markdown(blocks: Sequence[Block]) -> str:
     return "\n\n".join(filter(None, map(_markdown_block, blocks)))
 
@@ -89,9 +61,8 @@ def _markdown_block(block: Block) -> str:
         return "\n".join("- " + "".join(map(_inline, pieces)) for pieces in block.lines)
     if isinstance(block, Verbatim):
         return "\n".join(f"    {line}" for line in block.text.splitlines())
-    if isinstance(block, Table):
-        rows = [list(block.headers), ["---"] * len(block.headers), *(map(_cell, row) for row in block.rows)]
-        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    if isinstance(block, PageTable):
+        return "\n".join(markdown_table(block.headers, (map(_cell, row) for row in block.rows)))
     return _inline(block)
 
 
