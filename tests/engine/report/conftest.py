@@ -173,6 +173,12 @@ class Script:
         return self.log("MaestroDriverLog", **{"action": action, **capture, **(log or {})})
 
 
+@pytest.fixture(scope="session")
+def script_in():
+    """Like `script`, with the folder first, for sessions that several tests share."""
+    return Script
+
+
 @pytest.fixture
 def logs(tmp_path):
     return tmp_path / "logs"

@@ -1,6 +1,7 @@
 """Whatever a session says stays text, and no path in it leads out of it."""
 
 import json
+from urllib.parse import urlencode
 
 from PIL import Image
 
@@ -65,7 +66,8 @@ def test_markup_and_script_urls_stay_text_in_every_view(tab, script, skip, repor
     views = [f"run=a&tab={name}" for name in tabs] + ["view=runs&group=owner", f"run={MARKUP}"]
     views += [f"view=trail&pick=a,b&mode={mode}" for mode in ("map", "grid", "replay")]
     views += [f"view=compare&lane={lane}" for lane in ("tools", "screens", "events")]
-    tab.open(report(surveys=[echo]))
+    views += ["run=a", urlencode({"view": "test", "test": MARKUP, "target": MARKUP})]
+    tab.open(report(surveys=[echo], explain=1))
     for query in (*views, "view=overview", "view=labels", "run=a&tab=findings", "run=a&at=finding:0"):
         assert_only_text(tab, query)
     tab.open(viewer).drop(zipped(logs))
