@@ -1,8 +1,6 @@
 """`trailsift survey`: runs surveys over a batch."""
 
 import sys
-from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,9 +9,7 @@ import typer
 from trailsift.cli.arguments import STORE_VARIABLE, Cluster, Jobs, Quiet, SurveyPaths, TrailmapPaths
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import inert, progress_bar, say, show, while_read
-from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.inputs.storage import write_whole
 
 PANEL = "Surveys"
 
@@ -91,15 +87,9 @@ def run(
 
     For example: `trailsift survey store --surveys surveys --format summary`
     """
-    from trailsift.engine.handlers.containment import contained
-    from trailsift.engine.surveying.arguments import Choice, check_out_file, resolve_inputs
-    from trailsift.engine.surveying.runner import finish_run
+    from trailsift.engine.surveying.request import Choice, Reporting, SurveyRequest
+    from trailsift.engine.surveying.runner import RunOptions
 
-    if require_captures and not fail_on:
-        raise UsageError("--require-captures applies to gates. Name one with --fail-on.")
-    if format == "junit" and not fail_on:
-        raise UsageError("--format junit reports on gates. Name one with --fail-on.")
-    note = (lambda message: None) if quiet and not profile else say
     choice = Choice(
         paths=surveys or (),
         trailmaps=trailmaps or (),
@@ -109,58 +99,38 @@ def run(
         warnings=warnings,
         fail_on=fail_on or (),
     )
-    with contained():
-        loaded, gates = choice.load(filter, note)
-    if not loaded.surveys and allow_none:
+    options = RunOptions(
+        filter=filter,
+        limit=limit,
+        write=write,
+        reuse=reuse,
+        profile=profile,
+        jobs=jobs,
+        cluster=cluster,
+        log=(lambda message: None) if quiet and not profile else say,
+        only_findings=only_findings,
+    )
+    reporting = Reporting(
+        format=format,
+        out=out,
+        evidence=evidence,
+        require_captures=require_captures,
+        allow_stream_errors=allow_stream_errors,
+    )
+    request = SurveyRequest(choice, [*(inputs or ()), *(sessions or ())], logs_dir, options, reporting)
+    if allow_none and not request.loaded.surveys:
         return 0
-    paths, filter = resolve_inputs([*(inputs or ()), *(sessions or ())], logs_dir, filter, note)
     if explain is not None:
-        from trailsift.engine.surveying.explaining import explain_session
-
-        with contained():
-            explanation = "\n".join(explain_session(loaded, paths, explain))
-        show(explanation)
+        show(request.explain(explain))
         return 0
-    if out:
-        check_out_file(out)
-    endings = {".md": "markdown", ".markdown": "markdown", **({".xml": "junit"} if fail_on else {})}
-    out_format = out and endings.get(out.suffix.lower(), "json")
-    with progress_bar("Surveying", quiet=quiet) as progress, contained():
-        done = finish_run(
-            loaded,
-            paths,
-            filter=filter,
-            limit=limit,
-            write=write,
-            reuse=reuse,
-            profile=profile,
-            jobs=jobs,
-            cluster=cluster,
-            log=note,
-            progress=progress,
-            only_findings=only_findings,
-            fail_on=gates,
-            fingerprints="json" in (format, out_format),
-        )
-    if not done.tally.sessions and not done.outline.unreadable and not (gates and done.gates.unjudged):
-        from trailsift.engine.sql.opening import why_no_session
-
-        raise UsageError(why_no_session(paths, filter) if filter else f"There are no sessions in {', '.join(paths)}.")
-    leniency = {"require_captures": require_captures, "allow_stream_errors": allow_stream_errors}
-    forms: dict[str, Callable[[], Iterator[str]]] = {
-        "json": done.json,
-        "summary": done.summary,
-        "markdown": partial(done.markdown, evidence=evidence),
-        "junit": partial(done.junit, **leniency),
-    }
-    if out:
-        write_whole(out, map(str.encode, forms[str(out_format)]()))
+    with progress_bar("Surveying", quiet=quiet) as progress:
+        done = request.run(progress)
     with while_read():
         if format == "json":
-            sys.stdout.buffer.writelines(map(str.encode, done.json()))
-        elif format != "none":
-            sys.stdout.writelines(map(inert, forms[format]()))
-    code, reasons = done.verdict(**leniency)
+            sys.stdout.buffer.writelines(map(str.encode, reporting.text(done, format)))
+        else:
+            sys.stdout.writelines(map(inert, reporting.text(done, format)))
+    code, reasons = reporting.verdict(done)
     for line in reasons if quiet else [done.totals(), *reasons]:
         say(line)
     return code

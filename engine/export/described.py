@@ -8,22 +8,9 @@ import msgspec
 
 from trailsift.snapshot.formats.stored import Row, StoredSession
 from trailsift.snapshot.step_numbers import with_step_numbers
-from trailsift.surveys.records import kinds
-from trailsift.surveys.records.record import Record
+from trailsift.surveys.query.queries import COLLECTIONS
 from trailsift.surveys.records.source import RecordSource
 from trailsift.surveys.records.summary import summary_of
-
-_RECORDS: dict[str, type[Record]] = {
-    "trailblaze_logs": kinds.LogRecord,
-    "tools": kinds.ToolCall,
-    "objectives": kinds.Objective,
-    "network": kinds.Request,
-    "analytics": kinds.AnalyticsEvent,
-    "events": kinds.Event,
-    "screen_text": kinds.ScreenText,
-    "device_log": kinds.DeviceLogLine,
-    "trace": kinds.Span,
-}
 
 
 def summary_document(session: StoredSession) -> dict[str, Any]:
@@ -35,5 +22,5 @@ def describe(session: StoredSession, collection: str, rows: Sequence[Row]) -> li
     source = cast(RecordSource, SimpleNamespace(id=session.id, final=True))
     rows = with_step_numbers(rows) if collection == "objectives" else rows
     columns = {name: [row[name] for row in rows] for name in rows[0]} if rows else {}
-    made = (_RECORDS[collection](source, columns, at) for at in range(len(rows)))
+    made = (COLLECTIONS[collection].record(source, columns, at) for at in range(len(rows)))
     return [{"kind": each.kind, "summary": each.summary, "detail": each.detail} for each in made]

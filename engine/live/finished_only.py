@@ -1,4 +1,4 @@
-"""Finds, by reading their source, surveys that touch finished-session data without saying so."""
+"""What only a finished session has, and which surveys touch it without saying so, found by reading their source."""
 
 import ast
 import inspect
@@ -10,7 +10,6 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from trailsift.engine.handlers.selection import own_streams
-from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS
 from trailsift.engine.live.needs import rule_queries
 from trailsift.snapshot.errors import needs_finished_session
 from trailsift.surveys.define.definition import Survey, definition_of
@@ -19,6 +18,20 @@ from trailsift.surveys.define.rules import explain_finding, match_finding
 from trailsift.surveys.define.streams import EventStream, derivation_of
 from trailsift.surveys.query.queries import COLLECTIONS
 
+LIVE_COLLECTIONS = ("network", "analytics", "events")
+FINISHED_SUMMARY_FIELDS = frozenset(
+    (
+        "outcome",
+        "failed",
+        "failure_reason",
+        "started_at_ms",
+        "ended_at_ms",
+        "duration_ms",
+        "ci",
+        "build",
+        "has_device_log",
+    )
+)
 _COLLECTIONS = COLLECTIONS.keys() - LIVE_COLLECTIONS
 _FINISHED = {
     "session": {*_COLLECTIONS, "has_file", "read_bytes", "read_text", "read_json"},

@@ -5,10 +5,9 @@ from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
-from trailsift.engine.live.needs import has_function
 from trailsift.snapshot.errors import FinishedSessionRequiredError
 from trailsift.snapshot.formats.growing.tables import GrowingTable
-from trailsift.surveys.query.matching import text_test
+from trailsift.surveys.query.matching import has_function, text_test
 from trailsift.surveys.query.queries import COLLECTIONS, Query, frozen, query_for
 from trailsift.surveys.records.source import RecordSource, Rows
 

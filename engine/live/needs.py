@@ -1,23 +1,13 @@
 """What a survey needs loaded, and how much a check of it can trust."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from trailsift.engine.handlers.selection import own_streams
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.surveys.define.definition import Survey, definition_of
-from trailsift.surveys.query.matching import OneOf, Test, text_test
+from trailsift.surveys.query.matching import OneOf, Test, has_function, text_test
 from trailsift.surveys.query.queries import Query
 from trailsift.surveys.session.blind_spots import reads_stream
-
-
-def has_function(expected: Any) -> bool:
-    """Whether what a query expects of a field calls any of the author's code."""
-    if isinstance(expected, OneOf):
-        return has_function(expected.options)
-    if isinstance(expected, Mapping):
-        return has_function(list(expected.values()))
-    return any(map(has_function, expected)) if isinstance(expected, list | tuple) else callable(expected)
 
 
 def rule_queries(survey: Survey[Any]) -> list[Query]:

@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trailsift.engine.live.errors import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS
+from trailsift.engine.live.finished_only import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS
 from trailsift.engine.live.narrowing import Narrowing
 from trailsift.engine.live.verdicts import Verdicts
 from trailsift.snapshot import jsonio

@@ -14,7 +14,7 @@ from trailsift.snapshot.log_lines import SPELLINGS
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys.query.matching import Comparison, OneOf, is_number
+from trailsift.surveys.query.matching import Comparison, OneOf, has_function, is_number
 from trailsift.surveys.query.queries import COLLECTIONS, Query
 
 _ASCII_RUNS = re.compile("[\x01-\x7f]+")
@@ -83,14 +83,6 @@ def condition_of(atoms: list[Atom], skipped: frozenset[str | None] = frozenset()
         if atom.unknown and condition:
             condition = _any([atom.unknown, condition])
     return condition
-
-
-def has_function(expected: Any) -> bool:
-    if isinstance(expected, Mapping):
-        return any(map(has_function, expected.values()))
-    if isinstance(expected, OneOf | list | tuple):
-        return any(map(has_function, expected.options if isinstance(expected, OneOf) else expected))
-    return callable(expected)
 
 
 def _field_atoms(collection: str, name: str, expected: Any) -> Iterator[Atom]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Set
 
-from trailsift.engine.scan.atoms import has_function
 from trailsift.engine.scan.narrowing import plan_of
 from trailsift.engine.scan.source import Scan
 from trailsift.surveys.define.conditions import Rule
+from trailsift.surveys.query.matching import has_function
 from trailsift.surveys.query.queries import Query
 
 

@@ -10,7 +10,7 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES, TABLES, Column
 from trailsift.snapshot.sqltext import identifier, words_in
 from trailsift.snapshot.tables import parquet
-from trailsift.surveys.records.device_lines import zone_shift
+from trailsift.surveys.records.kinds import zone_shift
 from trailsift.surveys.records.source import RecordSource
 
 # A row's verdict: whether the condition holds, or `<column>:<part>` if it would have to read a dropped cell.

@@ -25,7 +25,7 @@ from trailsift.surveys.session.reader import SessionReader, Shared
 _QUERIES_SHOWN = 50
 
 
-def explain_session(loaded: SurveySet, inputs: Sequence[str], wanted: str) -> Iterator[str]:
+def explain_surveys(loaded: SurveySet, inputs: Sequence[str], wanted: str) -> Iterator[str]:
     with discover(inputs) as batch:
         portion, name = _portion_with(batch, wanted)
         for shards in open_portion(portion, batch.facts, None, _fail, lambda session_id, path: None):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -29,6 +29,21 @@ from trailsift.surveys.define.definition import definition_of
 
 def _to_stderr(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """`run_surveys` says what each means."""
+
+    filter: SessionFilter | None
+    limit: int | None
+    write: bool
+    reuse: bool
+    profile: bool
+    jobs: int | None
+    cluster: str | None
+    log: Callable[[str], None]
+    only_findings: bool
 
 
 def run_surveys(
@@ -60,9 +75,7 @@ def run_surveys(
         progress: Called with the number of sessions done, and the total.
         only_findings: Leave out of `sessions` those with no finding, error or doubt. Use it on a long history.
     """
-    run = finish_run(
-        surveys,
-        inputs,
+    options = RunOptions(
         filter=filter,
         limit=limit,
         write=write,
@@ -71,9 +84,9 @@ def run_surveys(
         jobs=jobs,
         cluster=cluster,
         log=log or _to_stderr,
-        progress=progress,
         only_findings=only_findings,
     )
+    run = finish_run(surveys, inputs, options, progress)
     # Whoever goes straight to the findings must not take a survey that failed for one that found nothing.
     for line in () if log else run.failures():
         _to_stderr(line)
@@ -86,17 +99,9 @@ def run_surveys(
 def finish_run(
     surveys: Surveys,
     inputs: Input | Iterable[Input],
-    *,
-    filter: SessionFilter | None,
-    limit: int | None,
-    write: bool,
-    reuse: bool,
-    profile: bool,
-    jobs: int | None,
-    cluster: str | None,
-    log: Callable[[str], None],
+    options: RunOptions,
     progress: Progress | None,
-    only_findings: bool,
+    *,
     fail_on: Sequence[Survey[Any]] = (),
     fingerprints: bool = True,
 ) -> FinishedRun:
@@ -106,6 +111,7 @@ def finish_run(
         fail_on: The gates, which must be among the surveys.
         fingerprints: False if no result's `inputs` will be shown. A directory's takes reading all its files.
     """
+    filter, limit, write, log = options.filter, options.limit, options.write, options.log
     if limit is not None and limit < 1:
         raise UsageError(f"--limit must be at least 1, not {limit}.")
     loaded, paths = as_survey_set(surveys), as_paths(inputs)
@@ -120,7 +126,9 @@ def finish_run(
     for each in selected:
         if each.needed_by:
             log(f"{each.name} runs because {' and '.join(each.needed_by)} needs it.")
-    reusable = frozenset(each.name for each in selected if (reuse or each.needed_by) and _can_be_reused(each.survey))
+    reusable = frozenset(
+        each.name for each in selected if (options.reuse or each.needed_by) and _can_be_reused(each.survey)
+    )
     gates = Gates(fail_on, selected, loaded.targets)
     job = Job(
         Code(selected, streams_for(selected, loaded.streams)),
@@ -129,19 +137,19 @@ def finish_run(
         key=entries.sealing_key(create=write) if write or reusable else None,
         reusable=reusable,
         write=write,
-        profile=profile,
+        profile=options.profile,
         limit=limit,
         watched=gates.watched,
     )
     with discover(paths) as batch:
         job.facts = batch.facts
-        job.filter, sql_rows = _ask_sql(paths, filter, job, jobs)
+        job.filter, sql_rows = _ask_sql(paths, filter, job, options.jobs)
         # They tell a second copy from a conflict, and workers get them sooner than this process would.
         has_copies = bool(batch.stores) or len({source.name for source in batch.sources}) < len(batch.sources)
         job.fingerprints = fingerprints or has_copies or write
         gatherer = Gatherer(job, batch, gates, log)
-        gatherer.survey(sql_rows, jobs, cluster, progress)
-        return gatherer.finish(only_findings=only_findings)
+        gatherer.survey(sql_rows, options.jobs, options.cluster, progress)
+        return gatherer.finish(only_findings=options.only_findings)
 
 
 def _can_be_reused(survey: Survey[Any]) -> bool:

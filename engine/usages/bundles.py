@@ -8,7 +8,7 @@ from trailsift.engine.usages.files import Files, reason
 from trailsift.engine.usages.inventory import ToolSource
 from trailsift.engine.usages.resolver import Resolver
 from trailsift.engine.usages.scripts import CODE_SUFFIXES, Import, Script, read_script
-from trailsift.engine.usages.yaml_nodes import Invalid
+from trailsift.snapshot.yaml_nodes import Invalid
 
 # Trailblaze supplies its SDK when a tool runs, so it is the same at every commit.
 _SDK = "@trailblaze/scripting"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trailsift.engine.usages.document import Diagnostic
 from trailsift.engine.usages.files import Files, reason
-from trailsift.engine.usages.yaml_nodes import Invalid, items, mapping, parse, text
+from trailsift.snapshot.yaml_nodes import Invalid, items, mapping, parse, text
 
 _NOT_DESCRIPTORS = (".tool.yaml", ".shortcut.yaml", ".trailhead.yaml", ".waypoint.yaml")
 _NOT_TOOL_SCRIPTS = (".test.ts", ".d.ts")

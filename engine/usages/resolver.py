@@ -9,7 +9,7 @@ from typing import Any
 
 from trailsift.engine.usages.files import Files, reason
 from trailsift.engine.usages.scripts import Import
-from trailsift.engine.usages.yaml_nodes import Invalid
+from trailsift.snapshot.yaml_nodes import Invalid
 
 _IMPLIED_SUFFIXES = (".tsx", ".ts", ".jsx", ".js", ".css", ".json")
 _IMPLIED_IN_PACKAGES = (".jsx", ".js", ".tsx", ".ts", ".css", ".json")

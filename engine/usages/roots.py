@@ -12,8 +12,8 @@ from trailsift.engine.settings.workspace import CONFIG_LAYOUTS, find_config_dir,
 from trailsift.engine.usages.document import Diagnostic
 from trailsift.engine.usages.files import DISK, reason
 from trailsift.engine.usages.trail_files import TrailWalk
-from trailsift.engine.usages.yaml_nodes import Invalid, mapping, parse, text
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.yaml_nodes import Invalid, mapping, parse, text
 
 Notify = Callable[[str], None]
 

@@ -24,10 +24,10 @@ from trailsift.engine.usages.roots import Notify, Roots, configured_roots, given
 from trailsift.engine.usages.trail import Trail
 from trailsift.engine.usages.trail_files import TrailWalk, unreadable_trail
 from trailsift.engine.usages.trail_formats import read_trail
-from trailsift.engine.usages.yaml_nodes import Invalid
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.parallel.workers import job_count, map_in_order
+from trailsift.snapshot.yaml_nodes import Invalid
 
 _Location = str | os.PathLike[str]
 _TRAILS_PER_TASK = 200

@@ -6,7 +6,7 @@ import re
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from trailsift.engine.usages.trail import EVERY_DEVICE, Step, Trail
-from trailsift.engine.usages.yaml_nodes import Invalid, is_null, items, mapping, parse, text
+from trailsift.snapshot.yaml_nodes import Invalid, is_null, items, mapping, parse, text
 
 DRIVERS = (
     "ANDROID_ONDEVICE_ACCESSIBILITY",

@@ -16,15 +16,14 @@ class Trailmap(NamedTuple):
 
 def read_trailmap(path: Path) -> Trailmap:
     """One that cannot be read raises, since going on without its target would skip surveys in silence."""
-    import yaml
+    from trailsift.snapshot import yaml_nodes
 
     try:
-        with path.open("rb") as file:
-            document = members(yaml.safe_load(file))
+        document = members(yaml_nodes.load(path.read_bytes()))
     except OSError as error:
         raise UsageError(f"{path} cannot be read ({error.strerror}).") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid YAML: {error}.") from None
     platforms = members(members(document.get("target")).get("platforms")).values()
     app_ids = (each for platform in platforms for each in items(members(platform).get("app_ids")))
     return Trailmap(text(document.get("id")), tuple(dict.fromkeys(each for each in app_ids if isinstance(each, str))))

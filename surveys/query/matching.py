@@ -74,6 +74,15 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def has_function(expected: Any) -> bool:
+    """Whether what a query expects of a field calls any of the author's code."""
+    if isinstance(expected, Mapping):
+        return any(map(has_function, expected.values()))
+    if isinstance(expected, OneOf | list | tuple):
+        return any(map(has_function, expected.options if isinstance(expected, OneOf) else expected))
+    return callable(expected)
+
+
 def _any_test(tests: list[Test]) -> Test:
     return lambda value: any(test(value) for test in tests)
 

@@ -9,6 +9,8 @@ from typing import NoReturn
 import yaml
 
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.text import place_of
+from trailsift.snapshot.yaml_nodes import Invalid, NotText, TooDeep, compose, is_null
 from trailsift.surveys.waypoints.definitions import Block, Condition, Waypoint
 from trailsift.surveys.waypoints.drivers import DRIVERS, Value
 from trailsift.surveys.waypoints.selectors import MAX_DEPTH, SIDES, Selector
@@ -16,8 +18,8 @@ from trailsift.surveys.waypoints.selectors import MAX_DEPTH, SIDES, Selector
 MAX_FILE_BYTES = 1_000_000
 MAX_MAPPINGS = 10_000
 
-# libyaml is ten times faster, but overflows the C stack on the nesting that a larger file could hold.
-_MAX_LIBYAML_BYTES = 8_000
+# Far past where a selector is only left unjudged, and well within the stack.
+_MAX_NESTING = 1_000
 _PLATFORMS = ("android", "ios", "web", "desktop")
 _RESERVED = ("id", "description", "route")
 _OLD_SHAPE = ("required", "forbidden", "platforms")
@@ -25,27 +27,19 @@ _BLOCK_KEYS = ("required", "forbidden", "route", "example")
 _SELECTOR_KEYS = (*DRIVERS, *SIDES, "childOf", "containsChild", "containsDescendants", "index")
 
 
-def _compose(path: Path) -> yaml.Node | None:
-    with path.open("rb") as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise yaml.YAMLError(f"the file is over {MAX_FILE_BYTES:,} bytes")
-    loader = yaml.CSafeLoader if yaml.__with_libyaml__ and len(content) <= _MAX_LIBYAML_BYTES else yaml.SafeLoader
-    node: yaml.Node | None = yaml.compose(content, loader)
-    return node
-
-
 def parse_waypoint(path: Path, source: str, app_ids: tuple[str, ...]) -> Waypoint:
     try:
-        return _Parser(path, source, app_ids).waypoint(_compose(path))
-    except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = ", ".join(filter(None, (error.context, error.problem)))
-        raise UsageError(f"{path}{line}: not valid YAML ({problem})") from None
-    except (yaml.YAMLError, OSError) as error:
-        raise UsageError(f"{path}: cannot be read ({' '.join(str(error).split())})") from None
-    except RecursionError:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise UsageError(f"{path}: cannot be read (the file is over {MAX_FILE_BYTES:,} bytes)")
+        return _Parser(path, source, app_ids).waypoint(compose(content, _MAX_NESTING))
+    except (NotText, OSError) as error:
+        raise UsageError(f"{path}: cannot be read ({error})") from None
+    except (TooDeep, RecursionError):
         raise UsageError(f"{path}: nests too deeply") from None
+    except Invalid as error:
+        raise UsageError(f"{place_of(str(path), error.line)}: not valid YAML ({error.reason})") from None
 
 
 class _Parser:
@@ -59,7 +53,7 @@ class _Parser:
         if root is None:
             raise UsageError(f"{self._path}: the file is empty; a waypoint needs an id")
         fields = self._mapping(root, "a waypoint", keep_null=True)
-        reserved = {key: self._text(fields[key], key) for key in _RESERVED if not _is_null(fields.get(key))}
+        reserved = {key: self._text(fields[key], key) for key in _RESERVED if not is_null(fields.get(key))}
         if not reserved.get("id", "").strip():
             self._fail(root, "a waypoint needs an id")
         blocks = {}
@@ -71,7 +65,7 @@ class _Parser:
             if key == "captures" and isinstance(node, yaml.SequenceNode):
                 self._warn(node, "captures is ignored")
                 continue
-            if not (_is_null(node) or isinstance(node, yaml.MappingNode)):
+            if not (is_null(node) or isinstance(node, yaml.MappingNode)):
                 self._fail(node, f"{key} is not one of {', '.join(_RESERVED)}, nor a device classifier with a block")
             if key.strip().lower() in blocks:
                 self._fail(node, f"{key} has conditions twice")
@@ -88,7 +82,7 @@ class _Parser:
         return Waypoint(reserved["id"], reserved.get("description", "").strip() or None, self._source, warnings, blocks)
 
     def _old_platforms(self, node: yaml.Node | None) -> list[str]:
-        items = [node] if isinstance(node, yaml.ScalarNode) and not _is_null(node) else self._list(node, "platforms")
+        items = [node] if isinstance(node, yaml.ScalarNode) and not is_null(node) else self._list(node, "platforms")
         if items:
             return [self._text(item, "a platform").strip().lower() for item in items]
         folders = [part.lower() for part in self._path.absolute().parent.parts]
@@ -166,7 +160,7 @@ class _Parser:
         return {key: value for key, value in fields.items() if key in valid}
 
     def _mapping(self, node: yaml.Node, what: str, *, keep_null: bool = False) -> dict[str, yaml.Node]:
-        if _is_null(node):
+        if is_null(node):
             return {}
         if not isinstance(node, yaml.MappingNode):
             self._fail(node, f"{what} must be a mapping of keys to values")
@@ -185,13 +179,13 @@ class _Parser:
                 self._fail(key_node, f"{key} appears twice")
             else:
                 fields[key] = value
-        return {key: value for key, value in (merged | fields).items() if keep_null or not _is_null(value)}
+        return {key: value for key, value in (merged | fields).items() if keep_null or not is_null(value)}
 
     def _key_node(self, mapping: yaml.Node, key: str) -> yaml.Node:
         return next((key_node for key_node, _ in mapping.value if key_node.value == key), mapping)
 
     def _list(self, node: yaml.Node | None, what: str) -> list[yaml.Node]:
-        if node is None or _is_null(node):
+        if node is None or is_null(node):
             return []
         if not isinstance(node, yaml.SequenceNode):
             self._fail(node, f"{what} must be a list")
@@ -218,7 +212,3 @@ class _Parser:
 
     def _fail(self, node: yaml.Node, message: str) -> NoReturn:
         raise UsageError(f"{self._path}:{node.start_mark.line + 1}: {message}")
-
-
-def _is_null(node: yaml.Node | None) -> bool:
-    return node is None or node.tag == "tag:yaml.org,2002:null"

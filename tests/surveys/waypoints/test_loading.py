@@ -141,7 +141,7 @@ ios:
 
 def test_a_block_of_misspelt_keys_does_not_match_every_screen(load):
     [waypoint] = load(a=f"id: a\nios: {{requires: {shows('A')}}}")
-    assert "requires" in resolve(waypoint, ["ios"], None).conditions[0].doubt
+    assert "requires" in resolve(waypoint, ["ios"], None).conditions[0].undecidable
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,8 @@
-"""YAML read as nodes: they keep their line, leave `on` and `1.10` as text, and cost half of what objects do."""
+"""The one YAML loader. Nodes keep their line, leave `on` and `1.10` as text, and cost half of what objects do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
@@ -13,40 +17,85 @@ _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 class Invalid(ValueError):
     """A file is not what it should be. The message says where and why."""
 
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason if line is None else f"line {line}: {reason}")
+        self.reason = reason
+        self.line = line
+
     @classmethod
     def at(cls, node: Node, reason: str) -> "Invalid":
-        return cls(f"line {node.start_mark.line + 1}: {reason}")
+        return cls(reason, node.start_mark.line + 1)
 
 
-class _Composer(yaml.CBaseLoader):
+class TooDeep(Invalid):
+    pass
+
+
+class NotText(Invalid):
+    pass
+
+
+if TYPE_CHECKING or yaml.__with_libyaml__:
+    from yaml import CSafeLoader as _SafeLoader
+else:
+    from yaml import SafeLoader as _SafeLoader
+
+
+class _Loader(_SafeLoader):
     """Stops at a depth limit, because libyaml's composer recurses until the process crashes."""
 
-    depth = 0
+    levels_left = MAX_DEPTH
 
     def descend_resolver(self, parent: Node | None, index: object) -> None:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            raise Invalid(_TOO_DEEP)
+        self.levels_left -= 1
+        if self.levels_left < 0:
+            raise TooDeep(_TOO_DEEP)
 
     def ascend_resolver(self) -> None:
-        self.depth -= 1
+        self.levels_left += 1
 
+
+class _UntaggedLoader(_Loader):
     def resolve(self, kind: type[Node], value: object, implicit: object) -> str:
         return ""
 
 
-def parse(content: bytes) -> Node | None:
-    """The root of a file's one document, or None if it has none."""
+@contextmanager
+def _our_errors() -> Iterator[None]:
     try:
-        root: Node | None = yaml.compose(content, _Composer)
+        yield
     except yaml.MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise Invalid(where + ", ".join(filter(None, (error.context, error.problem)))) from None
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        # Newer versions of libyaml have a limit of their own, which their look-ahead reaches first.
+        if "nesting depth" in (error.problem or ""):
+            raise TooDeep(_TOO_DEEP, line) from None
+        raise Invalid(", ".join(filter(None, (error.context, error.problem))), line) from None
     except yaml.reader.ReaderError as error:
-        raise Invalid(f"byte {error.position}: {error.reason}; save it as UTF-8 text") from None
+        raise NotText(f"byte {error.position}: {error.reason}; save it as UTF-8 text") from None
+    except RecursionError:
+        raise TooDeep(_TOO_DEEP) from None
+
+
+def compose(content: bytes, max_depth: int = MAX_DEPTH) -> Node | None:
+    """The root of a file's one document, or None if it has none. Its aliases may make it endless."""
+    with _our_errors():
+        loader = _UntaggedLoader(content)
+        loader.levels_left = max_depth
+        return loader.get_single_node()
+
+
+def parse(content: bytes) -> Node | None:
+    """Like `compose`, and safe to walk whole."""
+    root = compose(content)
     if root is not None and b"&" in content:
         _check_aliases(root)
     return root
+
+
+def load(content: bytes) -> object:
+    """The document as Python's own values."""
+    with _our_errors():
+        return yaml.load(content, _Loader)
 
 
 def _check_aliases(root: Node) -> None:
@@ -59,14 +108,14 @@ def _check_aliases(root: Node) -> None:
         children = node.value if isinstance(node, SequenceNode) else [part for pair in node.value for part in pair]
         count += len(children)
         if depth > MAX_DEPTH:
-            raise Invalid.at(node, _TOO_DEEP)
+            raise TooDeep.at(node, _TOO_DEEP)
         if count > MAX_VALUES:
             raise Invalid(f"with its aliases expanded it has more than {MAX_VALUES:,} values")
         pending.extend((child, depth + 1) for child in children)
 
 
-def is_null(node: Node) -> bool:
-    return isinstance(node, ScalarNode) and not node.style and node.value in _NULLS
+def is_null(node: Node | None) -> bool:
+    return node is None or (isinstance(node, ScalarNode) and not node.style and node.value in _NULLS)
 
 
 def text(node: Node | None, what: str) -> str | None:

@@ -1,21 +1,26 @@
-"""What `trailsift survey` is pointed at: which surveys, and paths, session ids or by default the logs directory."""
+"""What `trailsift survey` is asked: which surveys, over which sessions, and in what form it reports."""
 
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from trailsift.engine.handlers.containment import contained
 from trailsift.engine.inputs.session_ids import find_session, sessions_fitting
 from trailsift.engine.loading import SurveySet, load_surveys
 from trailsift.engine.results.storage import RESULTS_FILE
 from trailsift.engine.settings.workspace import trailblaze_home
+from trailsift.engine.surveying.finished import FinishedRun
+from trailsift.engine.surveying.runner import RunOptions, finish_run
 from trailsift.engine.waypoints.survey import waypoint_survey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.runner_logs import holds_runner_logs
 from trailsift.snapshot.inputs.locations import is_store, is_url
 from trailsift.snapshot.inputs.paths import Input
+from trailsift.snapshot.inputs.storage import write_whole
+from trailsift.snapshot.parallel.workers import Progress
 from trailsift.snapshot.store.state import StoreState
 from trailsift.surveys import Survey
 
@@ -49,7 +54,79 @@ class Choice:
         return replace(loaded, surveys=list(dict.fromkeys([*chosen, *screens, *gates]))), gates
 
 
-def resolve_inputs(
+@dataclass(kw_only=True)
+class Reporting:
+    """How a run is told and judged."""
+
+    format: str
+    out: Path | None
+    evidence: bool
+    require_captures: bool
+    allow_stream_errors: bool
+
+    def text(self, run: FinishedRun, format: str) -> Iterator[str]:
+        if format == "markdown":
+            return run.markdown(evidence=self.evidence)
+        if format == "junit":
+            return run.junit(require_captures=self.require_captures, allow_stream_errors=self.allow_stream_errors)
+        return run.json() if format == "json" else run.summary() if format == "summary" else iter(())
+
+    def verdict(self, run: FinishedRun) -> tuple[int, list[str]]:
+        return run.verdict(require_captures=self.require_captures, allow_stream_errors=self.allow_stream_errors)
+
+
+class SurveyRequest:
+    """Loads the surveys at once. Whatever their code prints goes to stderr, here and when they run."""
+
+    def __init__(
+        self, choice: Choice, inputs: Sequence[str], logs_dir: str | None, options: RunOptions, reporting: Reporting
+    ) -> None:
+        if reporting.require_captures and not choice.fail_on:
+            raise UsageError("--require-captures applies to gates. Name one with --fail-on.")
+        if reporting.format == "junit" and not choice.fail_on:
+            raise UsageError("--format junit reports on gates. Name one with --fail-on.")
+        self._filter = options.filter or SessionFilter()
+        self._inputs, self._logs_dir, self._options, self._reporting = inputs, logs_dir, options, reporting
+        with contained():
+            self.loaded, self._gates = choice.load(self._filter, options.log)
+
+    def explain(self, session: str) -> str:
+        from trailsift.engine.surveying.explaining import explain_surveys
+
+        paths, _ = _resolve_inputs(self._inputs, self._logs_dir, self._filter, self._options.log)
+        with contained():
+            return "\n".join(explain_surveys(self.loaded, paths, session))
+
+    def run(self, progress: Progress | None) -> FinishedRun:
+        """Also writes the report to `out`. Finding no session at all is an error."""
+        paths, filter = _resolve_inputs(self._inputs, self._logs_dir, self._filter, self._options.log)
+        reporting, options = self._reporting, replace(self._options, filter=filter)
+        out_format = self._format_for(reporting.out) if reporting.out else "none"
+        fingerprints = "json" in (reporting.format, out_format)
+        with contained():
+            run = finish_run(self.loaded, paths, options, progress, fail_on=self._gates, fingerprints=fingerprints)
+        if not run.tally.sessions and not run.outline.unreadable and not (self._gates and run.gates.unjudged):
+            from trailsift.engine.sql.opening import why_no_session
+
+            raise UsageError(
+                why_no_session(paths, filter) if filter else f"There are no sessions in {', '.join(paths)}."
+            )
+        if reporting.out:
+            write_whole(reporting.out, map(str.encode, reporting.text(run, out_format)))
+        return run
+
+    def _format_for(self, out: Path) -> str:
+        """A file that cannot be written fails here, before the run and not after it."""
+        target = out.resolve()
+        if out.is_dir() or not target.parent.is_dir():
+            raise UsageError(f"--out needs a file in a folder that exists, and {out} is not one.")
+        if target.name == RESULTS_FILE and holds_runner_logs(target.parent):
+            raise UsageError(f"{out} is where that session keeps its stored results. Give --out another name.")
+        endings = {".md": "markdown", ".markdown": "markdown", **({".xml": "junit"} if self._gates else {})}
+        return endings.get(out.suffix.lower(), "json")
+
+
+def _resolve_inputs(
     given: Sequence[str], logs_dir: str | None, filter: SessionFilter, note: Callable[[str], None]
 ) -> tuple[list[str], SessionFilter]:
     """An argument is a path if it exists, else a session's id or a part of one.
@@ -95,12 +172,3 @@ def _sessions_in(folders: Sequence[str]) -> dict[str, str]:
         for entry in entries
         if entry.is_dir() or entry.name.endswith(".zip")
     }
-
-
-def check_out_file(out: Path) -> None:
-    """Fails before the run, not after it."""
-    target = out.resolve()
-    if out.is_dir() or not target.parent.is_dir():
-        raise UsageError(f"--out needs a file in a folder that exists, and {out} is not one.")
-    if target.name == RESULTS_FILE and holds_runner_logs(target.parent):
-        raise UsageError(f"{out} is where that session keeps its stored results. Give --out another name.")
