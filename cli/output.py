@@ -14,7 +14,9 @@ _CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(##(?:vso)?)(?=\[)", re.MULTILINE)
 
 
 def inert(text: str) -> str:
-    return _CI_COMMAND.sub(r"\1\2\\", printable(text))
+    text = printable(text)
+    # Looking first is several times as quick as the pattern, which counts in a report of megabytes.
+    return _CI_COMMAND.sub(r"\1\2\\", text) if any(sign in text for sign in ("::", "##[", "##vso[")) else text
 
 
 def say(message: str) -> None:

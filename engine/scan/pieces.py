@@ -76,7 +76,7 @@ class Piece:
             if name.startswith(FOLDED):
                 array = _folded(self.column(name.removeprefix(FOLDED)))
             elif name == "step_number":
-                cells = (self.column(each).to_pylist() for each in ("session_id", "prompt", "status"))
+                cells = (self.values(each, lambda array: array) for each in ("session_id", "prompt", "status"))
                 array = pa.array(step_numbers(zip(*cells, strict=True)), pa.int64())
             else:
                 array = parquet.one_array(pa.chunked_array([group.column(name) for _, group in self._groups]))

@@ -69,6 +69,8 @@ class Scan:
         """Frees what was read now. The caches refer to their budgets, so otherwise it waits for the collector."""
         self.values.release_all()
         self._arrow.release_all()
+        self._spans.clear()
+        self._selections.clear()
 
     def spans(self, table: str) -> Mapping[tuple[Shard, str], Sequence[_Span]]:
         if table not in self._spans:

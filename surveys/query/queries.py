@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import partial
 from itertools import chain
 from operator import attrgetter, methodcaller
+from types import FunctionType
 from typing import Any, Literal, NamedTuple, Protocol
 
 from trailsift.snapshot.errors import UsageError, dropped_error, redacted_error, unknown_name
@@ -307,8 +308,11 @@ def frozen(value: Any) -> Any:
         return kind, *map(frozen, value)
     if kind is OneOf:
         return OneOf, *map(frozen, value.options)
+    if kind is FunctionType and not (value.__closure__ or value.__defaults__ or value.__kwdefaults__):
+        # It holds nothing of its own, so the one made for the first session serves for all. That keeps both ids taken.
+        return FunctionType, id(value.__code__), id(value.__globals__)
     if callable(value):
-        raise TypeError("a function is new in every call, and would keep its session alive")
+        raise TypeError("what a function holds is new in every call, and would keep its session alive")
     return kind, value
 
 

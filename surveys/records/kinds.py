@@ -37,7 +37,9 @@ class LogRecord(Record, Generic[Payload]):
     def log(self) -> Payload:
         """The log as Trailblaze wrote it. In a store, reading a key that was dropped raises DroppedDataError."""
         fields = loads(self._cell("fields"))
-        heavy = {key: Unread(partial(self._heavy_value, key)) for key in self._heavy_keys}
+        # Through this record they would form a cycle, which would hold the whole shard until it was collected.
+        twin = type(self)(self._source, self._rows, self._at)
+        heavy = {key: Unread(partial(LogRecord._heavy_value, twin, key)) for key in self._heavy_keys}
         return LogFields(fields, **heavy) if heavy else fields  # type: ignore[return-value]
 
     @property

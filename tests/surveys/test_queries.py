@@ -274,3 +274,14 @@ def test_a_survey_that_changes_a_record_misleads_no_other():
 def test_a_bad_query_is_refused(name, query, message):
     with pytest.raises(UsageError, match=message):
         ask(shop(), lambda session: getattr(session, name).filter(**query))
+
+
+def test_a_function_written_once_still_sees_its_own_values_each_time():
+    def question(session):
+        count, found = session.network.count, []
+        for wanted in (201, 404):
+            found += [count(status=lambda code: code == wanted), count(status=lambda code, own=wanted: code == own)]  # noqa: B023
+            found.append(count(status=eval("lambda code: code == wanted", {"wanted": wanted})))
+        return found
+
+    assert ask(shop(), question) == [1, 1, 1, 0, 0, 0]
