@@ -15,7 +15,7 @@ _REPEATABLE = {
     "app_id": ("ID", "The app's package or bundle id."),
     "target": ("ID", "The target app."),
     "outcome": ("NAME", "passed, failed, cancelled, timeout or unknown."),
-    "trail": ("NAME", "A test's key or title, or a trail's id."),
+    "trail": ("NAME", "A test's whole name or title, or a trail's id."),
     "build": ("NAME", "A build."),
     "tag": ("NAME=VALUE", "A tag, such as branch=main."),
 }

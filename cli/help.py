@@ -7,7 +7,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from trailsift.cli.default_store import with_default_store
 
-_PANELS = ("Start here", "Stores", "Surveys", "Questions", "Reports", "Trails")
+_PANELS = ("Start here", "Questions", "Reports", "Surveys", "Stores", "Trails")
 _NAME_WIDTH = 26
 _EXAMPLE = "For example: "
 

@@ -58,8 +58,8 @@ def unknown_name(what: str, name: str, valid: list[str]) -> UsageError:
 
 def needs_finished_session(what: str) -> str:
     return (
-        f"{what} cannot be read until the session has finished. Set requires_finished_session=True on the survey, "
-        "or read it only when session.final is true."
+        f"{what} cannot be read until the session has finished, and any survey may be run as a live check. "
+        "Set requires_finished_session=True on the survey, or read it only when session.final is true."
     )
 
 

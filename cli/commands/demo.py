@@ -32,7 +32,8 @@ _STEPS = {
 _NEXT = {
     "failures store": "failed runs, grouped by cause",
     "diff store --base 1046 --head 1047": "what a build broke",
-    "survey store --builtin --format summary": "crashes, server errors, leaked secrets and more",
+    "explain store 98563": "why one run failed",
+    "survey store --builtin --only-findings": "crashes, server errors, leaked secrets and more",
     "survey store --surveys surveys": "after editing surveys/coffee_survey.py",
     "sql store": "a SQL shell",
 }

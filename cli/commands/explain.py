@@ -22,7 +22,7 @@ def run(
 ) -> None:
     """Explain one failure: its cause, the screen, and where the run departed from those that passed.
 
-    For example: `trailsift explain store pay_with_saved_card_48213`
+    For example: `trailsift explain store pay_with_saved_card_14474`
     """
     from trailsift.engine.explain.explaining import explain_session
     from trailsift.engine.explain.wording import explain_page

@@ -18,7 +18,7 @@ from trailsift.snapshot.text import one_line, plural, size
 if TYPE_CHECKING:
     from trailsift.snapshot import PackResult
 
-PANEL = "Stores"
+PANEL = "Start here"
 _PARTS = "trees, bodies, llm, screenshots, files, files:GLOB or all"
 _NOUNS = {
     "trees": "view tree",
@@ -72,7 +72,9 @@ def run(
     cluster: Cluster = None,
     quiet: Quiet = False,
 ) -> None:
-    """Add sessions to a store, skipping those it has. Archives and other stores are inputs too.
+    """Add test runs to a store, which the other commands read. Runs that it has are skipped.
+
+    It finds Playwright reports, JUnit XML and Trailblaze sessions in folders, archives and other stores.
 
     For example: `trailsift pack test-results --out store --tag branch=main --tag build=1046`
     """

@@ -29,7 +29,7 @@ def run(
 ) -> None:
     """Print a run's timeline, or one of its records among its neighbours.
 
-    For example: `trailsift show store pay_with_saved_card_48213 network.ndjson:41`
+    For example: `trailsift show store pay_with_saved_card_14474 network.ndjson:23`
     """
     from trailsift.engine.insights.records import show_record
     from trailsift.engine.insights.timeline import show_session

@@ -60,13 +60,13 @@ def run(
     ] = None,
     evidence: Annotated[bool, typer.Option(help="List each finding's evidence in Markdown.")] = True,
     only_findings: Annotated[
-        bool, typer.Option("--only-findings", help="List only the sessions with a finding, an error or a doubt.")
+        bool, typer.Option("--only-findings", help="List only sessions with a finding, an error or missing data.")
     ] = False,
     write: Annotated[bool, typer.Option("--write", help="Store the results with the sessions.")] = False,
     reuse: Annotated[bool, typer.Option("--reuse", help="Use stored results that are still current.")] = False,
     fail_on: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Exit 1 if this survey finds anything, 2 if it could not see."),
+        typer.Option(metavar="NAME", help="Exit 1 if this survey finds anything, 2 if it lacked the data."),
     ] = None,
     require_captures: Annotated[
         bool, typer.Option("--require-captures", help="Exit 2 if any session lacks a capture that a gate reads.")
@@ -78,7 +78,7 @@ def run(
     explain: Annotated[
         str | None, typer.Option(metavar="SESSION", help="Show what each survey's queries match in one session.")
     ] = None,
-    profile: Annotated[bool, typer.Option("--profile", help="Show each survey's time, and what SQL narrowed.")] = False,
+    profile: Annotated[bool, typer.Option("--profile", help="Show each survey's time, and what ran in bulk.")] = False,
     jobs: Jobs = None,
     cluster: Cluster = None,
     quiet: Quiet = False,

@@ -41,7 +41,7 @@ def run(
 ) -> None:
     """Chart duration, pass rate, flake rate or LLM cost, and name the builds where it changed.
 
-    For example: `trailsift trend store --test checkout --metric pass-rate`
+    For example: `trailsift trend store --test checkout/pay-with-saved-card --metric pass-rate`
     """
     from trailsift.engine.insights.trend import find_trend
     from trailsift.engine.insights.trend_page import trend_page

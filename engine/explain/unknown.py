@@ -41,10 +41,10 @@ def unknowns(comparison: Comparison) -> Iterator[str]:
         yield f"{STORE_DROPPED} {names}. To keep them: pack --keep-failed {','.join(parts)}"
     for row in database.rows(_PROBLEMS, run):
         first = f"{place_of(row['file'], row['line'])}: {cut(row['message'], 120)}"
-        yield f"Records may be lost, by {plural(row['problems'], 'problem')} in its files, first {first}"
+        yield f"Records may be lost. Its files have {plural(row['problems'], 'problem')}, the first at {first}"
     if not comparison.passing:
         yield "No run of this test passed, so there is nothing to compare with. Only its errors are listed."
     elif alone := [name for kind, name in _RECORDS.items() if kind in captured and not comparison.having(kind)]:
-        yield f"No passing run has all its {' or '.join(alone)} to compare with, so only errors among them are listed."
+        yield f"No passing run captured all its {' or '.join(alone)}, so of those only this run's errors are listed."
     elif all(each.device != comparison.run.device for each in comparison.passing):
         yield "No run of this test passed on this device, so some differences may be those of the devices."

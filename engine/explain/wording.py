@@ -135,7 +135,7 @@ def _scope(run: Diagnosis) -> Iterator[Clue]:
     if run.passing_runs:
         told = [f"{plural(len(run.passing_runs), 'passing run')}."]
         told += ["No departure was found."] * (not run.departures)
-        told += [f"Left out {plural(run.varying, 'difference')} of sorts that vary among them."] * bool(run.varying)
+        told += [f"Left out {plural(run.varying, 'difference')} like those between them."] * bool(run.varying)
         told += [f"--format json has {len(run.departures) - _SHOWN} more departures."] * (len(run.departures) > _SHOWN)
         yield Clue("Compared with", "", " ".join(told), Citation(run.passing_runs[0]))
 

@@ -155,7 +155,7 @@ def _parted(base: Selection, head: Selection, shared: int, notes: list[str]) -> 
     both = replace(ours, shards=shards, conditions=(*ours.conditions, *theirs.conditions))
     if runs := base.database.showing(both).session_count:
         raise UsageError(f"{base.name} and {head.name} share {plural(runs, 'run')}. The sides must not overlap.")
-    notes.append(f"The sides divide {plural(shared, 'build')} between them, so each is judged by its own runs alone.")
+    notes.append(f"Both sides have runs of {plural(shared, 'build')}, so each side is judged by its own runs alone.")
     one, two = (
         replace(side, database=side.database.showing(replace(side.database.contents, splits_pairs=False)))
         for side in (base, head)

@@ -29,7 +29,7 @@ _KINDS = {
 NO_ASSOCIATION = {
     "noFailingRuns": "No run failed, so there is nothing to explain.",
     "noPassingRuns": "No run passed, so there is nothing to compare the failures with. Try `trailsift failures`.",
-    "tooFewRuns": "Too few like runs to tell: not even a perfect split of these would stand out from chance.",
+    "tooFewRuns": "Too few comparable runs to tell: even a perfect split of so few could be chance.",
     "noDifference": "No real difference: nothing sets the failing runs apart by more than chance would.",
 }
 _DECIDED = ("Owner", "Known issue")

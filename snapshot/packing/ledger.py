@@ -117,7 +117,7 @@ class Ledger:
             )
             self.result.unreadable.append(Unreadable(path, message))
         elif self.unchanged(earlier, path) and entry.detail == earlier.detail:
-            self.note("The store keeps its own copy of {}, which is more whole than the one given.", entry)
+            self.note("The store keeps its own copy of {}, which is more complete than the one given.", entry)
         return True
 
     def _withdraw(self, first: _Claim) -> None:

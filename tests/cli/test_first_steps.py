@@ -81,3 +81,11 @@ def test_a_missing_extra_is_installed_from_where_trailsift_came(artifacts, tmp_p
     said = cli("pack", artifacts, "--out", tmp_path / "store", "--cluster", "unused", code=3).stderr
     command = shlex.split(said.partition("To install it: ")[2])
     assert command == [sys.executable, "-m", "pip", "install", wanted.format(path=clone)]
+
+
+@pytest.mark.parametrize("command", ["explain", "show", "trend"])
+def test_an_example_in_the_help_finds_what_it_names_in_the_demo(demo, command):
+    example = cli(command, "--help").stdout.partition("For example:\n")[2].splitlines()[0]
+    done = cli(*shlex.split(example)[1:], cwd=demo.root)
+    assert "pay" in done.stdout
+    assert "No session" not in done.stderr
