@@ -73,7 +73,11 @@ class Zip:
                     yield chunk
 
     def _inflated_at_once(self, entry: zipfile.ZipInfo) -> bytes | None:
-        """A small, sound entry, by zlib-ng, which takes half the time. Any other is left to zipfile."""
+        """A small, sound entry, by zlib-ng. Any other is left to zipfile, which names what is wrong with it.
+
+        zlib-ng inflates in half the time, which is a tenth of a whole `pack` of zips. zipfile has no call for an
+        entry's raw bytes, but gives them for one that is described as stored, and still checks its header.
+        """
         if entry.compress_type != zipfile.ZIP_DEFLATED or max(entry.file_size, entry.compress_size) > CHUNK_BYTES:
             return None
         stored = zipfile.ZipInfo(entry.orig_filename)

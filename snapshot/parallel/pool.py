@@ -1,4 +1,7 @@
-"""Worker processes on this machine, each on a pipe of its own, so that one that dies is noticed at once."""
+"""Worker processes on this machine, each on a pipe of its own, so that one that dies is noticed at once.
+
+loky's executor is as fast, but its workers share one queue, and it waits for ever if one dies while it sends a result.
+"""
 
 import gc
 import multiprocessing
@@ -25,8 +28,11 @@ _HARMLESS_THREAD = "jemalloc_bg_thd"
 
 
 def _context() -> Any:
-    """A fork is by far the cheapest start, but only safe while no other thread runs: not in a notebook, nor once
-    Polars or DuckDB has started its threads. loky starts a new Python without running the caller's script again."""
+    """A fork spares each worker a third of a second of imports, which for two is half of a small survey's CPU time.
+
+    It is only safe on Linux while no other thread runs: not in a notebook, nor once Polars or DuckDB has started its
+    threads. Otherwise loky starts a new Python, without running the caller's script again.
+    """
     with suppress(OSError):
         threads = [(task / "comm").read_text().strip() for task in Path("/proc/self/task").iterdir()]
         if len(threads) - threads.count(_HARMLESS_THREAD) == 1:

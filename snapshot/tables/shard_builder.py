@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -29,13 +29,6 @@ _HEAVY_COLUMNS = {
 }
 
 
-@cache
-def _reuse_freed_memory() -> None:
-    """glibc gives each large block back to the system when it is freed, so every file read would fault in new pages.
-    Once it has freed one mapped block, it keeps smaller ones. This block is never touched, so it costs nothing."""
-    bytes(30 << 20)
-
-
 def problems_of(records: SessionRecords) -> list[dict[str, Any]]:
     return sorted(records.problems.rows, key=lambda row: (row["file"], row["line"] or 0))
 
@@ -51,7 +44,6 @@ class ShardBuilder(ABC):
     """
 
     def __init__(self, redaction: Redaction | None, given: Sequence[str] = ()) -> None:
-        _reuse_freed_memory()
         # The sessions and bundles that it holds. It can hold each only once.
         self.ids: set[str] = set()
         self._redaction = redaction
