@@ -1,4 +1,4 @@
-"""Playwright Test runs the shop's suite in Chromium, over eight builds, and every command is asked about it."""
+"""Playwright Test runs the shop's suite in Chromium, and every command is asked about it."""
 
 import json
 import subprocess
@@ -18,8 +18,14 @@ def history(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def store(history, tmp_path_factory):
-    cli("pack", history, "--out", out := tmp_path_factory.mktemp("shop") / "store", "--tags-from", "{build}")
-    return out
+    """Eight builds, an hour apart: four like the first that was recorded, then four like the second."""
+    root = tmp_path_factory.mktemp("builds")
+    for build in range(1, 9):
+        (folder := root / "runs" / str(build)).mkdir(parents=True)
+        for blob in (history / ("1" if build < 5 else "5")).rglob("blob-report/*.zip"):
+            (folder / blob.name).write_bytes(shop.moved_in_time(blob.read_bytes(), build - 8))
+    cli("pack", root / "runs", "--out", root / "store", "--tags-from", "{build}")
+    return root / "store"
 
 
 @pytest.mark.parametrize("kind", ["blob-report", "playwright-report", "report.json", "junit.xml", ""])
@@ -32,11 +38,11 @@ def test_totals_are_playwright_s_own(history, packed, kind):
     store = packed(*(report.parent / kind for report in reports))
     verdicts = store.rows("SELECT verdict, count(*) FROM verdicts GROUP BY 1")
     assert {STATS[verdict]: count for verdict, count in verdicts} == own
-    assert own == {"expected": 10, "flaky": 4, "unexpected": 4, "skipped": 1}
-    assert store.result.packed == 23
+    assert own == {"expected": 4, "flaky": 1, "unexpected": 1, "skipped": 1}
+    assert store.result.packed == 8
     # With no tag, each run is a build. Only blob and JSON reports say that they are shards of one.
     (builds,) = store.column("SELECT count(DISTINCT build) FROM sessions")
-    assert builds == (9 if kind in ("playwright-report", "junit.xml") else 8)
+    assert builds == (3 if kind in ("playwright-report", "junit.xml") else 2)
 
 
 def test_a_merged_report_adds_nothing_to_its_shards(history, packed, tmp_path):

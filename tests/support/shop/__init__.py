@@ -1,16 +1,17 @@
 """A small web shop on loopback, and a real Playwright suite that is recorded against it in Chromium."""
 
+import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 import threading
 import zipfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -89,19 +90,29 @@ def record(out: Path, *arguments: str, failed_payments: int = 0, script_error: b
 
 
 def record_history(root: Path) -> Path:
-    """Builds 1 to 8, each in its folder. A payment fails once in 1 to 4, and the script error starts at 5.
+    """Two builds, each in its folder. In 1 a payment fails once, and 5 has the script error.
 
-    Build 5 is the whole suite in two shards. The others have only the cart's tests.
+    Build 5 is the whole suite in two shards. Build 1 has only the cart's tests.
     """
-    cart, shard = ("--grep", "cart"), ("--fully-parallel", "--shard")
-    before = [partial(record, root / str(build), *cart, failed_payments=1) for build in range(1, 5)]
-    after = [partial(record, root / str(build), *cart, "--retries=0", script_error=True) for build in range(6, 9)]
-    first = [partial(record, root / f"5/{n}", *shard, f"{n}/2", script_error=True) for n in (1, 2)]
-    program("playwright-test")
-    with ThreadPoolExecutor(2) as pool:
-        for runs in (before, first, after):
-            list(pool.map(lambda run: run(), runs))
+    record(root / "1", "--grep", "cart", failed_payments=1)
+    for shard in (1, 2):
+        record(root / f"5/{shard}", "--fully-parallel", "--shard", f"{shard}/2", script_error=True)
     return root
+
+
+def moved_in_time(data: bytes, hours: int) -> bytes:
+    """A blob report and the traces in it, as if the run had been so much later. A real run takes seconds of CPU."""
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(moved := io.BytesIO(), "w") as new:
+            for name in old.namelist():
+                new.writestr(name, moved_in_time(old.read(name), hours))
+        return moved.getvalue()
+
+    def later(hour: re.Match[bytes]) -> bytes:
+        return f"{datetime.fromisoformat(hour[0].decode()) + timedelta(hours=hours):%Y-%m-%dT%H}".encode()
+
+    data = re.sub(rb"(?<=:)\d{13}\b", lambda ms: b"%d" % (int(ms[0]) + hours * 3_600_000), data)
+    return re.sub(rb"\d{4}-\d\d-\d\dT\d\d", later, data)
 
 
 def rewrite_zip(path: Path, ending: str, change: Callable[[bytes], bytes]) -> None:
