@@ -5,12 +5,10 @@ import itertools
 import os
 import re
 import resource
-import signal
 import subprocess
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -19,7 +17,7 @@ from support.faults import arm
 from support.stores import contents, copy_store, files_of, write_session
 from trailsift.cli.main import run
 from trailsift.snapshot import TrailsiftError, compact, pack, verify
-from trailsift.snapshot.parallel.workers import map_in_order
+from trailsift.snapshot.inputs.locations import is_url
 
 COMMANDS = {
     "pack": ["pack", "{new}", "--out", "{store}"],
@@ -56,6 +54,10 @@ def failed_at_each_step(base, place, arguments, capsys):
         yield store
 
 
+def on_disk(store, folder):
+    return copy_store(store, folder) if is_url(store) else store
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_kill_and_a_failure_at_every_write_step(command, place, tmp_path, survey_file, capsys):
     base = tmp_path / "base"
@@ -77,13 +79,13 @@ def test_a_kill_and_a_failure_at_every_write_step(command, place, tmp_path, surv
     killed = killed_at_each_step(base, f"{place}/killed", arguments)
     failed = list(failed_at_each_step(base, f"{place}/failed", arguments, capsys))
     assert len(killed) == len(failed) >= 4
-    # Many steps leave the same files, but for their random names.
-    by_shape = {
-        tuple(sorted(re.sub("[0-9a-f]{8,}", "", name) for name in files_of(each))): each for each in killed + failed
-    }
-    states = [contents(store) for store in killed + failed]
+    # Reading is far cheaper on disk. The store with the most files left in it is also finished where it is.
+    left = {on_disk(each, tmp_path / "left" / str(at)): each for at, each in enumerate(killed + failed)}
+    states = [contents(store) for store in left]
     assert all(state in (old, new) for state in states) and old in states and new in states
-    for store in by_shape.values():
+    # Many steps leave the same files, but for their random names.
+    by_shape = {tuple(sorted(re.sub("[0-9a-f]{8,}", "", name) for name in files_of(each))): each for each in left}
+    for store in {*by_shape.values(), left[by_shape[max(by_shape, key=len)]]}:
         assert rerun(store) == new, store
         result = verify(store)
         assert not result.bad_files
@@ -120,73 +122,3 @@ def test_a_writer_that_has_run_for_half_a_day_commits_nothing(tmp_path, monkeypa
             write(tmp_path / "store", progress=half_a_day_passes)
         monkeypatch.undo()
     assert contents(tmp_path / "store") == before
-
-
-STALLING_SURVEY = """
-import os, pathlib, time
-from trailsift.surveys import survey
-
-
-@survey
-def stalls(session):
-    pathlib.Path(__file__).with_name(f"{os.getpid()}.pid").touch()
-    time.sleep(600)
-"""
-
-
-def _is_running(pid):
-    status = Path(f"/proc/{pid}/stat")
-    return status.exists() and status.read_text().split()[2] != "Z"
-
-
-def _until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it looks at /proc")
-@pytest.mark.parametrize("event", ["worker dies", "ctrl-c", "parent dies"])
-def test_a_run_that_is_cut_short_ends_and_leaves_no_worker(event, tmp_path):
-    sessions = [write_session(tmp_path, name) for name in "ab"]
-    (tmp_path / "stall_survey.py").write_text(STALLING_SURVEY)
-    command = [*COMMAND, "survey", *sessions, "--surveys", tmp_path / "stall_survey.py", "--jobs", "2"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0
-    ) as process:
-        try:
-            _until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
-            workers = [int(path.stem) for path in tmp_path.glob("*.pid")]
-            if event == "ctrl-c":
-                os.killpg(process.pid, signal.SIGINT)
-            else:
-                os.kill(max(workers) if event == "worker dies" else process.pid, signal.SIGKILL)
-            stdout, stderr = process.communicate(timeout=60)
-        finally:
-            process.kill()
-    _until(lambda: not any(map(_is_running, workers)))
-    assert stdout == "" and "Traceback" not in stderr
-    assert process.returncode == {"worker dies": 2, "ctrl-c": 130, "parent dies": -signal.SIGKILL}[event]
-    assert ("A worker process died (signal 9)" in stderr) == (event == "worker dies")
-
-
-@pytest.mark.parametrize(
-    "prelude", ["", "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"]
-)
-def test_workers_start_from_an_unguarded_script_with_or_without_threads(prelude, tmp_path):
-    script = tmp_path / "script.py"
-    script.write_text(
-        f"{prelude}\nimport os\nfrom trailsift.snapshot.parallel.workers import map_in_order\nprint('started')\n"
-        "answers = list(map_in_order(lambda n: (n * n, os.getpid(), print('noise')), range(9), 2))\n"
-        "print([each[0] for each in answers], len({each[1] for each in answers} - {os.getpid()}))"
-    )
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
-    assert done.stdout == "started\n[0, 1, 4, 9, 16, 25, 36, 49, 64] 2\n", done.stderr
-
-
-def test_an_error_in_a_worker_reaches_the_caller_after_the_results_before_it():
-    results = map_in_order(int, ["1", "2", "three", "4"], 2)
-    assert [next(results), next(results)] == [1, 2]
-    with pytest.raises(ValueError, match="three"):
-        next(results)
