@@ -54,6 +54,19 @@ class Fields(NamedTuple):
     message: str
 
 
+class Layouts(NamedTuple):
+    """How to find a line's level, for a reader in another language."""
+
+    heads: list[str]
+    levels: dict[str, Level]
+
+
+def layouts_for_browsers() -> Layouts:
+    """JavaScript names a group without the `P`, and only lately took flags for part of a pattern."""
+    either_case = re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", _WORDS)
+    return Layouts([head.replace(f"(?i:{_WORDS})", either_case).replace("(?P<", "(?<") for head in _HEADS], _LEVELS)
+
+
 def level_of(spelling: str) -> Level | None:
     return _LEVELS.get(spelling.lower())
 

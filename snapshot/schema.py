@@ -12,6 +12,8 @@ Encoding = Literal["dictionary", "delta", "plain", "prefix"]
 DROPPED = -1
 # Where an event's analytics properties were cut out of its payload. Compact JSON never holds a raw tab.
 PROPERTIES_HOLE = "{\t}"
+# The files that a column of `sessions` holds whole.
+CI_FILES = {"session_result.json": "ci_result", "host_ci_context.json": "ci_context"}
 
 HEAVY_LOG_KEYS: dict[str, tuple[str, Part]] = {
     "viewHierarchy": ("view_hierarchy", "trees"),

@@ -14,13 +14,13 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import CAPTURES
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.schema import CI_FILES
 from trailsift.snapshot.sqltext import identifier, literal
 from trailsift.snapshot.text import place_of
 
 _PLACE = re.compile(r"(.+):(\d{1,18})", re.DOTALL)
 _LINE_TABLES = (*(kind for kind in CAPTURES if kind != "trailblaze_logs"), "problems")
 _LOG_TABLES = ("trailblaze_logs", "tools", "objectives", "llm_calls", "screen_text", "problems")
-_CI_FILES = {"session_result.json": "ci_result", "host_ci_context.json": "ci_context"}
 # Given with every record, or only another way of writing the rest.
 _NOT_FIELDS = ("session_id", "file", "line", "host_time_ms", "log", "raw")
 
@@ -124,7 +124,7 @@ def _result_records(database: Database, file: str, line: int | None) -> list[Cit
 
 
 def _ci_records(database: Database, file: str) -> list[CitedRecord]:
-    column = _CI_FILES.get(file.lower())
+    column = CI_FILES.get(file.lower())
     rows = database.rows(f"SELECT {column} AS value FROM sessions WHERE value IS NOT NULL") if column else []
     return [CitedRecord("sessions", {str(column): jsonio.loads(row["value"])}) for row in rows]
 

@@ -17,7 +17,7 @@ from trailsift.engine.report.budget import Budget
 from trailsift.engine.report.files import write_file
 from trailsift.engine.report.images import folder_name, for_embedding
 from trailsift.engine.report.page import block_size, packed
-from trailsift.engine.report.run_parts import MOST_LOG_LINES, RunParts
+from trailsift.engine.report.run_parts import PARTS, Place, RunParts
 from trailsift.engine.report.session_rows import (
     OpenShard,
     SessionContainer,
@@ -39,25 +39,27 @@ WEIGHTS = {
     "llm": 8 + math.sqrt(2),
     "screenText": 10 + math.sqrt(17),
     "events": 12 + math.sqrt(3),
+    "masks": 14 + math.sqrt(19),
     "deviceLog": 20 + math.sqrt(5),
     "trees": 20 + math.sqrt(7),
     "bodies": 24 + math.sqrt(11),
+    "trace": 30 + math.sqrt(23),
     "video": 60 + math.sqrt(13),
+    "earlierLog": 120 + math.sqrt(29),
 }
 _NUDGE = 1e-7
 _FIRST_CEILING = 150.0
 _MOST_IN_ONE_ROUND = 300
-_LEAST_LOG_LINES = 2000
 
 
 class Wanted(NamedTuple):
-    """A run, where it stands in line for detail (from 1), and the device log lines that its findings cite."""
+    """A run, where it stands in line for detail (from 1), and the places in it that are cited."""
 
     session_id: str
     position: int
     place: int
     container: SessionContainer
-    cited: Sequence[tuple[str, int]] = ()
+    cited: Sequence[Place] = ()
 
 
 class Options(NamedTuple):
@@ -70,7 +72,6 @@ class Options(NamedTuple):
 class _Task(NamedTuple):
     runs: Sequence[Wanted]
     options: Options
-    most_log_lines: int
     # The ranks to make.
     floor: float
     ceiling: float
@@ -112,7 +113,7 @@ def _opened(task: _Task, problems: list[Problem]) -> Iterator[tuple[Wanted, RunP
             except UnreadableError as error:
                 problems.append(Problem(run.session_id, str(error)))
             else:
-                yield run, RunParts(rows, run.cited, task.most_log_lines)
+                yield run, RunParts(rows, run.cited)
     problems += [Problem(each, f"Session {each} can no longer be read where it was.") for each in waiting]
 
 
@@ -130,11 +131,17 @@ def _offer_run(task: _Task, run: Wanted, parts: RunParts, made: _Made) -> None:
     def block(name: str) -> str:
         return f"{run.position}-{name}"
 
-    for part in ("steps", "requests", "llm", "screenText", "events", "deviceLog", "trees", "bodies"):
+    for part in PARTS:
         if part == "steps" or parts.states[part] == "kept":
             keys[part] = [block(part)]
             if rank := due(part):
-                budget.offer(rank, block(part), packed(parts.part(part)))
+                budget.offer(rank, block(part), packed(parts.log_ending() if part == "deviceLog" else parts.part(part)))
+    # The log is not read for a run that has no room even for its ending.
+    if "deviceLog" in keys and budget.wants(run.place * WEIGHTS["deviceLog"]):
+        keys["earlierLog"] = [block(f"earlierLog-{piece}") for piece in range(parts.earlier_log_pieces)]
+        for piece, key in enumerate(keys["earlierLog"]):
+            if (rank := due("earlierLog")) and budget.wants(later := rank + piece * _NUDGE):
+                budget.offer(later, key, packed(parts.earlier_log(piece)))
     if task.options.link_images:
         if parts.media_files and (rank := due("steps")):
             links = {reference: {"url": quote(_link(run, name))} for reference, name in parts.media_files.items()}
@@ -215,8 +222,7 @@ class Detail:
     def _make_round(self, floor: float, ceiling: float) -> None:
         runs = [run for run in self._runs if any(floor <= run.place * each < ceiling for each in WEIGHTS.values())]
         groups, jobs = _in_tasks(runs, self._options.jobs)
-        lines = max(_LEAST_LOG_LINES, MOST_LOG_LINES // max(1, len(self._runs)))
-        for made in map_in_order(_make, [_Task(group, self._options, lines, floor, ceiling) for group in groups], jobs):
+        for made in map_in_order(_make, [_Task(group, self._options, floor, ceiling) for group in groups], jobs):
             self._budget.merge(made.budget)
             self.problems += [problem for problem in made.problems if problem not in self.problems]
             for position, parts in made.keys.items():
@@ -237,13 +243,14 @@ class Detail:
         counts = Counter({"steps": len(self._runs) - len(shown) - len(unread)})
         for run in shown:
             parts = self._keys[run.position]
-            counts.update(part for part, keys in parts.items() if any(key not in self.blocks for key in keys))
+            lost = {part for part, keys in parts.items() if any(key not in self.blocks for key in keys)}
+            counts.update(lost - {"earlierLog"} if "deviceLog" in lost else lost)
         return {part: counts[part] for part in WEIGHTS if counts[part]}
 
     def copy_linked_files(self, folder: Path) -> None:
         runs = [run for run in self._runs if f"{run.position}-media" in self.blocks]
         for group in _in_tasks(runs, 1)[0]:
-            for run, parts in _opened(_Task(group, self._options, 0, 0, 0), self.problems):
+            for run, parts in _opened(_Task(group, self._options, 0, 0), self.problems):
                 for name in set(parts.media_files.values()):
                     path, content = folder / _link(run, name), parts.file(name)
                     # A report written into the logs folder links to the sessions' own files.

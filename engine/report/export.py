@@ -30,6 +30,7 @@ _RUNS_PER_FINDINGS_BLOCK = 32
 # For what is added to the batch once the detail is settled.
 _RESERVE = 2000
 _PART_NAMES = {"deviceLog": "device logs", "llm": "LLM transcripts", "trees": "view trees", "screenText": "screen text"}
+_PART_NAMES |= {"earlierLog": "earlier log lines", "masks": "Compare's masks", "trace": "traces"}
 
 
 def write_report(

@@ -16,6 +16,7 @@ import msgspec
 
 from trailsift.engine.report.files import write_file
 from trailsift.snapshot.captures import CAPTURES
+from trailsift.snapshot.log_lines import layouts_for_browsers
 
 Kind = Literal["report", "index", "viewer", "server"]
 
@@ -82,7 +83,8 @@ def page(kind: Kind, blocks: Iterable[tuple[str, bytes]] = ()) -> Iterator[bytes
     before, after = _frame(kind)
     yield before.encode()
     lacking = {name: capture.lacking for name, capture in CAPTURES.items()}
-    for key, content in chain([("captures", packed(lacking))], blocks):
+    shared = [("captures", packed(lacking)), ("log-layouts", packed(layouts_for_browsers()._asdict()))]
+    for key, content in chain(shared, blocks):
         yield _BLOCK.format(key=key, content=b64encode(content).decode()).encode()
     yield after.encode()
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import TypeVar
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trailsift.snapshot.captures import FLAGS
+from trailsift.snapshot.captures import FLAGS, captured_in
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Source, read_source
 from trailsift.snapshot.formats.records import SessionRecords
@@ -22,7 +23,32 @@ from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder
 # Where a session can be opened with all that is left of it. It can be sent to a worker.
 SessionContainer = Source | LiveShard
 _SESSIONS_AT_ONCE = 8
-_SUMMARY = ("kept", "started_at_ms", "captured", "captured_streams", *FLAGS.values())
+Shape = TypeVar("Shape", bound=msgspec.Struct)
+
+
+class Row(msgspec.Struct, gc=False):
+    """Its fields name the stored columns to read."""
+
+
+class Placed(Row):
+    """The columns with which every kind of record begins."""
+
+    file: str
+    line: int | None
+    time_ms: int | None
+    clock: str | None
+    clock_shift_ms: int | None
+
+    def on_host(self, time_ms: int | None) -> int | None:
+        """One of the record's times, on the host's clock if that is known."""
+        return time_ms and time_ms + (self.clock_shift_ms or 0)
+
+
+class _Summary(Row):
+    kept: list[str]
+    started_at_ms: int | None
+    ci_result: str | None
+    ci_context: str | None
 
 
 class OpenShard:
@@ -30,7 +56,7 @@ class OpenShard:
 
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
-        self._columns: dict[tuple[str, int, str], Any] = {}
+        self._columns: dict[tuple[str, int, str], pa.Array] = {}
         self._spans: dict[str, dict[str, list[tuple[int, int, int]]]] = {}
 
     def _find_spans(self, table: str) -> dict[str, list[tuple[int, int, int]]]:
@@ -45,7 +71,7 @@ class OpenShard:
                 start = end
         return spans
 
-    def column(self, table: str, name: str, session_id: str) -> Any:
+    def column(self, table: str, name: str, session_id: str) -> pa.Array:
         if table not in self._spans:
             self._spans[table] = self._find_spans(table)
         pieces = []
@@ -98,15 +124,16 @@ class SessionRows:
     def __init__(self, opened: OpenShard, session_id: str) -> None:
         self.id = session_id
         self.shard = opened.shard
-        # A shard may hold a hundred thousand sessions, too many to make a row of each.
-        cells = {name: opened.column("sessions", name, session_id).to_pylist() for name in _SUMMARY}
-        if not cells["kept"]:
-            raise UnreadableError(f"Session {session_id} can no longer be read where it was.")
-        self.summary = {name: values[0] for name, values in cells.items()}
         self._opened = opened
+        # A shard may hold a hundred thousand sessions, too many to make a row of each.
+        if not (summaries := self.rows("sessions", _Summary)):
+            raise UnreadableError(f"Session {session_id} can no longer be read where it was.")
+        self.summary = summaries[0]
+        names = ("captured", "captured_streams", *FLAGS.values())
+        self.captured = captured_in({name: self.array("sessions", name)[0].as_py() for name in names})
 
-    def array(self, table: str, name: str) -> Any:
+    def array(self, table: str, name: str) -> pa.Array:
         return self._opened.column(table, name, self.id)
 
-    def rows(self, table: str, *names: str) -> Iterator[tuple[Any, ...]]:
-        return zip(*(self.array(table, name).to_pylist() for name in names), strict=True)
+    def rows(self, table: str, shape: type[Shape]) -> list[Shape]:
+        return list(map(shape, *(self.array(table, name).to_pylist() for name in shape.__struct_fields__)))

@@ -12,6 +12,7 @@ from trailsift.engine.handlers.finding import STREAM_PREFIX
 from trailsift.engine.loading import Surveys, SurveySet, as_survey_set, load_surveys
 from trailsift.engine.report.batch import BatchListing, LabelRow, Problem, RunWarning, SurveyRow
 from trailsift.engine.report.overview import positions_of
+from trailsift.engine.report.run_parts import Place
 from trailsift.engine.report.sessions import Sessions
 from trailsift.engine.results.report import SurveyReport
 from trailsift.engine.surveying.runner import run_surveys
@@ -22,13 +23,21 @@ from trailsift.snapshot.inputs.paths import Input
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.privacy.values import Secrets
 from trailsift.snapshot.text import cut, plural
-from trailsift.surveys import ReportedFinding
+from trailsift.surveys import Evidence, ReportedFinding, Survey
 
 Value = TypeVar("Value")
 
 WARNING_SECONDS = 600
+_BUILT_IN = " (built-in)"
 _MOST_WARNINGS = 50
 _LONGEST_WARNING = 500
+
+
+class ShownFinding(msgspec.Struct):
+    survey: str
+    summary: str
+    evidence: list[Evidence]
+    data: object
 
 
 @dataclass
@@ -36,13 +45,13 @@ class Surveyed:
     # Only if surveys were asked for.
     report: SurveyReport | None = None
     # By the position of their run.
-    findings: dict[int, list[dict[str, Any]]] = field(default_factory=dict)
+    findings: dict[int, list[ShownFinding]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def cited_lines(self, position: int) -> list[tuple[str, int]]:
-        evidence = (item for finding in self.findings.get(position, ()) for item in finding["evidence"])
-        return [(item.file, item.line) for item in evidence if item.kind == "device-log" and item.line is not None]
+    def cited_lines(self, position: int) -> list[Place]:
+        evidence = (item for finding in self.findings.get(position, ()) for item in finding.evidence)
+        return list(dict.fromkeys((item.file, item.line) for item in evidence))
 
     def files(self) -> dict[str, bytes]:
         if self.report is None:
@@ -83,42 +92,69 @@ def survey_batch(
 ) -> Surveyed:
     """Adds the surveys, labels and warnings to the batch. A warning survey's failure is told, and fails nothing."""
     surveyed = Surveyed()
+
+    def add(report: SurveyReport, ending: str = "") -> None:
+        if redaction:
+            _redact(report, redaction, sessions.secrets)
+        _add_to_batch(batch, report, surveyed, ending)
+        _tell_failures(batch, report, surveyed, ending)
+
     chosen = as_survey_set(() if asked is None else asked)
     if chosen.surveys:
         surveyed.notes += chosen.notes
-        chosen = _with_builtin(chosen, only_warnings=True) if warnings else chosen
-        report = run_surveys(chosen, sessions.paths, filter=sessions.filter, jobs=jobs, log=surveyed.notes.append)
-    elif not (warnings and batch.runs and (found := _run_warnings(batch, sessions, jobs, surveyed))):
-        return surveyed
-    else:
-        report = found
-        # Nothing but the page is made of these.
-        report.sessions = [each for each in found.sessions if each.findings or each.errors or each.inconclusive]
-    surveyed.notes = [note for note in surveyed.notes if note not in sessions.notes]
-    if redaction:
-        _redact(report, redaction, sessions.secrets)
-        surveyed.notes = list(map(redaction.text, surveyed.notes))
-    surveyed.report = report if chosen.surveys else None
-    _add_to_batch(batch, report, surveyed)
-    _tell_failures(batch, report, surveyed)
+        run = _with_builtin(chosen, only_warnings=True) if warnings else chosen
+        surveyed.report = run_surveys(run, sessions.paths, filter=sessions.filter, jobs=jobs, log=surveyed.notes.append)
+        add(surveyed.report)
+        _note_replaced(chosen, surveyed)
+        # A survey that merely has a built-in warning's name keeps that name in `surveys.json`, and hides nothing.
+        hidden = _namesakes(chosen, that_warn=False) if warnings else []
+        if hidden and (report := _run_warnings(hidden, batch, sessions, jobs, surveyed)):
+            add(report, _BUILT_IN)
+    elif warnings and (report := _run_warnings(None, batch, sessions, jobs, surveyed)):
+        add(report)
+    notes = (note for note in surveyed.notes if note not in sessions.notes)
+    surveyed.notes = [redaction.text(note) if redaction else note for note in notes]
     return surveyed
 
 
-def _run_warnings(batch: BatchListing, sessions: Sessions, jobs: int | None, surveyed: Surveyed) -> SurveyReport | None:
+def _namesakes(loaded: SurveySet, *, that_warn: bool) -> list[Survey[Any]]:
+    """The built-in warning surveys whose names are taken by others, which are warning surveys or are not."""
+    builtin = load_surveys(builtin=True).surveys
+    taken = {each.name for each in loaded.surveys if each not in builtin and each.warning == that_warn}
+    return [each for each in builtin if each.warning and each.name in taken]
+
+
+def _note_replaced(loaded: SurveySet, surveyed: Surveyed) -> None:
+    for each in _namesakes(loaded, that_warn=True):
+        surveyed.notes.append(f"Your warning survey {each.name} runs in place of the built-in one of that name.")
+
+
+def _all_warnings(surveyed: Surveyed) -> SurveySet:
+    workspace = load_surveys()
+    loaded = replace(workspace, surveys=[each for each in workspace.surveys if each.warning])
+    _note_replaced(loaded, surveyed)
+    return _with_builtin(loaded, only_warnings=True)
+
+
+def _run_warnings(
+    only: Sequence[Survey[Any]] | None, batch: BatchListing, sessions: Sessions, jobs: int | None, surveyed: Surveyed
+) -> SurveyReport | None:
+    """Runs `only` these built-in surveys, or else all the built-in warnings and the workspace's."""
     deadline = time.monotonic() + WARNING_SECONDS
 
     def check_time(done: int, total: int) -> None:
         if done < total and time.monotonic() > deadline:
             raise TrailsiftError(f"They took over {WARNING_SECONDS // 60} minutes. Name them with --survey to wait.")
 
+    if not batch.runs:
+        return None
     try:
-        loaded = load_surveys()
+        loaded = SurveySet(only) if only else _all_warnings(surveyed)
         builtin = load_surveys(builtin=True).surveys
-        own = [each for each in loaded.surveys if each.warning and each not in builtin]
+        has_own = any(each not in builtin for each in loaded.surveys)
         # The built-in ones read captures, and so have nothing to say of a bare result.
-        only_recorded = not own and len(sessions.containers) < sessions.database.session_count
-        if own or sessions.containers:
-            loaded = _with_builtin(replace(loaded, surveys=own), only_warnings=True)
+        only_recorded = not has_own and len(sessions.containers) < sessions.database.session_count
+        if has_own or sessions.containers:
             return run_surveys(
                 loaded,
                 sessions.paths,
@@ -127,6 +163,7 @@ def _run_warnings(batch: BatchListing, sessions: Sessions, jobs: int | None, sur
                 jobs=jobs,
                 log=lambda line: None,
                 progress=check_time,
+                only_findings=True,
             )
     except TrailsiftError as error:
         batch.problems.append(Problem("Warning surveys", f"were not run. {error}"))
@@ -147,19 +184,26 @@ def _redact(report: SurveyReport, redaction: Redaction, secrets: Mapping[str, Se
     report.label_errors = [hidden(error, secrets) for error in report.label_errors]
 
 
-def _for_page(finding: ReportedFinding[Any]) -> dict[str, Any]:
-    evidence = [msgspec.structs.replace(item, detail=None) for item in finding.evidence]
-    return {"survey": finding.survey, "summary": finding.summary, "evidence": evidence, "data": finding.data or None}
+def _telling_apart(evidence: Evidence) -> dict[str, Any] | None:
+    """Of its detail, only what picks it out among the records at its place."""
+    name = {"objective": "step", "screen-text": "text"}.get(evidence.kind)
+    return {name: evidence.detail.get(name)} if name and evidence.detail else None
 
 
-def _add_to_batch(batch: BatchListing, report: SurveyReport, surveyed: Surveyed) -> None:
+def _for_page(finding: ReportedFinding[Any], ending: str) -> ShownFinding:
+    evidence = [msgspec.structs.replace(item, detail=_telling_apart(item)) for item in finding.evidence]
+    return ShownFinding(finding.survey + ending, finding.summary, evidence, finding.data or None)
+
+
+def _add_to_batch(batch: BatchListing, report: SurveyReport, surveyed: Surveyed, ending: str) -> None:
+    """`ending` is added to the name of each survey."""
     positions = positions_of(batch.runs)
 
     def among(session_ids: Iterable[str]) -> list[int]:
         return sorted(positions[each] for each in session_ids if each in positions)
 
     rows = {
-        row.id: SurveyRow(row.id, row.description, row.warning, row.findings, among(row.session_ids), [], [])
+        row.id: SurveyRow(row.id + ending, row.description, row.warning, row.findings, among(row.session_ids), [], [])
         for row in report.surveys
     }
     for result in report.sessions:
@@ -167,46 +211,36 @@ def _add_to_batch(batch: BatchListing, report: SurveyReport, surveyed: Surveyed)
         if (position := positions.get(result.session.id)) is None:
             continue
         run = batch.runs[position]
-        run.findings = len(result.findings)
+        run.findings += len(result.findings)
         if result.findings:
-            surveyed.findings[position] = list(map(_for_page, result.findings))
-        warned = sorted((each for each in result.findings if rows[each.survey].warning), key=lambda each: each.survey)
-        run.warnings = [RunWarning(each.survey, cut(each.summary, _LONGEST_WARNING)) for each in warned]
+            surveyed.findings.setdefault(position, []).extend(_for_page(each, ending) for each in result.findings)
+        warned = [(each.survey + ending, each.summary) for each in result.findings if rows[each.survey].warning]
         for error in result.errors:
             # A derived stream that fails is named `stream:NAME`, and has no row of its own.
             rows.setdefault(error.survey, SurveyRow(error.survey, None, False, 0, [], [], []))
             rows[error.survey].errors.append((position, error.message))
             if error.survey.startswith(STREAM_PREFIX):
-                run.warnings.append(RunWarning(error.survey, cut(error.message, _LONGEST_WARNING)))
-        del run.warnings[_MOST_WARNINGS:]
-        for doubt in result.inconclusive:
-            rows[doubt.survey].inconclusive.append((position, doubt.reason))
-    batch.surveys = list(rows.values())
-    batch.labels = [
-        LabelRow(
-            label.survey,
-            label.name,
-            among(label.runs),
-            [
-                (positions[each.session], each.survey, each.index)
-                for each in label.findings
-                if each.session in positions
-            ],
-            label.type,
-            label.reasoning,
-            label.data,
-        )
-        for label in report.labels
-    ]
+                warned.append((error.survey, error.message))
+        added = (RunWarning(survey, cut(summary, _LONGEST_WARNING)) for survey, summary in warned)
+        run.warnings = sorted([*run.warnings, *added], key=lambda each: each.survey)[:_MOST_WARNINGS]
+        for undecided in result.inconclusive:
+            rows[undecided.survey].inconclusive.append((position, undecided.reason))
+    batch.surveys = [*(batch.surveys or ()), *rows.values()]
+    batch.labels = batch.labels or []
+    for label in report.labels:
+        cited = (each for each in label.findings if each.session in positions)
+        findings = [(positions[each.session], each.survey + ending, each.index) for each in cited]
+        about = label.type, label.reasoning, label.data
+        batch.labels.append(LabelRow(label.survey + ending, label.name, among(label.runs), findings, *about))
 
 
-def _tell_failures(batch: BatchListing, report: SurveyReport, surveyed: Surveyed) -> None:
+def _tell_failures(batch: BatchListing, report: SurveyReport, surveyed: Surveyed, ending: str) -> None:
     excused = {row.id for row in report.surveys if row.warning}
 
     def tell(survey: str, message: str) -> None:
-        batch.problems.append(Problem(survey, message))
-        fails = surveyed.report is not None and survey not in excused
-        (surveyed.problems if fails else surveyed.notes).append(f"{survey} {message}")
+        batch.problems.append(Problem(survey + ending, message))
+        fails = report is surveyed.report and survey not in excused
+        (surveyed.problems if fails else surveyed.notes).append(f"{survey}{ending} {message}")
 
     errors = [(result.session.id, error) for result in report.sessions for error in result.errors]
     for survey, count in Counter(error.survey for _, error in errors).items():

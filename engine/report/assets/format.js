@@ -1,5 +1,7 @@
 // Values as people read them. What is unknown is a dash, never zero.
 
+import { isContainer } from "./json.js";
+
 export const UNKNOWN = "–";
 
 const known = (format) => (value) => (Number.isFinite(value) ? format(value) : UNKNOWN);
@@ -49,7 +51,7 @@ function scalar(value) {
   return PLAIN.test(value) ? value : value.length < 500 && PATTERN.test(value) ? `'${value}'` : JSON.stringify(value);
 }
 
-const isBranch = (value) => value !== null && typeof value === "object" && Object.keys(value).length > 0;
+const isBranch = (value) => isContainer(value) && Object.keys(value).length > 0;
 
 export function yaml(value) {
   if (!isBranch(value)) return scalar(value);

@@ -1,8 +1,8 @@
 // Every view is in the URL's query. Parameters that the page does not own are carried along.
 
 const OWNED = new Set(
-  `view test target branch failure run tab step at llm inspect node show frames search group sort build status device label survey trail pick
-   mode t base vs basesession vssession lane q`.split(/\s+/),
+  `view test target branch failure run tab step at kind quote nth llm inspect node show frames search group sort build
+   status device label survey trail pick mode t base vs basesession vssession lane q`.split(/\s+/),
 );
 
 // Kept here as well as in the address bar, which a sandboxed page may not change.

@@ -248,6 +248,6 @@ def test_no_file_of_a_report_holds_a_secret(script, logs, workspace, tmp_path):
         return {name.removeprefix("0-") for name, content in contents.items() if b"hunter" in content}
 
     parts = {"steps", "requests", "bodies", "events", "deviceLog", "trees", "llm", "batch", "findings-0"}
-    parts |= {"answers-gate", "answers-explain"}
+    parts |= {"masks", "answers-gate", "answers-explain"}
     assert leaks(logs, "--no-redact") == parts | {"summary.json", "surveys.json", "surveys.md"}
     assert leaks(logs) == leaks(tmp_path / "plain") == set()

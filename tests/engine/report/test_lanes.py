@@ -60,16 +60,20 @@ def test_different_trails_align_by_position_and_have_no_map(tab, script, report)
 def test_two_runs_are_diffed_by_tools_screens_and_events(tab, script, report):
     write_pair(script)
     tab.open(report(), "view=compare")
-    assert tab.page.locator(".diff tbody tr").evaluate_all("rows => rows.map(row => row.dataset.change)") == [
-        *("baseline_only", "same", "baseline_only", "args_changed", "current_only", "outcome_changed", "baseline_only")
+    assert tab.page.locator(".diff [data-change]").evaluate_all("rows => rows.map(row => row.dataset.change)") == [
+        *(
+            "baseline_only",
+            "set_aside",
+            "baseline_only",
+            "args_changed",
+            "current_only",
+            "outcome_changed",
+            "baseline_only",
+        )
     ]
     assert tab.click("a:text('Screens')").texts(".screen-pair .chip") == ["Same", "Differs", "Sizes differ"]
-    lines = tab.click("a:text('Events')").unfold("summary:has-text('shop')").locator("a").all_inner_texts()
-    assert lines == [
-        '  {"name":"Opened","order_id":"<n>","path":"<path>","sentAt":<n>}',
-        '− "Paid"',
-        '+ "Declined"',
-    ]
+    assert tab.click("a:text('Events')").texts(".first-difference td") == ['"Paid"', '"Declined"']
+    assert tab.text(".stream .quiet > summary") == "1 set aside as noise: order_id, path, sentAt"
     assert "Not captured: network traffic was never captured" in tab.text()
 
 

@@ -1,4 +1,6 @@
-// Lining up two runs: tool calls by name, events by the key that Python gave them.
+// Lining up two lists, and the tool calls of two runs.
+
+import { changedFields, fieldsOf, signature } from "./fields.js";
 
 /** Aligning takes time and memory in proportion to the product of the two lengths. */
 export const MOST_ALIGNED = 4000;
@@ -26,43 +28,26 @@ export function align(left, right, score) {
   return pairs;
 }
 
-/** JSON with sorted keys, after `change(key, value)`; a key whose value becomes undefined is left out. */
-function canonical(value, change) {
-  return JSON.stringify(value ?? null, (key, original) => {
-    const item = change(key, original);
-    return item?.constructor === Object
-      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : item;
-  });
-}
+const isIgnored = (path) => path.split(/[.[]/).some((name) => IGNORED_ARGUMENTS.includes(name));
 
-function changeOf(base, current) {
+function changeOf(base, current, fields) {
   if (!base || !current) return base ? "baseline_only" : "current_only";
-  if (base.row.failed !== current.row.failed) return "outcome_changed";
-  return base.args === current.args ? "same" : "args_changed";
+  if (Boolean(base.row.failed) !== Boolean(current.row.failed)) return "outcome_changed";
+  return fields.some(({ excuse }) => !excuse) ? "args_changed" : fields.length ? "set_aside" : "same";
 }
 
 /** Pairs of rows. Of the longest alignments by name, it takes the one with the most equal arguments. */
 export function diffTools(...runs) {
-  const ignoring = (key, value) => (IGNORED_ARGUMENTS.includes(key) ? undefined : value);
-  const [left, right] = runs.map(({ rows }) =>
-    rows
-      .filter(({ kind }) => kind === "tool" || kind === "action")
-      .slice(0, MOST_ALIGNED)
-      .map((row) => ({ row, args: canonical(row.args, ignoring) })),
-  );
+  function call(row) {
+    const fields = fieldsOf(row.args ?? {});
+    return { row, fields, args: signature([...fields].filter(([path]) => !isIgnored(path))) };
+  }
+  const isCall = ({ kind }) => kind === "tool" || kind === "action";
+  const [left, right] = runs.map(({ rows }) => rows.filter(isCall).slice(0, MOST_ALIGNED).map(call));
   const score = (a, b) => (a.row.name === b.row.name ? MOST_ALIGNED + 1 + (a.args === b.args) : 0);
-  return align(left, right, score).map(([a, b]) => ({ base: a?.row, current: b?.row, change: changeOf(a, b) }));
-}
-
-/** Takes two lists of `{ key }` and gives `{ base, current, change }` in order. */
-export function diffByKey(left, right) {
-  const numbers = new Map();
-  const numbered = (item) => ({ item, id: numbers.get(item.key) ?? numbers.set(item.key, numbers.size).get(item.key) });
-  const [a, b] = [left, right].map((items) => items.slice(0, MOST_ALIGNED).map(numbered));
-  return align(a, b, (x, y) => +(x.id === y.id)).map(([base, current]) => ({
-    base: base?.item,
-    current: current?.item,
-    change: base && current ? "same" : base ? "baseline_only" : "current_only",
-  }));
+  return align(left, right, score).map(([a, b]) => {
+    const fields = a && b ? changedFields(a.fields, b.fields) : [];
+    for (const field of fields) field.excuse = isIgnored(field.path) && "ignored";
+    return { base: a?.row, current: b?.row, fields, change: changeOf(a, b, fields) };
+  });
 }

@@ -2,7 +2,7 @@
 
 import { entryOf, layOut } from "./timeline.js";
 
-const PARTS = ["requests", "bodies", "events", "deviceLog", "screenText", "screenshots", "trees", "llm"];
+const PARTS = "requests bodies events masks deviceLog screenText trace screenshots trees llm".split(" ");
 
 /** A run that has no record besides its row takes no block of the page. */
 function nothingRecorded() {
@@ -41,6 +41,9 @@ export async function openRun(source, run) {
 }
 
 export const canOpen = (batch, run) => batch.kind !== "index" && run.status !== "skipped" && !run.unselected;
+
+export const hasTimeline = (run) =>
+  ["objectives", "tools", "network", "events"].some((kind) => run.captured.includes(kind));
 
 /** The last frame of these rows that has a picture. */
 export const lastFrame = (rows) => rows.flatMap((row) => row.frames).findLast(({ record }) => record.screenshot);

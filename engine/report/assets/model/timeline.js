@@ -60,10 +60,13 @@ function finishRow(row) {
   const captures = row.records.filter(({ screenshot, size }) => screenshot || size);
   const clean = captures.filter(({ kind }) => kind !== "llm");
   row.frames = (clean.some(({ screenshot }) => screenshot) ? clean : captures).map((record) => ({ record, row }));
-  // An action that was repeated is decided by its last screen, and so is one that was merely watched.
+  // What failed or was tried again is decided by its last screen, and so is what was merely watched.
   const pictured = row.frames.filter(({ record }) => record.screenshot);
-  const decided = action?.repeats > 1 || pictured[0]?.record.kind === "frame";
-  row.frame = pictured.at(decided ? -1 : 0) ?? row.frames[0];
+  const retried = row.actions.some(({ repeats, failed }) => repeats > 1 || failed);
+  const isLast = row.failed || retried || pictured[0]?.record.kind === "frame";
+  row.frame = (pictured.length ? pictured : row.frames).at(isLast ? -1 : 0);
+  // Each of its other screens keeps an address of its own.
+  if (!tool && row.frame) Object.assign(row, { file: row.frame.record.file, line: row.frame.record.line });
 }
 
 const section = (fields) => ({ kind: "step", status: "unknown", depth: 0, rows: [], records: [], ...fields });

@@ -1,5 +1,6 @@
 // The runs that an exported page carries, each part in a block of its own that is unpacked only when opened.
 
+import { parseJson } from "../json.js";
 import { mediaType } from "./media.js";
 
 function block(key) {
@@ -13,7 +14,8 @@ function block(key) {
 
 export async function embeddedJson(key) {
   const bytes = block(key);
-  return bytes && new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const unpacked = bytes && new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return unpacked && parseJson(await new Response(unpacked).text());
 }
 
 export function embeddedSource(batch) {

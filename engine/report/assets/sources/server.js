@@ -1,5 +1,7 @@
 // The runs of `trailsift serve`, fetched as they are opened.
 
+import { parseJson } from "../json.js";
+
 const GONE = "The server does not answer. Start trailsift serve again, then reload this page.";
 const LOOK_EVERY_MS = 3000;
 
@@ -24,7 +26,7 @@ async function request(path, options) {
   throw Object.assign(new Error(message), { span });
 }
 
-const ask = async (path, options) => (await request(path, options)).json();
+const ask = async (path, options) => parseJson(await (await request(path, options)).text());
 
 function posting(body, signal) {
   return { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal };

@@ -1,14 +1,24 @@
 // One session in a zip, read into the same row and parts that Python hands the page.
 
+import { parseJson } from "../json.js";
 import { hostTimes, measuredClock } from "./clocks.js";
 import { failureOf } from "./history.js";
 import { LOG_FILE } from "./layout.js";
 import { imageName, VIDEO } from "./media.js";
 import { timelineOf } from "./moments.js";
-import { deviceLogFiles, EVENT_FILE, NETWORK_FILE, readDeviceLog, readEvents, readRequests } from "./streams.js";
+import {
+  deviceLogFiles,
+  EVENT_FILE,
+  NETWORK_FILE,
+  readDeviceLog,
+  readEvents,
+  readRequests,
+  readTrace,
+} from "./streams.js";
 import { summarize } from "./summary.js";
 import { string } from "./values.js";
 
+const CI_FILES = ["session_result.json", "host_ci_context.json"];
 const TREES = ["trailblazeNodeTree", "viewHierarchy", "viewHierarchyFiltered"];
 const TRANSCRIPT = ["llmMessages", "llmResponse"];
 const HEAVY = [
@@ -38,7 +48,7 @@ function folderOf(files) {
     async json(name) {
       const blob = await folder.blob(name);
       try {
-        return blob && JSON.parse(await blob.text());
+        return blob && parseJson(await blob.text());
       } catch {
         return folder.problem(name, "It is not JSON.");
       }
@@ -108,6 +118,14 @@ function mediaPart(folder, records) {
   return Object.fromEntries(media.filter(([, { name }]) => folder.has(name)));
 }
 
+async function ciFiles(folder) {
+  async function excerpt(file) {
+    const lines = (await folder.text(file)).trimEnd().split(/\r?\n/);
+    return { file, lines: lines.map((line, index) => [index + 1, line]), numbered: true };
+  }
+  return Promise.all(CI_FILES.filter(folder.has).map(excerpt));
+}
+
 async function stepsPart(folder, records, has) {
   // Reading the streams is what finds their unreadable lines.
   const requests = await readRequests(folder, await readEvents(folder));
@@ -123,17 +141,20 @@ async function stepsPart(folder, records, has) {
     deviceLog: deviceLogFiles(folder).length > 0,
     screenshots: true,
     screenText: false,
+    masks: false,
+    trace: (await readTrace(folder)).length > 0,
   };
   return {
     timeline: timelineOf(records, await folder.text("recording.trail.yaml")),
     hasMedia: true,
     videos: folder.matching(VIDEO),
     parts: Object.fromEntries(Object.entries(present).map(([name, kept]) => [name, kept ? "kept" : "none"])),
+    excerpts: await ciFiles(folder),
     problems: folder.problems(),
   };
 }
 
-/** The viewer reads neither screen text nor traces, and so says nothing of them. */
+/** The viewer reads no screen text, and so says nothing of that, nor of a missing trace. */
 function capturedIn(folder) {
   const streams = folder.matching(EVENT_FILE);
   const ran = {
@@ -160,7 +181,7 @@ export async function readSession(files, name) {
   }
   hostTimes(records.map(({ log }) => log)).forEach((timeMs, index) => (records[index].timeMs = timeMs));
   inWriteOrder(records);
-  const [result, context] = await Promise.all(["session_result.json", "host_ci_context.json"].map(folder.json));
+  const [result, context] = await Promise.all(CI_FILES.map(folder.json));
   const onHostClock = measuredClock(await folder.json("session_device_clock.json"));
   const unread = new Set(folder.problems().map(({ file }) => file));
   noteMissingLogs(folder);
@@ -180,6 +201,7 @@ export async function readSession(files, name) {
       bodies: requests,
       events: async () => (await readEvents(folder)).map(onHostClock),
       deviceLog: () => readDeviceLog(folder),
+      trace: async () => (await readTrace(folder)).map(onHostClock),
       trees: () => readTrees(folder),
       llm: () => readTranscripts(folder),
     },

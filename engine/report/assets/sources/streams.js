@@ -1,12 +1,12 @@
-// The line-by-line captures of a session in a zip: events, requests and device logs.
+// The line-by-line captures of a session in a zip: events, requests, spans and device logs.
 
+import { parseJson } from "../json.js";
 import { byName } from "../model/batch.js";
 import { number, string } from "./values.js";
 
 export const NETWORK_FILE = /^network(\.[^/]+)?\.ndjson$/;
 export const EVENT_FILE = /^events\/([^/]+?)(\.json)?\.ndjson$/;
 const LARGEST_BODY = 1_000_000;
-const MOST_LOG_LINES = 50_000;
 const IOS_ENTRY = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+ /;
 const XCTEST_ENTRY = /^\S+ \S+ \S+ [^[]*\[\d+:[0-9a-f]+\] \[com\.apple\.dt\.xctest[.:]/i;
 
@@ -17,7 +17,7 @@ async function* rowsOf(folder, file) {
     if (!content.trim()) continue;
     let row;
     try {
-      row = JSON.parse(content);
+      row = parseJson(content);
     } catch {
       folder.problem(file, "This line is not JSON.", index + 1);
       continue;
@@ -70,6 +70,7 @@ function applyInApp(exchanges, { file, line, timeMs, clock, data }) {
   const response = inner(data?.finalizedResponse ?? data?.response);
   const exchange = exchanges.get(string(response?.requestID, response?.requestId, response?.id));
   if (!exchange) return;
+  (exchange.alsoAt ??= []).push(`${file}:${line}`);
   exchange.status ??= number(response.statusCode);
   exchange.responseHeaders ??= response.headers;
   exchange.responseBody ??= string(response.humanReadableBody, response.body);
@@ -99,6 +100,8 @@ export async function readRequests(folder, events) {
       };
       if (!exchanges.has(key)) exchanges.set(key, { file, line, ...start });
       const exchange = exchanges.get(key);
+      const bodyFiles = [row.requestBodyRef, row.responseBodyRef].map((body) => string(body?.blobPath));
+      (exchange.alsoAt ??= []).push(`${file}:${line}`, ...bodyFiles.filter(Boolean));
       if (row.phase === "REQUEST_START") {
         Object.assign(exchange, start, {
           requestHeaders: row.requestHeaders,
@@ -123,12 +126,22 @@ export async function readRequests(folder, events) {
   }));
 }
 
+/** The spans of `trace.json`. A span's line is its position. */
+export async function readTrace(folder, file = "trace.json") {
+  const spans = await folder.json(file);
+  const span = ({ name, cat, ts, dur, args, clock }, line) => ({
+    ...{ file, line, clock, args, name: string(name, ""), category: string(cat, "") },
+    ...{ timeMs: Math.round(number(ts) / 1000), durationMs: number(dur) / 1000 },
+  });
+  return Array.isArray(spans) ? spans.flatMap((each, line) => (isObject(each) ? [span(each, line)] : [])) : [];
+}
+
 export function deviceLogFiles(folder) {
   const main = ["device.log", "logcat.txt", "system_log.txt"].filter(folder.has).slice(0, 1);
   return [...main, ...folder.matching(/^device-[^/]+\.log$/).sort(byName)];
 }
 
-/** The last lines of the device logs as `[file, line, text]`, without what XCTest says of itself. */
+/** The lines of the device logs as `[file, line, text]`, without what XCTest says of itself. */
 export async function readDeviceLog(folder) {
   const lines = [];
   for (const file of deviceLogFiles(folder)) {
@@ -140,5 +153,5 @@ export async function readDeviceLog(folder) {
       if (!noise) lines.push([file, index + 1, content]);
     }
   }
-  return { total: lines.length, lines: lines.slice(-MOST_LOG_LINES) };
+  return { total: lines.length, lines };
 }

@@ -1,45 +1,17 @@
 // Two runs diffed by tools, screens and events.
 
 import { h } from "../dom.js";
-import { count, cut, duration, inline, place, plural, text } from "../format.js";
-import { diffByKey, diffTools, MOST_ALIGNED } from "../model/align.js";
-import { byName, groupBy, inTimeOrder, verdict } from "../model/batch.js";
+import { count, cut, duration, inline, place, plural } from "../format.js";
+import { diffTools, MOST_ALIGNED } from "../model/align.js";
+import { groupBy, inTimeOrder, verdict } from "../model/batch.js";
 import { canOpen, openRun } from "../model/run.js";
-import { here, param, remember, to } from "../url.js";
+import { here, param, to } from "../url.js";
+import { changeChip, fieldTable, totals } from "./changes.js";
+import { compareEvents } from "./compare-events.js";
 import { compareScreens } from "./compare-screens.js";
-import { pathOf } from "./entries.js";
-import {
-  absence,
-  badge,
-  buildName,
-  card,
-  choice,
-  disclosure,
-  empty,
-  mark,
-  notice,
-  paged,
-  runLink,
-  table,
-  tabs,
-} from "./widgets.js";
+import { absence, badge, buildName, choice, disclosure, empty, mark, notice, runLink, table, tabs } from "./widgets.js";
 
-const CHANGES = {
-  same: ["", "Same"],
-  args_changed: [".healed", "Arguments changed"],
-  outcome_changed: [".failed", "Outcome changed"],
-  baseline_only: [".other", "Baseline only"],
-  current_only: [".accent", "Current only"],
-};
 const MOST_CHOICES = 200;
-const SAME_FOLDS_FROM = 4;
-
-const chip = (change, prefix = "") => h(`span.chip${CHANGES[change][0]}`, prefix + CHANGES[change][1]);
-const totals = (pairs) =>
-  [...groupBy(pairs, ({ change }) => change)].map(([change, items]) => chip(change, `${count(items.length)} · `));
-const tooLong = (lists, what) =>
-  lists.some(({ length }) => length > MOST_ALIGNED) &&
-  notice(`Only the first ${count(MOST_ALIGNED)} ${what} of each run are compared.`);
 
 function tools(sides, pairs) {
   const side = (row, { run }) =>
@@ -53,83 +25,26 @@ function tools(sides, pairs) {
           h("span", h("b", row.name), " ", h("span.muted", inline(row.args))),
         ),
     );
-  const draw = ({ base, current, change }) =>
-    h("tr", { "data-change": change }, side(base, sides[0]), side(current, sides[1]), h("td", chip(change)));
+  function draw({ base, current, change, fields }) {
+    const error = change === "outcome_changed" && (current.error ?? base.error);
+    const open = fields.some(({ excuse }) => !excuse);
+    const more = [
+      error && h("p.bad.reason", cut(error, 400)),
+      fields.length > 0 &&
+        disclosure(plural(fields.length, "field"), () => fieldTable(fields), { open, classes: ".quiet" }),
+    ];
+    return [
+      h("tr", { "data-change": change }, side(base, sides[0]), side(current, sides[1]), h("td", changeChip(change))),
+      ...(more.some(Boolean) ? [h("tr.how", h("td", { colspan: 3 }, more))] : []),
+    ];
+  }
   if (!pairs.length) return empty("Neither run called a tool.");
+  const changes = totals(pairs.map(({ change }) => change));
   return [
-    tooLong(
-      sides.map(({ rows }) => rows),
-      "calls",
-    ),
-    h("div.card.diff", h("div.chips", totals(pairs)), table(["Baseline", "Current", "Change"], pairs, draw)),
+    sides.some(({ rows }) => rows.length > MOST_ALIGNED) &&
+      notice(`Only the first ${count(MOST_ALIGNED)} calls of each run are compared.`),
+    h("div.card.diff", h("div.chips", changes), table(["Baseline", "Current", "Change"], pairs, draw)),
   ];
-}
-
-function streamDiff(sides, name, lists) {
-  const pairs = diffByKey(...lists);
-  const line = ({ base, current, change }) =>
-    h(
-      `a.${change}`,
-      { href: to({ run: sides[base ? 0 : 1].run.ref, at: place(base ?? current) }) },
-      `${{ same: " ", baseline_only: "−", current_only: "+" }[change]} ${cut((base ?? current).key, 300)}`,
-    );
-  function content() {
-    const stretches = [];
-    for (const pair of pairs) {
-      if (pair.change === "same" && stretches.at(-1)?.[0].change === "same") stretches.at(-1).push(pair);
-      else stretches.push([pair]);
-    }
-    const draw = (items) =>
-      items.length >= SAME_FOLDS_FROM ? h("span.muted", `  … ${count(items.length)} the same`) : items.map(line);
-    return [tooLong(lists, "records"), paged(h("div.patch"), stretches, draw, 200)];
-  }
-  const summary = [
-    h(
-      "span.grow",
-      h("span.lead", name),
-      h("span.muted", `${count(lists[0].length)} in the baseline, ${count(lists[1].length)} now`),
-    ),
-    h("span.chips", totals(pairs)),
-  ];
-  const ontoggle = (open) => (open || param("show") === name) && remember({ show: open ? name : null });
-  return disclosure(summary, content, { open: param("show") === name, ontoggle });
-}
-
-async function events(sides) {
-  const [streams, notes] = [new Map(), []];
-  for (const part of ["requests", "events"]) {
-    const loaded = await Promise.all(sides.map((opened) => opened.part(part)));
-    const lacking = loaded.findIndex(({ absent }) => absent);
-    if (lacking >= 0) {
-      notes.push(
-        h("p.muted", `The ${part} are not compared, because of the ${lacking ? "current run" : "baseline"}:`),
-        absence(sides[0].source.batch, sides[lacking].run, part, loaded[lacking].absent),
-      );
-      continue;
-    }
-    loaded.forEach(({ data }, side) => {
-      for (const record of data) {
-        const name =
-          part === "requests"
-            ? "Network requests"
-            : record.dropped
-              ? `${record.stream} (content dropped by the store)`
-              : record.stream;
-        const key =
-          part === "requests"
-            ? `${record.key ?? `${record.method} ${pathOf(record).split("?")[0]}`} → ${record.status ?? "no response"}`
-            : (record.key ?? record.name ?? text(record.data));
-        if (!streams.has(name)) streams.set(name, [[], []]);
-        streams.get(name)[side].push({ key, file: record.file, line: record.line });
-      }
-    });
-  }
-  const how =
-    sides[0].source.batch.kind === "viewer"
-      ? "by path and by event name: nothing is masked here, as it is in a report"
-      : "numbers, ids, times, paths, hosts and bodies of requests are not compared";
-  const diffs = [...streams].sort(([a], [b]) => byName(a, b)).map(([name, lists]) => streamDiff(sides, name, lists));
-  return [notes, diffs.length > 0 && card(plural(diffs.length, "stream"), how, h("div.rows", diffs))];
 }
 
 /** The two runs that the URL names, by default the first two of the first test that ran twice. */
@@ -148,8 +63,15 @@ function sideCard(batch, { name, run }, other) {
     batch.runs.filter((item) => item.identity === other.identity && canOpen(batch, item)),
   ).reverse();
   const few = batch.runs.length <= MOST_CHOICES ? batch.runs.filter((item) => canOpen(batch, item)) : [];
+  const attempt = (item) => item.judged?.runs.length > 1 && `attempt ${item.attempt}`;
   const label = (item) =>
-    [item.identity !== other.identity && item.title, item.device, item.build && buildName(item.build), verdict(item)]
+    [
+      item.identity !== other.identity && item.title,
+      item.device,
+      item.build && buildName(item.build),
+      attempt(item),
+      verdict(item),
+    ]
       .filter(Boolean)
       .join(" · ");
   const options = [...new Set([...kin.slice(0, MOST_CHOICES), run, ...few])].map((item) => [item.ref, label(item)]);
@@ -174,7 +96,7 @@ export async function compareView(source) {
     ];
   const runs = chosen.map(({ run }) => run);
   const sides = await Promise.all(runs.map((run) => openRun(source, run)));
-  const lanes = { tools, screens: compareScreens, events };
+  const lanes = { tools, screens: compareScreens, events: compareEvents };
   const lane = Object.hasOwn(lanes, param("lane")) ? param("lane") : "tools";
   const links = Object.keys(lanes).map((name) => [
     name,

@@ -1,33 +1,35 @@
 // The device log, searchable, opening at a cited line.
 
 import { fill, h } from "../dom.js";
-import { count } from "../format.js";
-import { param, remember } from "../url.js";
-import { absence, choice, empty, matcher, notice, paged, searchBox } from "./widgets.js";
+import { count, place } from "../format.js";
+import { readLog } from "../model/device-log.js";
+import { param, remember, to } from "../url.js";
+import { absence, choice, empty, matcher, paged, searchBox } from "./widgets.js";
 
 const PAGE = 500;
 const CONTEXT = 100;
-const ERROR = /^\s*\S+(\s+\S+){1,3}\s+(E|F|Er|Ft)\s/;
-const WARNING = /^\s*\S+(\s+\S+){1,3}\s+W\s/;
+const TONES = { warning: ".warn", error: ".bad", fatal: ".bad" };
 
 export async function deviceLog(opened) {
-  const { data, absent } = await opened.part("deviceLog");
-  if (absent) return absence(opened.source.batch, opened.run, "deviceLog", absent);
-  const isCited = ([file, number]) => `${file}:${number}` === param("at");
-  const severalFiles = data.lines.some(([file]) => file !== data.lines[0][0]);
+  const { source, run } = opened;
+  const { lines, total, absent } = await readLog(opened);
+  if (absent) return absence(source.batch, run, "deviceLog", absent);
+  const isCited = (line) => place(line) === param("at");
+  const severalFiles = lines.some(({ file }) => file !== lines[0].file);
+  const hasLevels = lines.some(({ level }) => level);
   const results = h("div.card.log");
 
   function line(item) {
-    const [file, number, words] = item;
-    const tone = ERROR.test(words) ? ".bad" : WARNING.test(words) ? ".warn" : "";
     const cited = isCited(item) ? { "aria-current": "true", "data-arrive": true } : {};
-    return h(`div${tone}`, cited, h("span.muted", severalFiles ? `${file}:${number}` : number), h("span", words));
+    const href = to({ run: run.ref, tab: param("tab"), at: place(item), kind: "device-log" });
+    const label = severalFiles ? place(item) : (item.line ?? "·");
+    return h(`div${TONES[item.level] ?? ""}`, cited, h("a.muted", { href, tabindex: -1 }, label), h("span", item.text));
   }
 
   function draw(fromTheTop) {
     const matches = matcher(param("search"));
-    const serious = (words) => param("status") !== "failed" || ERROR.test(words) || WARNING.test(words);
-    const shown = data.lines.filter(([, , words]) => serious(words) && matches(words));
+    const onlySerious = hasLevels && param("status") === "failed";
+    const shown = lines.filter(({ level, text }) => (!onlySerious || TONES[level]) && matches(text));
     const start = fromTheTop ? 0 : Math.max(0, shown.findIndex(isCited) - CONTEXT);
     const earlier =
       start > 0 && h("button.more", { onclick: () => draw(true) }, `Show from the top (${count(start)} earlier)`);
@@ -35,7 +37,7 @@ export async function deviceLog(opened) {
       results,
       shown.length
         ? [earlier, paged(h("div.log-lines", { tabindex: 0 }), shown.slice(start), line, PAGE)]
-        : empty(data.total ? "No line matches." : "Nothing was logged."),
+        : empty(total ? "No line matches." : "Nothing was logged."),
     );
   }
 
@@ -45,14 +47,17 @@ export async function deviceLog(opened) {
     ["failed", "Warnings and errors"],
   ];
   return [
-    data.total > data.lines.length &&
-      notice(
-        `This shows ${count(data.lines.length)} of ${count(data.total)} lines: the last ones, and any that a finding cites. Query the device_log table with trailsift sql for the rest.`,
+    total > lines.length && [
+      h(
+        "p",
+        `Only ${count(lines.length)} of ${count(total)} lines are here to search: the last, and any that is cited.`,
       ),
+      absence(source.batch, run, "earlierLog", "leftOut"),
+    ],
     h(
       "div.toolbar",
       searchBox("Search the log", param("search"), search),
-      choice("Show", "status", levels, param("status") ?? ""),
+      hasLevels && choice("Show", "status", levels, param("status") ?? ""),
     ),
     draw(),
   ];

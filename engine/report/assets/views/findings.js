@@ -4,18 +4,19 @@ import { h } from "../dom.js";
 import { place } from "../format.js";
 import { absence, disclosure, payload, runLink } from "./widgets.js";
 
+/** Its place, and what tells it from the other records there. */
+function addressOf(evidence) {
+  const { kind, detail } = evidence;
+  return { at: place(evidence), kind, step: detail?.step, quote: detail?.text };
+}
+
 export function evidenceList(batch, run, { evidence, data }) {
   const item = (record) =>
     h(
       "li",
       h("span.chip", record.kind),
       h("span.grow", record.summary),
-      runLink(
-        batch,
-        run,
-        { at: place(record), tab: record.kind === "device-log" ? "device" : null },
-        h("code", place(record)),
-      ),
+      runLink(batch, run, addressOf(record), h("code", place(record))),
     );
   return [
     evidence.length ? h("ul.evidence", evidence.map(item)) : h("p.muted", "It cites no evidence."),

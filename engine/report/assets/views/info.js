@@ -2,18 +2,48 @@
 
 import { h } from "../dom.js";
 import { count, date, dollars, duration, place, text, yaml } from "../format.js";
+import { excerptHas, parsePlace, resultPlace } from "../model/places.js";
 import { canOpen } from "../model/run.js";
-import { card, code, copyButton, external, facts, notCaptured, paged } from "./widgets.js";
+import { param, to } from "../url.js";
+import { card, code, copyButton, disclosure, external, facts, notCaptured, paged } from "./widgets.js";
+
+const PROBLEMS_AT_FIRST = 50;
+const citedIf = (isCited) => (isCited ? { "aria-current": "true", "data-arrive": true } : {});
+
+function problemList(run, problems) {
+  const isCited = (problem) => place(problem) === param("at");
+  function line(problem) {
+    const href = to({ run: run.ref, tab: "info", at: place(problem) });
+    return h("p", citedIf(isCited(problem)), h("a", { href }, h("code", place(problem))), ` ${problem.message}`);
+  }
+  return paged(
+    h("div.lines"),
+    problems,
+    line,
+    PROBLEMS_AT_FIRST,
+    PROBLEMS_AT_FIRST + problems.findLastIndex(isCited) + 1,
+  );
+}
+
+function excerptOf(excerpt) {
+  const { file, lines, numbered } = excerpt;
+  const asked = parsePlace(param("at") ?? "");
+  const open = excerptHas(excerpt, asked);
+  const line = ([number, words]) =>
+    h("div", citedIf(open && numbered && number === asked.line), numbered && h("span.muted", number), h("span", words));
+  const summary = h("code", citedIf(open), file);
+  return disclosure(summary, () => h("div.log-lines", { tabindex: 0 }, lines.map(line)), { open });
+}
 
 export function info(batch, run, opened) {
   const { facts: told = [], stackTrace } = opened?.detail.timeline ?? {};
   const stack = run.stackTrace ?? stackTrace;
-  const problems = opened?.detail.problems ?? [];
+  const { problems = [], excerpts = [] } = opened?.detail ?? {};
   const fields = [
     ["Session", run.id],
     ["Test", run.test],
     ["Test file", run.testFile],
-    ["Result in", run.resultFile && place({ file: run.resultFile, line: run.resultLine })],
+    ["Result in", run.resultFile && h("span", citedIf(resultPlace(run) === param("at")), resultPlace(run))],
     ["Failure group", run.failure?.group],
     ["Branch", run.branch],
     ["Target", run.target],
@@ -29,15 +59,11 @@ export function info(batch, run, opened) {
   ];
   const metadata = Object.entries(run.metadata ?? {}).map(([key, value]) => [key, external(text(value))]);
   return [
-    problems.length > 0 &&
-      card(
-        "Unreadable or lost",
-        null,
-        paged(h("div.lines"), problems, (problem) => h("p", h("code", place(problem)), ` ${problem.message}`)),
-      ),
+    problems.length > 0 && card("Unreadable or lost", null, problemList(run, problems)),
     card("Run", null, facts(fields)),
     metadata.length > 0 && card("Metadata", null, facts(metadata)),
     stack && card("Stack trace", null, code(stack)),
+    excerpts.length > 0 && card("Files", null, h("div.rows", excerpts.map(excerptOf))),
     canOpen(batch, run) && notCaptured(batch, run, Object.keys(batch.lacking)),
   ];
 }

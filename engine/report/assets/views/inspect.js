@@ -5,6 +5,7 @@ import { cut, offset, yaml } from "../format.js";
 import { selectorsFor } from "../model/selectors.js";
 import { describe, flatten, nodeAt } from "../model/tree.js";
 import { param, remember } from "../url.js";
+import { steerByKeys } from "./keys.js";
 import { screenshot } from "./screenshot.js";
 import { absence, choice, code, copyButton, empty, facts, notice } from "./widgets.js";
 
@@ -75,14 +76,11 @@ function explorer(opened, frame, nodes) {
     remember({ node: node.index });
     show(node).focus();
   }
-  function onkeydown(event) {
+  function move(key) {
     const { index, parent, children } = current;
-    const next = { ArrowDown: nodes[index + 1], ArrowUp: nodes[index - 1], ArrowLeft: parent, ArrowRight: children[0] }[
-      event.key
-    ];
-    if (!next) return;
-    event.preventDefault();
-    select(next);
+    const ways = { ArrowDown: nodes[index + 1], ArrowUp: nodes[index - 1], ArrowLeft: parent, ArrowRight: children[0] };
+    if (ways[key]) select(ways[key]);
+    return ways[key];
   }
 
   const boxed = nodes.filter(({ bounds }) => bounds);
@@ -100,7 +98,7 @@ function explorer(opened, frame, nodes) {
   return h(
     "div.inspector",
     h("div.card", screen),
-    h("div.card.tree", { role: "tree", "aria-label": "View tree", onkeydown }, lines),
+    steerByKeys(h("div.card.tree", { role: "tree", "aria-label": "View tree" }, lines), move),
     details,
   );
 }
@@ -113,7 +111,7 @@ export async function inspect(opened) {
   const frames = opened.records
     .filter(({ file }) => Object.hasOwn(data.byFile, file))
     .map((record) => ({ record, row: rowOf.get(record) ?? { name: record.name } }));
-  const file = param("inspect") ?? (frames.find(({ row }) => row === opened.failure) ?? frames[0])?.record.file;
+  const file = param("inspect") ?? (frames.findLast(({ row }) => row === opened.failure) ?? frames[0])?.record.file;
   const frame = frames.find(({ record }) => record.file === file);
   const options = frames.map(({ record, row }) => [
     record.file,

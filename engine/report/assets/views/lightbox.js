@@ -8,7 +8,7 @@ import { writeZip } from "../sources/zip.js";
 import { here, param, to } from "../url.js";
 import { stepMark, stepTitle } from "./entries.js";
 import { hasPictures, locate, screenshot } from "./screenshot.js";
-import { absence, mark, tabs } from "./widgets.js";
+import { absence, card, mark, tabs } from "./widgets.js";
 
 async function saveScreenshots(opened) {
   const files = [];
@@ -67,5 +67,5 @@ export function videos(opened) {
       ? h("video", { controls: true, src: url, "aria-label": name })
       : absence(opened.source.batch, opened.run, "video", "leftOut");
   }
-  return opened.detail.videos.map((name) => later(h("div.card"), player(name)));
+  return opened.detail.videos.map((name) => card(name, null, later(h("div"), player(name))));
 }

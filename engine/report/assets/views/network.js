@@ -10,6 +10,7 @@ export async function network(opened) {
   const { data: requests, absent } = await opened.part("requests");
   if (absent) return absence(opened.source.batch, opened.run, "requests", absent);
   const results = h("div");
+  const isCited = (request) => place(request) === param("at") || request.alsoAt?.includes(param("at"));
 
   function line(request) {
     const summary = [
@@ -18,7 +19,7 @@ export async function network(opened) {
       statusChip(request),
       h("span.muted.took", duration(request.durationMs)),
     ];
-    const chosen = () => param("at") === place(request);
+    const chosen = () => isCited(request);
     const ontoggle = (open) => (open || chosen()) && remember({ at: open ? place(request) : null });
     const content = () => [
       facts([
@@ -38,7 +39,7 @@ export async function network(opened) {
       (request) =>
         (param("status") !== "failed" || isAlarming(request)) && matches(request.method, request.url, request.status),
     );
-    const through = shown.findIndex((request) => place(request) === param("at")) + 1;
+    const through = shown.findIndex(isCited) + 1;
     const list = shown.length
       ? paged(h("div.rows.dense"), shown, line, 200, Math.max(200, through))
       : empty("No request matches.");

@@ -2,8 +2,11 @@
 
 import { h } from "../dom.js";
 import { cut, date, duration, place, plural } from "../format.js";
-import { inTimeOrder, verdict } from "../model/batch.js";
-import { canOpen, openRun } from "../model/run.js";
+import { verdict } from "../model/batch.js";
+import { readLog } from "../model/device-log.js";
+import { pairFor, withOtherDevices } from "../model/partners.js";
+import { findPlace, resultPlace } from "../model/places.js";
+import { canOpen, hasTimeline, openRun } from "../model/run.js";
 import { param, to } from "../url.js";
 import { deviceLog } from "./device-log.js";
 import { explanation } from "./explanation.js";
@@ -15,6 +18,7 @@ import { lightbox, videos } from "./lightbox.js";
 import { llm } from "./llm.js";
 import { network } from "./network.js";
 import { timeline } from "./timeline.js";
+import { trace } from "./trace.js";
 import {
   absence,
   badge,
@@ -33,19 +37,14 @@ import {
 const captured = (part) => (opened) => opened.detail.parts[part] !== "none";
 const findings = async ({ source, run }) => card("Findings", null, h("div.rows", await findingList(source, run)));
 const logName = ({ run }) => ({ android: "Device log", ios: "Device log", web: "Console" })[run.platform] ?? "Output";
-const hasTimeline = ({ run }) =>
-  ["objectives", "tools", "network", "events"].some((kind) => run.captured.includes(kind));
 
 /** All that there is of a run whose runner recorded nothing of what it did. */
 async function result(opened) {
   const { source, run } = opened;
   return [
-    run.stackTrace &&
-      card(
-        "Stack trace",
-        run.resultFile && place({ file: run.resultFile, line: run.resultLine }),
-        code(run.stackTrace),
-      ),
+    run.stackTrace
+      ? card("Stack trace", resultPlace(run), code(run.stackTrace))
+      : run.resultFile && h("p.muted", "The result is from ", h("code", resultPlace(run)), "."),
     notCaptured(source.batch, run, ["objectives", "tools", "network", "screen_text", "device_log"]),
     run.findings > 0 && (await findings(opened)),
     captured("deviceLog")(opened) && [h("h2", logName(opened)), await deviceLog(opened)],
@@ -53,43 +52,34 @@ async function result(opened) {
 }
 
 const TABS = [
-  ["timeline", "Timeline", timeline, hasTimeline],
-  ["result", "Result", result, (opened) => !hasTimeline(opened)],
+  ["timeline", "Timeline", timeline, ({ run }) => hasTimeline(run)],
+  ["result", "Result", result, ({ run }) => !hasTimeline(run)],
   ["lightbox", "Screens", lightbox, (opened) => opened.frames.length],
   ["video", "Video", videos, (opened) => opened.detail.videos.length],
   ["inspect", "View tree", inspect, (opened) => captured("trees")(opened) || param("inspect")],
   ["findings", "Findings", findings, (opened) => opened.run.findings],
   ["llm", "LLM", llm, (opened) => opened.llmCalls.length],
   ["network", "Network", network, captured("requests")],
-  ["device", logName, deviceLog, (opened) => hasTimeline(opened) && captured("deviceLog")(opened)],
+  ["device", logName, deviceLog, (opened) => hasTimeline(opened.run) && captured("deviceLog")(opened)],
+  ["trace", "Trace", trace, captured("trace")],
   ["config", "Config", documents("config"), (opened) => documentsOf(opened, "config").length],
   ["recording", "Recording", documents("recording"), (opened) => documentsOf(opened, "recording").length],
   ["info", "Info", (opened) => info(opened.source.batch, opened.run, opened), () => true],
 ];
-
-/** The run to compare this one with: its passing retry, else the nearest earlier pass on its device, else any other run of its test. */
-export function baselineFor(batch, run) {
-  const others = inTimeOrder(batch.runs.filter((other) => other.identity === run.identity && canOpen(batch, other)));
-  const rescue = run.status === "failed" && run.judged?.status === "retried" && run.judged.run;
-  if (rescue && canOpen(batch, rescue)) return rescue;
-  const earlier = others.slice(0, others.indexOf(run)).filter((other) => other.device === run.device);
-  return (
-    earlier.findLast((other) => other.outcome === "PASSED") ?? earlier.at(-1) ?? others.find((other) => other !== run)
-  );
-}
 
 function reason(run) {
   const { status, reason: words } = run;
   const [first, ...rest] = words.split("\n");
   const tone = status === "failed" ? ".notice.failed.reason" : ".notice.reason";
   return rest.length || first.length > 400
-    ? disclosure(cut(first, 400), () => code(words), { classes: tone, open: !hasTimeline({ run }) })
+    ? disclosure(cut(first, 400), () => code(words), { classes: tone, open: !hasTimeline(run) })
     : h(`p${tone}`, first);
 }
 
 function heading(batch, run) {
   const attempts = run.judged?.chains.find((chain) => chain.includes(run)) ?? [run];
-  const baseline = hasTimeline({ run }) && baselineFor(batch, run);
+  const pair = hasTimeline(run) && canOpen(batch, run) && pairFor(batch, run);
+  const pick = withOtherDevices(batch, run).map(({ ref }) => ref);
   const about = [
     run.device,
     run.build && buildName(run.build),
@@ -119,10 +109,22 @@ function heading(batch, run) {
     h(
       "div.actions",
       run.test && testLink(batch, run, ".button", "History"),
-      hasTimeline({ run }) && h("a.button", { href: to({ view: "trail", pick: run.ref }) }, "Side by side"),
-      baseline && h("a.button", { href: to({ view: "compare", base: baseline.ref, vs: run.ref }) }, "Compare"),
+      hasTimeline(run) && h("a.button", { href: to({ view: "trail", pick: pick.join(",") }) }, "Side by side"),
+      pair && h("a.button", { href: to({ view: "compare", base: pair[0].ref, vs: pair[1].ref }) }, "Compare"),
     ),
   );
+}
+
+async function notFound(opened, at) {
+  const { source, run } = opened;
+  const names = { requests: "requests", events: "events", screenText: "screen text", trace: "trace" };
+  const leftOut = [];
+  for (const [part, name] of Object.entries(names))
+    if ((await opened.part(part)).absent === "leftOut") leftOut.push(name);
+  const { absent, lines, total } = await readLog(opened);
+  if (absent === "leftOut" || lines?.length < total) leftOut.push("log lines");
+  const advice = ["This page has no record at ", h("code", at), ". ", h("code", "trailsift show"), " reads any file."];
+  return [h("p.notice.healed.not-found", advice), leftOut.length > 0 && absence(source.batch, run, leftOut, "leftOut")];
 }
 
 export async function runView(source, run) {
@@ -151,7 +153,10 @@ export async function runView(source, run) {
     ];
 
   const offered = TABS.filter(([, , , has]) => has(opened));
-  const asked = param("tab") ?? ["inspect", "llm"].find((name) => param(name) != null);
+  const at = param("at");
+  const isPlace = at && !at.startsWith("finding:");
+  const cited = isPlace && (await findPlace(opened, at, { kind: param("kind"), number: Number(param("step")) }));
+  const asked = param("tab") ?? ["inspect", "llm"].find((name) => param(name) != null) ?? cited?.tab;
   const [current, , draw] = offered.find(([name]) => name === asked) ?? offered[0];
   const problems = opened.detail.problems.length;
   return [
@@ -167,6 +172,7 @@ export async function runView(source, run) {
       offered.map(([name, label]) => [name, label.call?.(null, opened) ?? label, to({ run: run.ref, tab: name })]),
       current,
     ),
-    await draw(opened),
+    isPlace && !cited && (await notFound(opened, at)),
+    await draw(opened, cited),
   ];
 }

@@ -1,27 +1,26 @@
 // Steps, tool calls, requests, events and findings in one list, beside the screen of the moment.
 
-import { fill, h, later } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { duration, offset, place, plural } from "../format.js";
 import { groupBy } from "../model/batch.js";
-import { lastFrame } from "../model/run.js";
 import { go, here, param, remember, to } from "../url.js";
-import { entryDetails, entryLine, isAlarming, stepLabel, stepMark } from "./entries.js";
-import { screenshot } from "./screenshot.js";
+import { entryLine, isAlarming, stepLabel, stepMark } from "./entries.js";
+import { entryPanel } from "./entry-panel.js";
+import { steerByKeys } from "./keys.js";
 import { strip } from "./strip.js";
 import { absence, disclosure, notCaptured, notice, paged } from "./widgets.js";
 
 const SIGNALS = ["requests", "events", "findings"];
 const FOLD_FROM = 3;
 
-const addressOf = (entry) => (entry.kind === "finding" ? `finding:${entry.index}` : place(entry));
+const placeOf = (entry) => (entry.kind === "finding" ? `finding:${entry.index}` : place(entry));
 
-/** The entry that the URL asks for: `at` is a piece of evidence's `file` or `file:line`, and `step` a step's number. */
-function askedFor(opened, signals) {
+/** The entry that the URL asks for. `nth` counts among those that share a place, and `step` is a step's number. */
+function askedFor(opened, entries, cited) {
   const at = param("at");
   if (!at) return opened.steps.find((step) => String(step.number) === param("step") && step.number);
-  const holds = (entry) => [entry, ...entry.records].some((record) => place(record) === at);
-  const holder = opened.rows.find(holds) ?? opened.steps.find(holds);
-  return holder ?? signals.find((entry) => addressOf(entry) === at);
+  const here = entries.filter((entry) => placeOf(entry) === at);
+  return here[param("nth")] ?? cited?.entry ?? here[0];
 }
 
 /** A finding stands where its first timed evidence does, or else at the end. */
@@ -32,67 +31,8 @@ function placed(finding, index, signals, { endMs }) {
   return { ...finding, kind: "finding", index, timeMs: timeMs ?? endMs };
 }
 
-function frameFor(opened, entry) {
-  if (entry.frame) return entry.frame;
-  return (
-    (entry.kind === "step" && lastFrame(entry.rows)) ||
-    opened.frames.findLast(({ record }) => record.timeMs <= entry.timeMs) ||
-    opened.frames[0]
-  );
-}
-
-function screenPanel(opened, entry) {
-  const frame =
-    entry.frames?.find(({ record }) => record !== entry.records[0] && place(record) === param("at")) ??
-    frameFor(opened, entry);
-  const panel = h("div.screen");
-  function show(shown) {
-    const numbered = (other, index) =>
-      h("button", { "aria-pressed": String(other === shown), onclick: () => show(other) }, index + 1);
-    return fill(
-      panel,
-      screenshot(opened, shown),
-      h(
-        "div.actions",
-        entry.frames?.length > 1 && entry.frames.map(numbered),
-        opened.detail.parts.trees !== "none" &&
-          h(
-            "a.button",
-            { href: to({ run: opened.run.ref, tab: "inspect", inspect: shown.record.file }) },
-            "Inspect UI",
-          ),
-      ),
-    );
-  }
-  return frame && show(frame);
-}
-
-/** The strings of the last screen that was read by the end of an entry. They outlast a dropped screenshot. */
-function screenText(opened, entry) {
-  async function content() {
-    const { data, absent } = await opened.part("screenText");
-    if (absent) return absence(opened.source.batch, opened.run, "screenText", absent);
-    const own = [entry, ...(entry.records ?? [])].map(place);
-    const screen =
-      data.findLast((each) => own.includes(place(each))) ??
-      data.findLast(({ timeMs }) => timeMs <= entry.timeMs + (entry.durationMs ?? 0));
-    if (!screen) return h("p.muted", "No screen had been read by then.");
-    return [
-      h("p.muted", place(screen)),
-      h(
-        "ul.screen-text",
-        screen.texts.map((words) => h("li", words)),
-      ),
-    ];
-  }
-  return (
-    opened.detail.parts.screenText === "kept" &&
-    disclosure("Text on the screen", () => later(h("div"), content()), { classes: ".quiet" })
-  );
-}
-
 /** The list. `locate(entry)` gives an entry's button, unfolding whatever hides it. */
-function entryList(opened, signals, standsOut, select) {
+function entryList(opened, signals, asked, standsOut, select) {
   const [buttons, unfolders] = [new Map(), new Map()];
   function button(entry, ...content) {
     const time =
@@ -126,7 +66,7 @@ function entryList(opened, signals, standsOut, select) {
   const signalsOf = groupBy(signals, stepOf);
   function section(step) {
     const entries = [...step.rows, ...(signalsOf.get(step) ?? [])].sort((a, b) => (a.timeMs ?? 0) - (b.timeMs ?? 0));
-    if (step.implicit && !entries.length && opened.steps.length > 1) return null;
+    if (step.implicit && !entries.length && opened.steps.length > 1 && step !== asked) return null;
     const [items, quiet] = [[], []];
     for (const entry of entries) {
       if (standsOut(entry)) items.push(folded(quiet.splice(0)), plain(entry));
@@ -152,17 +92,14 @@ function entryList(opened, signals, standsOut, select) {
     { role: "group", "aria-label": "Timeline. The arrow keys move through it." },
     opened.steps.map(section),
   );
-  element.addEventListener("keydown", (event) => {
+  steerByKeys(element, (key, hasFocus) => {
     const visible = [...element.querySelectorAll(".entry")].filter((item) => !item.closest("details:not([open])"));
     const at = visible.indexOf(element.querySelector("[aria-current]"));
-    const next =
-      visible[
-        { ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, Home: 0, End: visible.length - 1 }[event.key]
-      ];
-    if (!next) return;
-    event.preventDefault();
-    next.click();
-    next.focus();
+    const ends = hasFocus ? { Home: 0, End: visible.length - 1 } : {};
+    const next = visible[{ ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, ...ends }[key]];
+    next?.click();
+    next?.focus();
+    return next;
   });
   return { element, locate: (entry) => (unfolders.get(entry)?.(entry), buttons.get(entry)) };
 }
@@ -190,7 +127,7 @@ function playButton(rows, current, select) {
   return rows.length > 1 && element;
 }
 
-export async function timeline(opened) {
+export async function timeline(opened, cited) {
   const { source, run } = opened;
   const [requests, events, found] = await Promise.all([
     opened.part("requests"),
@@ -200,34 +137,34 @@ export async function timeline(opened) {
   const captured = [...(requests.data ?? []), ...(events.data ?? [])];
   const findings = (found ?? []).map((finding, index) => placed(finding, index, captured, opened));
   const available = { requests: requests.data ?? [], events: events.data ?? [], findings };
-  const asked = askedFor(opened, [...captured, ...findings]);
+  const entries = [...opened.steps.filter((step) => !step.implicit), ...opened.rows, ...captured, ...findings];
+  const asked = askedFor(opened, entries, cited);
   const shown = param("show")?.split(",") ?? SIGNALS;
   const signals = SIGNALS.flatMap((name) => available[name].filter((entry) => shown.includes(name) || entry === asked));
-  const cited = new Set(findings.flatMap(({ evidence }) => evidence.map(place)));
+  const evidence = new Set(findings.flatMap((finding) => finding.evidence.map(place)));
   const standsOut = (entry) =>
-    !["request", "event"].includes(entry.kind) || isAlarming(entry) || cited.has(place(entry));
+    !["request", "event"].includes(entry.kind) || isAlarming(entry) || evidence.has(place(entry));
 
   let current;
   const panel = h("aside.card.panel", { "aria-label": "Selected entry" });
-  function show(entry) {
+  function show(entry, record) {
     const [before, button] = [list.element.querySelector("[aria-current]"), list.locate((current = entry))];
     before?.removeAttribute("aria-current");
     before?.setAttribute("tabindex", -1);
     button.setAttribute("aria-current", "true");
     button.setAttribute("tabindex", 0);
     glance.point(entry);
-    fill(
-      panel,
-      screenPanel(opened, entry),
-      h("div.stack.tight.about", entryDetails(opened, entry), screenText(opened, entry)),
-    );
+    fill(panel, entryPanel(opened, entry, record, select)).scrollTop = 0;
     return button;
   }
-  function select(entry) {
-    remember({ at: addressOf(entry), step: null });
-    show(entry).scrollIntoView({ block: "nearest" });
+  function select(entry, record) {
+    const at = placeOf(record ?? entry);
+    const sharing = entries.filter((other) => placeOf(other) === at);
+    const nth = sharing.length > 1 && sharing.includes(entry) ? sharing.indexOf(entry) : null;
+    remember({ at, nth, step: null, kind: null, quote: null });
+    show(entry, record).scrollIntoView({ block: "nearest" });
   }
-  const list = entryList(opened, signals, standsOut, select);
+  const list = entryList(opened, signals, asked, standsOut, select);
   const lanes = [
     [plural(opened.detail.timeline.steps.length, "step"), opened.steps],
     [plural(opened.rows.length, "action"), opened.rows],
@@ -244,7 +181,7 @@ export async function timeline(opened) {
   );
   const opening =
     opened.failure ?? (run.status === "failed" ? opened.rows.at(-1) : opened.rows[0]) ?? opened.steps.at(-1);
-  show(asked && list.locate(asked) ? asked : opening).dataset.arrive = "";
+  show(asked ?? opening, asked && asked === cited?.entry ? cited.record : null).dataset.arrive = "";
 
   function toggle(name) {
     const onchange = ({ target }) =>
@@ -264,7 +201,7 @@ export async function timeline(opened) {
   ].filter(Boolean);
   return [
     leftOut.length > 0 && absence(source.batch, run, leftOut, "leftOut"),
-    param("at") && !asked && notice(h("code", param("at")), " is not on this timeline."),
+    param("at") && !asked && cited !== null && notice(h("code", param("at")), " is not on this timeline."),
     notCaptured(source.batch, run, ["objectives", "tools", "network", "events"]),
     glance.element,
     h("div.split", list.element, panel),

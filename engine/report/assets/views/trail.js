@@ -14,10 +14,15 @@ import { absence, buildName, mark, notice, runLink, tabs } from "./widgets.js";
 const MOST_RUNS = 24;
 const MOST_TOOLS = 6;
 
+const isOneTest = (runs) => runs.every((run) => run.identity === runs[0].identity);
+
 /** The runs that the URL asks for, without repeats and without those that cannot be opened. */
 export function pickedRuns(batch) {
   const usable = (runs) => [...new Set(runs)].filter((run) => run && canOpen(batch, run));
-  if (param("pick")) return usable(param("pick").split(",").map(batch.find)).sort((a, b) => a.position - b.position);
+  if (param("pick")) {
+    const runs = usable(param("pick").split(",").map(batch.find));
+    return runs.sort((a, b) => (isOneTest(runs) && byName(a.device, b.device)) || a.position - b.position);
+  }
   const inBuild = (run) => [null, "*", run.build].includes(param("build"));
   const all = batch.verdicts.filter(({ run }) => run.identity === param("trail") && inBuild(run));
   const latest = Math.max(...all.map(({ order }) => order));
@@ -156,7 +161,7 @@ export async function trailView(source, picked) {
   const runs = picked.slice(0, MOST_RUNS);
   const opened = await Promise.all(runs.map((run) => openRun(source, run)));
   const lanes = opened.filter(Boolean).flatMap(lanesOf);
-  const oneTest = runs.every((run) => run.identity === runs[0].identity);
+  const oneTest = isOneTest(runs);
   laneNames(batch, lanes, oneTest);
   const modes = [oneTest && ["map", "Map"], ["grid", "Grid"], ["replay", "Replay"]].filter(Boolean);
   const [mode] = modes.find(([name]) => name === param("mode")) ?? modes[0];

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { bytes, count, text } from "../format.js";
+import { parseJson } from "../json.js";
 import { STATUSES, verdict } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
 import { go, here, param, remember, to, webUrl } from "../url.js";
@@ -121,8 +122,7 @@ export const code = (content) => h("pre", { tabindex: 0 }, content);
 export function payload(value) {
   if (typeof value !== "string") return code(JSON.stringify(value ?? null, null, 2));
   try {
-    // Parsing would round an integer this long.
-    return code(/\d{16}/.test(value) ? value : JSON.stringify(JSON.parse(value), null, 2));
+    return code(JSON.stringify(parseJson(value), null, 2));
   } catch {
     return code(value);
   }
@@ -185,6 +185,9 @@ const PARTS = {
   events: ["This run's events were"],
   bodies: ["Bodies were", null, "bodies"],
   deviceLog: ["The device log was"],
+  earlierLog: ["The earlier lines were"],
+  masks: ["The masks that set noise aside were"],
+  trace: ["The trace was"],
   screenText: ["The text of the screen was"],
   trees: ["View trees were", "No view tree was captured here.", "trees"],
   llm: ["The LLM transcript was", "This run logged no LLM transcript.", "llm"],
