@@ -29,6 +29,7 @@ from support import ROOT
 from support.shop import RECORDINGS
 from trailsift.cli.main import build_app, run
 from trailsift.engine.demo import prepare
+from trailsift.engine.settings.file import find_settings
 from trailsift.snapshot import pack
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -184,7 +185,9 @@ def test_links_lead_somewhere(page):
 def test_the_pages_that_the_source_names_are_there():
     folders = ("snapshot", "surveys", "engine", "cli", "bench", "tests")
     files = [file for name in folders for ending in ("py", "js") for file in (ROOT / name).rglob(f"*.{ending}")]
-    named = {each for file in files for each in re.findall(r"\b(docs/[\w-]+\.md)(?:#([\w-]+))?", file.read_text())}
+    named = {
+        each for file in files for each in re.findall(r"\b(docs/[\w-]+\.md)(?:#([\w-]+))?", file.read_text("utf-8"))
+    }
     assert named
     assert [(to, at) for to, at in named if not leads_somewhere(ROOT / to, at)] == []
 
@@ -199,3 +202,9 @@ def test_every_command_is_shown_in_an_example():
     names = [command.name for command in build_app().registered_commands]
     assert "pack" in names
     assert [name for name in names if f"trailsift {name}" not in examples] == []
+
+
+def test_the_settings_file_that_is_shown_loads(tmp_path):
+    [text] = [text for page in PAGES for kind, text in BLOCK.findall(page.read_text("utf-8")) if kind == "toml"]
+    (tmp_path / "trailsift.toml").write_text(text, encoding="utf-8")
+    assert [each.test for each in find_settings(tmp_path).decided.known] == ["rewards/redeem-free-drink"]
