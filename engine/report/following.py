@@ -131,19 +131,21 @@ class Follower:
                 raise StoreError(f"The store has changed, and cannot be read as it is now. {self._error}")
 
     def _read(self, before: Reading | None) -> _Held:
-        """What goes wrong while the store is changing may be that change's doing, and so is tried again."""
-        known, attempts = before.batch.problems if before else [], _ATTEMPTS
+        """What goes wrong while the store is changing may be that change's doing, until it goes wrong twice alike."""
+        problems, failure = before.batch.problems if before else [], None
         while True:
-            version, attempts = self._version(), attempts - 1
+            version = self._version()
             with ExitStack() as closing:
                 try:
                     reading = closing.enter_context(read_store(self._store, self._options))
-                except TrailsiftError:
-                    if not attempts or self._version() == version:
+                except TrailsiftError as error:
+                    if str(error) == failure or self._version() == version:
                         raise
+                    failure = str(error)
                     continue
-                if not attempts or reading.batch.problems in ([], known) or self._version() == version:
+                if reading.batch.problems in ([], problems) or self._version() == version:
                     return _Held(reading, version, closing.pop_all())
+                problems = reading.batch.problems
 
     def _replace(self, held: _Held) -> None:
         with self._change:

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from support import cli
-from trailsift.engine.report import following
+from trailsift.engine.report import following, served
 from trailsift.engine.report.server import open_server
 from trailsift.snapshot import pack
 from trailsift.surveys import survey
@@ -44,6 +44,7 @@ def serve(store, add, monkeypatch):
             client = stack.enter_context(httpx.Client(base_url=server.url, trust_env=False, timeout=60))
             client.told, client.url, client.stop = [], server.url, server.stop
             thread = threading.Thread(target=server.run, args=[lambda *lines: client.told.extend(chain(*lines))])
+            client.thread = thread
             thread.start()
             stack.callback(thread.join)
             stack.callback(server.stop)
@@ -101,6 +102,8 @@ def test_an_open_page_learns_of_a_pack_and_of_a_server_that_has_gone(tab, serve,
     assert "3 runs" in tab.settle().text("footer")
     assert tab.page.locator(".standing").is_hidden()
     client.stop()
+    client.thread.join()
+    tab.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     tab.page.get_by_text("The server does not answer").wait_for()
 
 
@@ -134,6 +137,21 @@ def test_while_a_slow_reading_lasts_the_old_one_answers_and_says_so(tab, serve, 
         gate.touch()
     batch = client.get("api/batch").json()
     assert (len(batch["runs"]), batch.get("problems", [])) == (3, [])
+
+
+def test_readings_that_compaction_keeps_spoiling_are_no_failure(serve, add, store, monkeypatch):
+    client, read_batch, later = serve(), served.read_batch, [4, 5, 6, 7]
+
+    def read_while_compacted(*arguments):
+        if later:
+            add(later.pop())
+            compact(store)
+        return read_batch(*arguments)
+
+    monkeypatch.setattr(served, "read_batch", read_while_compacted)
+    add(3)
+    assert len(run_ids(client)) == 7
+    assert client.told == ["The store has changed. Now serving 7 sessions."]
 
 
 def test_a_store_that_cannot_be_read_is_named_until_it_is_back(tab, serve, add, store):
