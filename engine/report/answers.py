@@ -131,6 +131,10 @@ def gate_answer(result: GateResult, notes: Collection[str]) -> GateAnswer:
     )
 
 
+def no_verdict(reason: str) -> GateAnswer:
+    return GateAnswer("unknown", f"CANNOT TELL: {reason}", "", False, [], [])
+
+
 def why_answer(found: Explanation, notes: Collection[str]) -> WhyAnswer:
     rows = [
         WhyRow(

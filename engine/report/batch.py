@@ -1,10 +1,7 @@
 """What the page is handed about a whole batch. Runs are named by their position in `BatchListing.runs`."""
 
-from typing import Any
-
 import msgspec
 
-from trailsift.snapshot import jsonio
 from trailsift.snapshot.privacy.redaction import Redaction
 
 
@@ -63,7 +60,7 @@ class RunRow(Shape):
     llm_calls: int | None = None
     llm_cost: float | None = None
     app_build: str | None = None
-    metadata: dict[str, Any] = {}
+    metadata: dict[str, object] = {}
     # The kinds of capture that ran, and what would record more.
     captured: list[str] = []
     capture_advice: str | None = None
@@ -91,15 +88,11 @@ class RunRow(Shape):
         return self.started_at_ms or 0, self.attempt, self.id
 
     def redact(self, redaction: Redaction) -> None:
-        self.title, self.metadata = redaction.text(self.title), redacted_data(self.metadata, redaction)
+        self.title, self.metadata = redaction.text(self.title), redaction.data(self.metadata)
         self.reason = self.reason and redaction.text(self.reason)
         self.stack_trace = self.stack_trace and redaction.text(self.stack_trace)
         if failure := self.failure:
             failure.cause = failure.cause and redaction.text(failure.cause)
-
-
-def redacted_data(value: Any, redaction: Redaction) -> Any:
-    return value and jsonio.loads(redaction.json(jsonio.dumps(value)))
 
 
 class Problem(Shape):
@@ -167,7 +160,7 @@ class LabelRow(Shape):
     findings: list[tuple[int, str, int]]
     type: str | None = None
     reasoning: str | None = None
-    data: Any = None
+    data: object = None
 
 
 class BatchListing(Shape):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from trailsift.engine.loading import Surveys
 from trailsift.engine.report.batch import BatchListing
@@ -18,6 +17,7 @@ from trailsift.engine.report.session_rows import SessionContainer, SessionRows, 
 from trailsift.engine.report.sessions import open_sessions
 from trailsift.engine.report.summary import summary_json
 from trailsift.engine.report.surveyed import Surveyed, survey_batch
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input, as_paths
@@ -92,15 +92,22 @@ def write_report(
         make_folder(folder)
         surveyed = survey_batch(batch, sessions, surveys, warnings=warnings, redaction=redaction, jobs=jobs)
         options = Options(max_size or DEFAULT_MAX_SIZE, redaction, link_images, jobs)
-        # A report of a few chosen runs is sent to show those, and says nothing of the rest of their build.
-        prepared = Prepared(batch, Questions(batch, sessions), explain, gates=not ids)
+        with side_by_side() as pool:
+            # A report of a few chosen runs is sent to show those, and says nothing of the rest of their build.
+            asking = pool.submit(Prepared, batch, Questions(batch, sessions), explain, gates=not ids)
+            summary = write_file(folder / "summary.json", summary_json(batch))
+            prepared = asking.result()
         batch.problems += prepared.problems
-        detail = _fill(batch, surveyed, prepared, sessions.containers, options)
+        batch.max_size, batch.findings_chunk = options.size, _RUNS_PER_FINDINGS_BLOCK
+        listing = packed(batch)
+        detail = _fill(batch, block_size("batch", listing), surveyed, prepared, sessions.containers, options)
         if link_images:
             detail.copy_linked_files(folder)
     batch.problems += detail.problems
-    written = write_file(folder / "report.html", page("report", [("batch", packed(batch)), *detail.blocks.items()]))
-    summary, files = write_file(folder / "summary.json", summary_json(batch)), surveyed.files() | files
+    if detail.problems or batch.left_out or batch.lost_answers:
+        listing = packed(batch)
+    written = write_file(folder / "report.html", page("report", [("batch", listing), *detail.blocks.items()]))
+    files = surveyed.files() | files
     return Written(
         page=written,
         files=[written, summary, *(write_file(folder / name, [content]) for name, content in files.items())],
@@ -112,13 +119,13 @@ def write_report(
 
 def _fill(
     batch: BatchListing,
+    batch_size: int,
     surveyed: Surveyed,
     prepared: Prepared,
     containers: dict[str, SessionContainer],
     options: Options,
 ) -> Detail:
     """The detail that fits beside the batch, which is told what did not."""
-    batch.max_size, batch.findings_chunk = options.size, _RUNS_PER_FINDINGS_BLOCK
     with_detail = (
         each for each in in_order_of_interest(batch) if not batch.runs[each].bare or each in surveyed.findings
     )
@@ -129,15 +136,13 @@ def _fill(
         for position, place in places.items()
         if not (run := batch.runs[position]).bare
     ]
-    chunks: dict[str, dict[int, Any]] = {}
+    chunks: dict[str, dict[int, object]] = {}
     for position, findings in surveyed.findings.items():
         chunks.setdefault(f"findings-{position // _RUNS_PER_FINDINGS_BLOCK}", {})[position] = findings
     # Findings are what labels open to, and cost little, so they rank well ahead of their runs' steps.
     blocks = [(min(map(places.__getitem__, chunk)) / 4 + 0.1, key, packed(chunk)) for key, chunk in chunks.items()]
     blocks += (answers := list(prepared.blocks()))
-    room = 0
-    if wanted or blocks:
-        room = options.size - page_size("report") - block_size("batch", packed(batch)) - _RESERVE
+    room = options.size - page_size("report") - batch_size - _RESERVE
     detail = Detail(wanted, blocks, options._replace(size=max(0, room)))
     lost_findings = sum(len(chunk) for key, chunk in chunks.items() if key not in detail.blocks)
     batch.left_out = detail.left_out() | ({"findings": lost_findings} if lost_findings else {})

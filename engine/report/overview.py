@@ -4,16 +4,20 @@ import os
 import time
 from collections.abc import Sequence
 
-from trailsift.engine.insights import find_flaky
+from trailsift.engine.history.builds import key_of
+from trailsift.engine.insights.flaky import Flakiness, find_flaky
 from trailsift.engine.report.batch import BatchListing, FailureGroup, History, Problem, RunRow
 from trailsift.engine.report.page import Kind
 from trailsift.engine.report.runs import read_ci, read_judged
 from trailsift.engine.report.sessions import Sessions
 from trailsift.engine.report.verdicts import fill_batch
 from trailsift.engine.settings.team import links
+from trailsift.engine.sql.opening import filtered
+from trailsift.engine.sql.threads import side_by_side
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import plural
 
 
@@ -32,22 +36,16 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
     batch = BatchListing(kind, _title(inputs), time.time_ns() // 1_000_000, ci=read_ci(database))
     batch.problems = [Problem(each.path, each.message) for each in sessions.unreadable]
     batch.older_builds, batch.older_runs = sessions.recent.older_builds, sessions.recent.older_runs
-    fill_batch(batch, read_judged(database))
-    groups: dict[str, FailureGroup] = {}
-    for position, run in enumerate(batch.runs):
-        run.bare = run.id not in sessions.containers
-        if redaction and run.skipped:
-            run.redact(redaction)
-        if failure := run.failure:
-            if not run.unselected:
-                if failure.group not in groups:
-                    step, cause = failure.masked_step, failure.masked_cause
-                    groups[failure.group] = FailureGroup(failure.group, step, cause, [])
-                groups[failure.group].runs.append(position)
-            failure.masked_step = failure.masked_cause = None
-    batch.failure_groups = sorted(groups.values(), key=lambda group: (-len(group.runs), -group.runs[-1]))
-    _assign(batch, sessions)
-    positions, flakiness = positions_of(batch.runs), find_flaky(database, settings=sessions.team.settings.root)
+    with side_by_side() as pool:
+        finding_flaky = pool.submit(_flakiness, sessions, database.ordered_builds)
+        fill_batch(batch, read_judged(database))
+        for run in batch.runs:
+            run.bare = run.id not in sessions.containers
+            if redaction and run.skipped:
+                run.redact(redaction)
+        _group_failures(batch)
+        _assign(batch, sessions)
+        positions, flakiness = positions_of(batch.runs), finding_flaky.result()
     batch.flaky, batch.broken = (
         [
             History(pair.note, runs, pair.known_issues)
@@ -57,6 +55,30 @@ def read_batch(kind: Kind, inputs: Sequence[str], sessions: Sessions, redaction:
         for pairs in (flakiness.flaky, flakiness.broken)
     )
     return batch
+
+
+def _flakiness(sessions: Sessions, covered: Sequence[BuildSpan]) -> Flakiness:
+    """As of the last build that is covered. By the covered runs alone, an old test might seem never to have passed."""
+    history, settings = sessions.history, sessions.team.settings
+    database = filtered(history.database.fork(), history.filter)
+    keys = [key_of(build) for build in database.ordered_builds]
+    last = max(map(keys.index, map(key_of, covered[-1:])), default=-1)
+    if last < len(keys) - 1:
+        database = database.of_builds(keys[: last + 1])
+    return find_flaky(database, owners=history.owners if covered else (), settings=settings.file or settings.root)
+
+
+def _group_failures(batch: BatchListing) -> None:
+    groups: dict[str, FailureGroup] = {}
+    for position, run in enumerate(batch.runs):
+        if failure := run.failure:
+            if not run.unselected:
+                if failure.group not in groups:
+                    step, cause = failure.masked_step, failure.masked_cause
+                    groups[failure.group] = FailureGroup(failure.group, step, cause, [])
+                groups[failure.group].runs.append(position)
+            failure.masked_step = failure.masked_cause = None
+    batch.failure_groups = sorted(groups.values(), key=lambda group: (-len(group.runs), -group.runs[-1]))
 
 
 def _assign(batch: BatchListing, sessions: Sessions) -> None:

@@ -1,6 +1,7 @@
 """Puts the page's questions to the gate, `why` and `explain`, over all the history that the inputs have."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from trailsift.engine.explain.explaining import Explainer
@@ -17,6 +18,7 @@ from trailsift.engine.report.answers import (
     WhyAnswer,
     explain_answer,
     gate_answer,
+    no_verdict,
     why_answer,
 )
 from trailsift.engine.report.batch import BatchListing, Build
@@ -50,7 +52,9 @@ class Questions:
     def __init__(self, batch: BatchListing, sessions: Sessions) -> None:
         self._batch, self._team, self._history = batch, sessions.team, sessions.history
         self._notes = [] if self._history.is_whole else [_PARTIAL]
-        self._of_filters = filtered(self._history.database.fork(), self._history.tests)
+        # A tag such as a branch or a commit would leave the gate without its base.
+        self._tests = replace(self._history.filter, tag=())
+        self._of_filters = filtered(self._history.database.fork(), self._tests)
         self.builds = self._of_filters.ordered_builds
 
     def answer(self, question: Question, subject: str) -> PageAnswer:
@@ -73,16 +77,18 @@ class Questions:
 
     def gate(self, build: Build) -> GateAnswer:
         if (head := self._span(build)) is None:
-            return GateAnswer("unknown", "CANNOT TELL: no test ran in this build.", "", False, self._notes, [])
+            return no_verdict("no test ran in this build.")
         # A name may be missing or be shared by branches, so the head is given as the last build that there is.
         database = self._history.database.fork()
         if head is not self.builds[-1]:
             database = of_builds(database, self.builds[: self.builds.index(head) + 1])
-        tests, owners, settings = self._history.tests, self._history.owners, self._team.settings
-        result = gate_build(
-            database, None, self.base_of(build), tests, owners=owners, settings=settings.file or settings.root
-        )
-        return gate_answer(result, [*self._notes, *[_NARROWED] * bool(tests or owners)])
+        owners, file = self._history.owners, self._team.settings.file or self._team.settings.root
+        try:
+            result = gate_build(database, None, self.base_of(build), self._tests, owners=owners, settings=file)
+        except UsageError as error:
+            # Such as an owner who has no test in this build or its base.
+            return no_verdict(str(error))
+        return gate_answer(result, [*self._notes, *[_NARROWED] * bool(self._tests or owners)])
 
     def explainer(self, session_ids: Collection[str]) -> Explainer:
         return Explainer(self._history.database.fork(), session_ids, self._team)

@@ -1,11 +1,10 @@
 """A row for each session and skipped test, under its verdict. `assets/sources/summary.js` is the viewer's."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from trailsift.engine.report.batch import Ci, Failure, RunRow
 from trailsift.engine.report.ci_results import label
-from trailsift.engine.report.verdicts import ATTEMPT_COLUMNS, Judged, gathered
+from trailsift.engine.report.verdicts import ATTEMPT_COLUMNS, Attempt, Judged, gathered
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot import jsonio
@@ -32,15 +31,11 @@ QUALIFY row_number() OVER (PARTITION BY session_id, verdicts.build, verdicts.bra
 """
 
 
-def _tuples(database: Database, sql: str) -> list[tuple[Any, ...]]:
-    return database.read(sql, lambda rows: [] if rows is None else rows.fetchall())
-
-
-def _object(document: str | None) -> dict[str, Any]:
+def _object(document: str | None) -> dict[str, object]:
     return members(document and jsonio.loads(document))
 
 
-def _add_ci_fields(run: RunRow, result: dict[str, Any], context: dict[str, Any]) -> None:
+def _add_ci_fields(run: RunRow, result: dict[str, object], context: dict[str, object]) -> None:
     run.failure_code = label(result.get("failure_code"))
     run.app_build = label(result.get("app_build_number"), result.get("app_version_code"))
     run.link = text(context.get("logs_zip_url"), result.get("logs_zip_url"))
@@ -61,8 +56,8 @@ def _add_captures(database: Database, runs: dict[str, RunRow]) -> None:
 
 def _sessions(database: Database) -> dict[str, RunRow]:
     runs = {}
-    for *plain, metadata, result, context in _tuples(
-        database, f"SELECT {_PLAIN}, nullif(metadata::VARCHAR, '{{}}'), ci_result, ci_context FROM sessions"
+    for *plain, metadata, result, context in database.tuples(
+        f"SELECT {_PLAIN}, nullif(metadata::VARCHAR, '{{}}'), ci_result, ci_context FROM sessions"
     ):
         run = runs[plain[0]] = RunRow(*plain)
         if run.stack_trace:
@@ -72,14 +67,14 @@ def _sessions(database: Database) -> dict[str, RunRow]:
         if result or context:
             _add_ci_fields(run, _object(result), _object(context))
     _add_captures(database, runs)
-    for session_id, calls, cost in _tuples(database, _LLM):
+    for session_id, calls, cost in database.tuples(_LLM):
         runs[session_id].llm_calls, runs[session_id].llm_cost = calls, cost
-    for session_id, reason, app_build in _tuples(database, TOLD_SQL):
+    for session_id, reason, app_build in database.tuples(TOLD_SQL):
         run = runs[session_id]
         run.reason, run.app_build = run.reason or reason, run.app_build or app_build
     columns = "failure_group, cause, step_number AS step, file, line, crash IS NOT NULL AS crashed"
     columns += ", masked_step, masked_cause"
-    for session_id, *failure in _tuples(database, f"SELECT session_id, {columns} FROM failures"):
+    for session_id, *failure in database.tuples(f"SELECT session_id, {columns} FROM failures"):
         runs[session_id].failure = Failure(*failure)
     return runs
 
@@ -96,9 +91,9 @@ def _skips(database: Database) -> Iterator[Judged]:
 
 def read_judged(database: Database) -> list[Judged]:
     """Every verdict that a selected session or skip has a part in, with all the runs behind it."""
-    attempts = _tuples(database, f"SELECT {ATTEMPT_COLUMNS} FROM _attempts")
+    attempts = list(map(Attempt._make, database.tuples(f"SELECT {ATTEMPT_COLUMNS} FROM _attempts")))
     runs = _sessions(database)
-    if others := [session_id for session_id, *_ in attempts if session_id not in runs]:
+    if others := [each.session_id for each in attempts if each.session_id not in runs]:
         for run in _sessions(database.showing(database.contents.whole_builds()).only(others)).values():
             run.unselected, runs[run.id] = True, run
     return [*gathered(attempts, runs), *_skips(database)]

@@ -37,8 +37,8 @@ class WholeHistory(NamedTuple):
     """All that was read, whatever the report covers. Failures are judged and explained against this."""
 
     database: Database
-    # The filters that choose tests and devices, and not runs.
-    tests: SessionFilter
+    # The filters that choose tests, devices and tags, and not builds, times, outcomes or single runs.
+    filter: SessionFilter
     owners: Sequence[str]
     # False if some inputs were not read, to save time.
     is_whole: bool
@@ -97,19 +97,19 @@ def open_sessions(
         copies = redacted_copies(batch.stores if redaction else (), scratch, early, jobs)
         paths = with_copies(paths, copies)
         with open_database([scratch, *with_copies(batch.stores, copies)]) as everything:
-            database = team.owned(filtered(everything, filter), owners)
+            # Verdicts, flaky tests, the gate and `explain` then share one reckoning of attempts and failures.
+            whole = everything.fork() if filter or ids else everything.remembering()
+            database = team.owned(filtered(whole, filter), owners)
             if ids:
                 database = database.only([find_session(each, database.session_ids) for each in ids])
             recent = most_recent(database)
             database = recent.database
             is_narrowed = filter or ids or owners or recent.older_runs
             chosen = SessionFilter(session_ids=database.session_ids) if is_narrowed else None
-            unreadable = [*packed.unreadable, *everything.unreadable]
-            whole = everything.fork()
-            whole.unreadable = unreadable
-            tests = replace(filter or SessionFilter(), outcome=(), build=(), tag=(), after=None, before=None)
+            unreadable = whole.unreadable = [*packed.unreadable, *everything.unreadable]
+            broad = replace(filter or SessionFilter(), outcome=(), build=(), after=None, before=None)
             is_whole = len(named) in (0, len(batch.sources)) and not (early and (batch.sources or copies))
-            history = WholeHistory(whole, replace(tests, where=None, session_ids=None), owners, is_whole, sources)
+            history = WholeHistory(whole, replace(broad, where=None, session_ids=None), owners, is_whole, sources)
             yield Sessions(
                 database,
                 _containers(database, sources),

@@ -1,7 +1,7 @@
 """Runs gathered under the verdicts that the history model gives them. Nothing is decided here."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trailsift.engine.history.builds import in_order, key_of
 from trailsift.engine.history.verdicts import Sources, attempts_sql
@@ -11,12 +11,25 @@ from trailsift.engine.sql.views import rows_sql
 from trailsift.snapshot.schema import Column
 from trailsift.snapshot.store.commits import BuildSpan
 
-ATTEMPT_COLUMNS = "session_id, attempt, chain, result, verdict, deciding_id"
 _PLAIN_COLUMNS = (
     *(Column(name, "VARCHAR", "") for name in ("session_id", "test", "target", "device", "build", "branch", "outcome")),
     *(Column(name, "BIGINT", "") for name in ("started_at_ms", "duration_ms", "stated_attempt")),
     Column("replaced_session_ids", "VARCHAR[]", ""),
 )
+
+
+class Attempt(NamedTuple):
+    """A row of the history model's attempts."""
+
+    session_id: str
+    attempt: int
+    chain: str
+    result: str
+    verdict: str
+    deciding_id: str
+
+
+ATTEMPT_COLUMNS = ", ".join(Attempt._fields)
 
 
 class Judged(NamedTuple):
@@ -31,8 +44,7 @@ class Judged(NamedTuple):
         return [run for chain in self.chains for run in chain]
 
 
-def gathered(attempts: Iterable[Sequence[Any]], runs: Mapping[str, RunRow]) -> list[Judged]:
-    """`attempts` are rows of the model's attempts, with `ATTEMPT_COLUMNS`."""
+def gathered(attempts: Iterable[Attempt], runs: Mapping[str, RunRow]) -> list[Judged]:
     cells: dict[str, tuple[str, dict[str, list[RunRow]]]] = {}
     for session_id, attempt, chain, result, verdict, deciding_id in attempts:
         run = runs[session_id]
@@ -62,7 +74,7 @@ def judge(runs: Sequence[RunRow], replaced: Mapping[str, Sequence[str]]) -> list
     )
     sql = f"SELECT {ATTEMPT_COLUMNS} FROM ({attempts_sql(Sources.of_plain_runs(rows_sql(_PLAIN_COLUMNS, rows)))})"
     with database_of({}) as database:
-        return gathered((tuple(row.values()) for row in database.plain_rows(sql)), keys)
+        return gathered((Attempt(**row) for row in database.plain_rows(sql)), keys)
 
 
 def fill_batch(batch: BatchListing, judged: Sequence[Judged]) -> None:

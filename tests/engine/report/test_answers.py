@@ -209,6 +209,7 @@ def test_a_tests_history_reaches_past_the_builds_that_a_long_report_covers(tab, 
     assert tab.marks(".by-build") == ["failed", "passed"] * 4 + ["failed"]
     assert tab.count(".by-build a:has(.mark)") == 2
     assert "against 8 builds" in tab.go("").text(".gate-verdict")
+    assert tab.text(".history:has-text('refunds') .muted") == "any device · main · broken since 6"
 
 
 def test_a_failed_run_opens_with_what_explain_found(tab, shop, shop_page):

@@ -20,6 +20,7 @@ import {
 } from "./widgets.js";
 
 const MOST_BUILDS = 200;
+const MOST_MARKS = 40;
 const PASSES = ["passed", "healed", "retried"];
 const hasFailed = (run) => ["failed", "unfinished"].includes(run.status);
 
@@ -66,7 +67,7 @@ function byBuild(verdicts, about, draw) {
   }
   const ends = [...new Set([builds[0], builds.at(-1)])].map(({ name }) => h("span", buildName(name)));
   return h(
-    "div.by-build",
+    builds.length > MOST_MARKS ? "div.by-build.dense" : "div.by-build",
     h(
       "table",
       h("tbody", devices.map(line)),
@@ -163,13 +164,19 @@ function heading(batch, last, runs) {
   const histories = Object.entries({ Flaky: batch.flaky, Broken: batch.broken }).flatMap(([name, all = []]) =>
     all
       .filter((each) => batch.runs[each.runs[0]].identity === last.identity)
-      .map((each) => ({ ...each, name, device: batch.runs[each.runs[0]].device })),
+      .map((each) => ({ ...each, name, run: batch.runs[each.runs[0]] })),
   );
   const groups = new Set(runs.map((run) => run.failure?.group));
   const known = (batch.failureGroups ?? []).filter(({ id }) => groups.has(id));
   const links = new Set([...histories, ...known].flatMap(({ knownIssues = [] }) => knownIssues));
-  const standing = ({ name, device, note }) =>
-    h(`span.chip.${name === "Flaky" ? "healed" : "failed"}`, `${name} on ${device}: ${note}`);
+  function standing({ name, run: { device, branch }, note }) {
+    const where = [
+      runs.some((run) => run.device !== device) && device,
+      runs.some((run) => run.branch !== branch) && branch,
+    ];
+    const words = [name, where.filter(Boolean).join(", ")].filter(Boolean).join(" on ");
+    return h(`span.chip.${name === "Flaky" ? "healed" : "failed"}`, `${words}: ${note}`);
+  }
   return h(
     "div.grow",
     h("h1", last.title),
@@ -197,7 +204,11 @@ export async function testView(source, every) {
         ".",
       ),
     verdicts.length
-      ? [card("History", "oldest build first", history(batch, verdicts)), durations(batch, verdicts)]
+      ? h(
+          "div.over-builds",
+          card("History", "oldest build first", history(batch, verdicts)),
+          durations(batch, verdicts),
+        )
       : empty("It did not run on this branch."),
     h(
       "div.columns.top",
