@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
+from trailsift.snapshot.rows import Row
+
 # A row with this key stands for many: its value is an Arrow struct array of the columns in which they differ.
 EACH = "each"
 # Beside columns, this lists their rows' positions in the order that the table is to have them.
@@ -41,4 +43,4 @@ class JsonLines:
 
 # A table's rows for one session: a list of rows, or by column a list, Repeats or JsonLines. Columns that are left out
 # are NULL. A heavy column is a list, of values, of functions that load them, or of DROPPED.
-Records = list[dict[str, Any]] | dict[str, Any]
+Records = list[Row] | dict[str, Any]

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
+
+from trailsift.snapshot.rows import ProblemRow
 
 Kind = Literal["unreadable", "cut_off", "repaired", "body_unread", "loss_marker", "not_captured"]
 # Past this many in one file, the rest are counted in one row.
@@ -28,13 +30,13 @@ class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Problems:
     def __init__(self) -> None:
-        self.rows: list[dict[str, Any]] = []
+        self.rows: list[ProblemRow] = []
         self._gaps: dict[tuple[Kind, str, str | None], Gap] = {}
         self._counts: dict[str, int] = {}
-        self._overflow: dict[str, dict[str, Any]] = {}
+        self._overflow: dict[str, ProblemRow] = {}
 
     @classmethod
-    def of(cls, rows: Iterable[dict[str, Any]], gaps: Iterable[Gap]) -> "Problems":
+    def of(cls, rows: Iterable[ProblemRow], gaps: Iterable[Gap]) -> "Problems":
         """Those that an earlier reading found."""
         problems = cls()
         problems.rows += rows
@@ -58,7 +60,7 @@ class Problems:
     def note(self, kind: Kind, file: str, line: int | None, message: str) -> None:
         """Something is wrong, but no record is lost."""
         count = self._counts[file] = self._counts.get(file, 0) + 1
-        row = {"file": file, "line": line, "kind": kind, "message": message}
+        row: ProblemRow = {"file": file, "line": line, "kind": kind, "message": message}
         if count <= LISTED_PER_FILE:
             self.rows.append(row)
             return

@@ -5,7 +5,12 @@ A line is `layout`, with its `#` marks replaced by the digits of `stamp`, follow
 
 import re
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, cast
+
+from trailsift.snapshot.arrow_types import Array
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 LAYOUTS = ("##########.###", " " * 9 + "##########.###", "####-##-## ##:##:##.###")
 ALPHABET = "0123456789 .:-"
@@ -36,7 +41,7 @@ def _stamp_sql(layout: str) -> str:
 LINE_SQL = f"CASE layout {' '.join(map(_stamp_sql, LAYOUTS))} ELSE rest END"
 
 
-def split(lines: Any) -> dict[str, Any]:
+def split(lines: Array) -> dict[str, Array]:
     """An Arrow array of lines as `layout`, `stamp` and `rest`. Lines in another layout than the first stay whole."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -61,21 +66,21 @@ def split(lines: Any) -> dict[str, Any]:
     return {"layout": layouts, "stamp": stamps, "rest": rest}
 
 
-def _all_fit(heads: Any, layout: str) -> bool:
+def _all_fit(heads: Array, layout: str) -> bool:
     """Whether every one of the lines' heads is a stamp, judged in one pass over their bytes."""
-    joined = heads.buffers()[2].to_pybytes()
+    joined = cast("pa.Buffer", heads.buffers()[2]).to_pybytes()
     return joined.translate(_DIGITS_TO_MARKS) == layout.encode() * len(heads) and not (
         b"#" in joined or b"0" in joined[layout.index("#") :: len(layout)]
     )
 
 
-def join(layouts: Any, stamps: Any, rests: Any) -> Any:
+def join(layouts: Array, stamps: Array, rests: Array) -> Array:
     """The lines that `split` took apart."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
     lines = rests
-    for layout in layouts.unique().drop_null().to_pylist():
+    for layout in map(str, layouts.unique().drop_null().to_pylist()):
         written = stamps.cast(pa.string())
         for position, separator in _separators(layout):
             written = pc.binary_replace_slice(written, position, position, separator)

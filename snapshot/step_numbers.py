@@ -6,6 +6,8 @@ It is worked out on reading, so that every store has it. `step` counts each try,
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from trailsift.snapshot.rows import Row
+
 
 def step_numbers(steps: Iterable[tuple[str | None, str | None, str | None]]) -> list[int]:
     """Takes the session id, prompt and status of rows of `objectives`, in their order."""
@@ -18,7 +20,7 @@ def step_numbers(steps: Iterable[tuple[str | None, str | None, str | None]]) -> 
     return numbers
 
 
-def with_step_numbers(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def with_step_numbers(rows: Sequence[Mapping[str, Any]]) -> list[Row]:
     """Takes one session's rows."""
     numbers = step_numbers((None, row["prompt"], row["status"]) for row in rows)
     return [{**row, "step_number": number} for row, number in zip(rows, numbers, strict=True)]

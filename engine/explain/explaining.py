@@ -19,6 +19,7 @@ from trailsift.engine.insights.steps import Failure
 from trailsift.engine.insights.timeline import one_session
 from trailsift.engine.insights.traits import patterns_of
 from trailsift.engine.insights.why import Association, Explanation, explain_failures, own_messages
+from trailsift.engine.settings.model import FailureRow
 from trailsift.engine.settings.team import Team
 from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
@@ -98,7 +99,9 @@ class Explainer:
         run = Diagnosis(
             session=session_id,
             **{name: value for name, value in attempt.items() if name not in ("session_id", "chain")},
-            owners=self._team.owners.of(session) if session["test"] else [],
+            owners=self._team.owners.of(session["test"], session["test_file"], session["metadata"])
+            if session["test"]
+            else [],
             stack_trace=session["stack_trace"],
             notes=list(self._database.notes),
             unreadable=self._database.unreadable,
@@ -124,7 +127,13 @@ class Explainer:
         run.recurrence = self._past.recurrence(run, max(0, row["tests"] - 1))
         if not self._past.is_whole:
             run.notes.append(f"Read {len(self._past.builds):,} of the {len(self._database.ordered_builds):,} builds.")
-        facts = {**row, "test": run.test, "device": run.device}
+        facts = FailureRow(
+            test=run.test,
+            device=run.device,
+            failure_group=row["failure_group"],
+            cause=row["cause"],
+            message=row["message"],
+        )
         current = (each for each in self._team.settings.decided.known if not each.has_expired)
         run.known_issues = [*dict.fromkeys(each.link for each in current if each.covers(facts))]
         return failure

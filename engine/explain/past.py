@@ -1,7 +1,6 @@
 """What else some tests did: their runs that passed, and their other failures."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 from trailsift.engine.explain.diagnosis import Diagnosis, Occurrence, Recurrence
 from trailsift.engine.history.builds import BuildKey, key_of, latest
@@ -9,6 +8,7 @@ from trailsift.engine.insights.failures import MOST_SESSIONS
 from trailsift.engine.insights.histories import UNKNOWN, of_builds
 from trailsift.engine.insights.runs import grouped
 from trailsift.engine.sql import Database
+from trailsift.snapshot.rows import Row
 
 MOST_PASSING = 20
 # With fewer than this on its own device, the test's runs on other devices help to tell what varies anyway.
@@ -17,7 +17,6 @@ _RUNS = """
 SELECT session_id, test, target, device, build, branch, "commit", result, started_at_ms FROM _runs
 WHERE result IN ('passed', 'failed') ORDER BY started_at_ms, session_id
 """
-_Row = Mapping[str, Any]
 
 
 class Past:
@@ -38,14 +37,14 @@ class Past:
         failures = theirs.rows("SELECT session_id, failure_group FROM failures") if tests else []
         self._groups = {row["session_id"]: row["failure_group"] for row in failures}
 
-    def _position(self, run: _Row) -> int:
+    def _position(self, run: Row) -> int:
         return self._positions[run["build"], run["branch"]]
 
-    def passing(self, run: Diagnosis) -> list[_Row]:
+    def passing(self, run: Diagnosis) -> list[Row]:
         """The nearest that passed: on its own device before any other, and up to its build before any later."""
         own = self._positions[run.build, run.branch]
 
-        def distance(other: _Row) -> tuple[bool, bool, int]:
+        def distance(other: Row) -> tuple[bool, bool, int]:
             return other["device"] != run.device, self._position(other) > own, abs(self._position(other) - own)
 
         passed = [each for each in reversed(self._runs.get((run.test, run.target), [])) if each["result"] == "passed"]
@@ -75,5 +74,5 @@ class Past:
         )
 
 
-def _occurrence(run: _Row) -> Occurrence:
+def _occurrence(run: Row) -> Occurrence:
     return Occurrence(run["session_id"], run["build"], run["branch"], run["commit"])

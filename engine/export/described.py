@@ -6,7 +6,8 @@ from typing import Any, cast
 
 import msgspec
 
-from trailsift.snapshot.formats.stored import Row, StoredSession
+from trailsift.snapshot.formats.stored import StoredSession
+from trailsift.snapshot.rows import Row, SessionRow
 from trailsift.snapshot.step_numbers import with_step_numbers
 from trailsift.surveys.query.queries import COLLECTIONS
 from trailsift.surveys.records.source import RecordSource
@@ -14,7 +15,7 @@ from trailsift.surveys.records.summary import summary_of
 
 
 def summary_document(session: StoredSession) -> dict[str, Any]:
-    return dict(msgspec.to_builtins(summary_of(session.summary, session.id)))
+    return dict(msgspec.to_builtins(summary_of(cast(SessionRow, session.summary), session.id)))
 
 
 def describe(session: StoredSession, collection: str, rows: Sequence[Row]) -> list[dict[str, Any]]:

@@ -7,7 +7,8 @@ from typing import Any
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.views import stored_rows
 from trailsift.snapshot.captures import CAPTURES, captured_in
-from trailsift.snapshot.formats.stored import Row, StoredSession
+from trailsift.snapshot.formats.stored import StoredSession
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import SESSIONS, SHARD_TABLES
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.tables import parquet

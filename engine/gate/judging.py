@@ -8,7 +8,7 @@ from typing import Any
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.history.builds import key_of
 from trailsift.engine.insights.answer import Citation, Sessions, opened
-from trailsift.engine.insights.excuses import Excuses, default_base, failed_attempts, history_before
+from trailsift.engine.insights.excuses import Excuses, FailedAttempt, default_base, failed_attempts, history_before
 from trailsift.engine.insights.traits import TRAIT_TABLES
 from trailsift.engine.output.pages import few
 from trailsift.engine.settings.file import find_settings
@@ -117,7 +117,7 @@ def _head_among(builds: Sequence[BuildSpan], head: str | None, branches: Sequenc
     return fitting[-1] if fitting else None
 
 
-def _judged(verdict: Mapping[str, Any], failures: Sequence[Mapping[str, Any]], excuses: Excuses) -> GatedPair:
+def _judged(verdict: Mapping[str, Any], failures: Sequence[FailedAttempt], excuses: Excuses) -> GatedPair:
     pair = GatedPair(verdict["test"], verdict["target"], verdict["device"], verdict["verdict"])
     pair.evidence = Citation(verdict["session_id"])
     if not failures or pair.verdict == "unfinished":
@@ -188,7 +188,7 @@ def _describe(pairs: Sequence[GatedPair], database: Database, settings: Settings
     owners, formats = Owners(settings), {format.name: format for format in FORMATS}
     for pair in pairs:
         if run := runs.get((pair.test, pair.target, pair.device)):
-            pair.test_file, pair.owners = run["test_file"], owners.of(run)
+            pair.test_file, pair.owners = run["test_file"], owners.of(run["test"], run["test_file"], run["metadata"])
             pair.rerun = formats[run["format"]].rerun_name(run) if run["format"] in formats else pair.test
 
 

@@ -7,7 +7,7 @@ from trailsift.engine.history.builds import key_of, recent
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
 from trailsift.engine.output.pages import few
 from trailsift.engine.settings.file import FILE_NAME, parse_settings, read_text
-from trailsift.engine.settings.model import FAILURE_COLUMNS, Settings
+from trailsift.engine.settings.model import FAILURE_COLUMNS, FailureRow, Settings
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.storage import write_whole
 from trailsift.snapshot.text import one_line
@@ -37,11 +37,17 @@ class KnownIssues(Answer, kw_only=True):
     issues: list[KnownIssueState]
 
 
+class _BuildFailure(FailureRow):
+    build: str | None
+
+
 def review_known_issues(sessions: Sessions, settings: Settings) -> KnownIssues:
     with opened(sessions) as database:
         builds = recent(database.ordered_builds)
         sql = f"SELECT {FAILURE_COLUMNS}, build FROM failures ORDER BY started_at_ms"
-        failures = database.of_builds([*map(key_of, builds)]).rows(sql) if settings.decided.known else []
+        failures = (
+            database.of_builds([*map(key_of, builds)]).rows_as(_BuildFailure, sql) if settings.decided.known else []
+        )
     issues = []
     for issue in settings.decided.known:
         seen = [failure["build"] for failure in failures if issue.covers(failure)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from trailsift.engine.history.builds import BuildKey, key_of, main_branch, recent
 from trailsift.engine.history.flakiness import History, Trial
@@ -10,7 +10,7 @@ from trailsift.engine.history.tables import Verdict
 from trailsift.engine.insights.answer import Part
 from trailsift.engine.insights.histories import Outage, Outages, of_builds
 from trailsift.engine.insights.runs import grouped
-from trailsift.engine.settings.model import KnownIssue, Settings
+from trailsift.engine.settings.model import FailureRow, KnownIssue, Settings
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.opening import filtered
 from trailsift.engine.sql.threads import side_by_side
@@ -32,6 +32,17 @@ SELECT attempt.test, attempt.target, attempt.device, attempt.build, attempt.bran
 FROM _attempts attempt LEFT JOIN (SELECT session_id, failure_group, masked_cause FROM failures) USING (session_id)
 WHERE verdict IN ('passed', 'passed_on_retry', 'failed') GROUP BY ALL
 """
+
+
+class FailedAttempt(FailureRow):
+    session_id: str
+    # The run that decides its pair and build.
+    deciding_id: str
+    target: str | None
+    step_number: int | None
+    prompt: str | None
+    file: str | None
+    line: int | None
 
 
 class Excuse(Part):
@@ -100,20 +111,20 @@ class Excuses:
         told = (
             each for each in seen if each.deciding_cause is None or each.deciding_cause != outages.get(each.build_key)
         )
-        self._by_test = grouped(
+        self._by_test: Mapping[tuple[str | None, str | None], list[_Seen]] = grouped(
             sorted(told, key=lambda each: order.get(each.build_key, -1)), lambda each: (each.test, each.target)
         )
 
-    def of_attempts(self, failures: Sequence[Mapping[str, Any]]) -> tuple[Mapping[str, Any], Excuse | None]:
+    def of_attempts(self, failures: Sequence[FailedAttempt]) -> tuple[FailedAttempt, Excuse | None]:
         """The attempt that decides, and its excuse. Each needs one, or a flake in a retry would hide a new failure."""
         excused = [(failure, self._of(failure)) for failure in failures]
         return next((each for each in excused if each[1] is None), excused[0])
 
-    def _of(self, failure: Mapping[str, Any]) -> Excuse | None:
+    def _of(self, failure: FailedAttempt) -> Excuse | None:
         history = self._by_test.get((failure["test"], failure["target"]), [])
         return self._broken(failure, history) or self._flaky(failure, history) or self._known(failure, history)
 
-    def remarks(self, failure: Mapping[str, Any]) -> list[str]:
+    def remarks(self, failure: FailedAttempt) -> list[str]:
         """What comes close to excusing it."""
         history = self._by_test.get((failure["test"], failure["target"]), [])
         alike = [each for each in history if failure["failure_group"] in each.groups]
@@ -134,7 +145,7 @@ class Excuses:
     def _evidence(self, history: Sequence[_Seen]) -> list[_Seen]:
         return [each for each in history if each.groups and each.build_key not in self._outages]
 
-    def _broken(self, failure: Mapping[str, Any], history: Sequence[_Seen]) -> Excuse | None:
+    def _broken(self, failure: FailedAttempt, history: Sequence[_Seen]) -> Excuse | None:
         own = [each for each in history if each.device == failure["device"]]
         group = failure["failure_group"]
         streak = list(takewhile(lambda each: each.verdict == "failed" and group in each.groups, reversed(own)))
@@ -142,7 +153,7 @@ class Excuses:
             return None
         return Excuse("broken", f"already broken on {self._name}, since {streak[-1].build}", since=streak[-1].build)
 
-    def _flaky(self, failure: Mapping[str, Any], history: Sequence[_Seen]) -> Excuse | None:
+    def _flaky(self, failure: FailedAttempt, history: Sequence[_Seen]) -> Excuse | None:
         group = failure["failure_group"]
         calm = [each for each in history if each.build_key not in self._outages]
         # Builds that failed only in other ways say nothing of this failure.
@@ -158,7 +169,7 @@ class Excuses:
         text = f"flaky on {self._name}: failed this way in {failed:,} of {plural(builds, 'build')}"
         return Excuse("flaky", text, failed, builds)
 
-    def _known(self, failure: Mapping[str, Any], history: Sequence[_Seen]) -> Excuse | None:
+    def _known(self, failure: FailedAttempt, history: Sequence[_Seen]) -> Excuse | None:
         seen = {group for each in self._evidence(history) for group in each.groups}
         for issue in self._issues:
             # An entry that names only the test is about what the base has shown of it, if it has shown anything.
@@ -177,9 +188,9 @@ def _trials(pair: Sequence[_Seen], group: str) -> list[Trial]:
     ]
 
 
-def failed_attempts(database: Database) -> dict[str, list[dict[str, Any]]]:
+def failed_attempts(database: Database) -> dict[str, list[FailedAttempt]]:
     """Rows of `failures`, by the run that decides their pair and build. That one comes first, if it failed."""
-    return grouped(database.rows(_ATTEMPTS), lambda row: row["deciding_id"])
+    return grouped(database.rows_as(FailedAttempt, _ATTEMPTS), lambda row: row["deciding_id"])
 
 
 def default_base(settings: Settings, builds: Sequence[BuildSpan], head: BuildSpan | None) -> str | None:

@@ -1,7 +1,6 @@
 """Failed runs, in the groups that the history model puts them in."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from msgspec import field
 
@@ -9,6 +8,7 @@ from trailsift.engine.history.builds import latest
 from trailsift.engine.history.failures import cause_of_failure
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, opened
 from trailsift.engine.insights.histories import of_builds
+from trailsift.engine.settings.model import FailureRow
 from trailsift.engine.settings.team import Team, links, owners_of
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.causes import cause_sql
@@ -107,7 +107,7 @@ def group_failures(
 
 
 def assign(
-    groups: Sequence[FailureGroup], owned: Mapping[str, list[str]], known: Sequence[tuple[str, dict[str, Any]]]
+    groups: Sequence[FailureGroup], owned: Mapping[str, list[str]], known: Sequence[tuple[str, FailureRow]]
 ) -> None:
     """Gives each group the owners of its tests, and its known issues."""
     for group in groups:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.errors import unfinished_error
 from trailsift.snapshot.formats.growing.requests import BODY_IN_FILE, body_in_file
 from trailsift.snapshot.formats.growing.tables import GrowingTable
@@ -45,7 +46,7 @@ class Verdicts(Sequence[bool]):
             payloads.append(value)
             return len(payloads) - 1
 
-        def column(name: str) -> Any:
+        def column(name: str) -> Array:
             cells = [self._session_id] * len(positions) if name == "session_id" else self._table.cells(name, positions)
             kind = pa.int64() if name == "step_number" else schema.field(name).type
             return pa.array(list(map(ref_to, cells)) if name.endswith("_ref") else cells, kind)

@@ -322,7 +322,7 @@ class RunParts:
         ]
 
     def _log_files(self) -> list[str]:
-        return list(self._session.array("trailblaze_logs", "file").to_pylist())
+        return [str(file) for file in self._session.array("trailblaze_logs", "file").to_pylist()]
 
     def _trees(self) -> Trees:
         positions: dict[str, int] = {}

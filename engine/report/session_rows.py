@@ -8,6 +8,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.captures import FLAGS, captured_in
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Source, read_source
@@ -56,7 +57,7 @@ class OpenShard:
 
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
-        self._columns: dict[tuple[str, int, str], pa.Array] = {}
+        self._columns: dict[tuple[str, int, str], Array] = {}
         self._spans: dict[str, dict[str, list[tuple[int, int, int]]]] = {}
 
     def _find_spans(self, table: str) -> dict[str, list[tuple[int, int, int]]]:
@@ -71,7 +72,7 @@ class OpenShard:
                 start = end
         return spans
 
-    def column(self, table: str, name: str, session_id: str) -> pa.Array:
+    def column(self, table: str, name: str, session_id: str) -> Array:
         if table not in self._spans:
             self._spans[table] = self._find_spans(table)
         pieces = []
@@ -132,7 +133,7 @@ class SessionRows:
         names = ("captured", "captured_streams", *FLAGS.values())
         self.captured = captured_in({name: self.array("sessions", name)[0].as_py() for name in names})
 
-    def array(self, table: str, name: str) -> pa.Array:
+    def array(self, table: str, name: str) -> Array:
         return self._opened.column(table, name, self.id)
 
     def rows(self, table: str, shape: type[Shape]) -> list[Shape]:

@@ -142,7 +142,7 @@ class ResultsIndex:
             for position in range(file.num_row_groups):
                 ids = file.read_row_group(position, ["session_id"], use_threads=False)["session_id"].unique()
                 group = ResultsGroup(*named, position)
-                pairs += [(session_id, group) for session_id in parquet.decoded(ids).to_pylist()]
+                pairs += [(str(session_id), group) for session_id in parquet.decoded(ids).to_pylist()]
         return pairs
 
     def groups_of(self, session_ids: Iterable[str]) -> list[ResultsGroup]:

@@ -2,7 +2,7 @@
 
 import threading
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,9 +10,13 @@ import pyarrow.compute as pc
 from trailsift.engine.scan.atoms import Atom, atoms_of, condition_of, is_set
 from trailsift.engine.scan.pieces import FOLDED, Piece
 from trailsift.engine.scan.selectors import Selecting
+from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.sqltext import words_in
 from trailsift.surveys.query.queries import Query
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 # A test is steady once this share of sessions has asked for it. One that differs in every session never gets there.
 _STEADY_SHARE = 1 / 8
@@ -69,7 +73,7 @@ class Narrower(threading.local):
         self._asked: dict[str, list[int]] = {}
         # For each table, the conditions that its latest piece was asked for. The next will be asked for them too.
         self._recent: dict[str, set[str]] = {}
-        self._connection: Any = None
+        self._connection: DuckDBPyConnection | None = None
 
     def is_steady(self, test: str) -> bool:
         now = self.session_count
@@ -95,7 +99,7 @@ class Narrower(threading.local):
                 left_out.add(test)
         return plan.without(frozenset(left_out))
 
-    def passing_rows(self, piece: Piece, table: str, condition: str) -> Any:
+    def passing_rows(self, piece: Piece, table: str, condition: str) -> Array:
         """The positions of the piece's rows that meet the condition, as an Arrow array."""
         if isinstance(condition, Selecting):
             return condition.select(piece.column, None)
@@ -120,7 +124,7 @@ class Narrower(threading.local):
             for condition, column in zip(some, passed.columns, strict=True):
                 piece.selections[condition] = pc.indices_nonzero(column)
 
-    def relation(self, rows: Any) -> Any:
+    def relation(self, rows: ArrowTable) -> "DuckDBPyRelation":
         """An Arrow table as a DuckDB relation."""
         from trailsift.engine.sql.duck import ArrowStream, connect
 

@@ -3,12 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot import stamps
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.step_numbers import step_numbers
 from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.shard import RowGroup, Shard
@@ -54,24 +55,24 @@ class Piece:
         self.length = sum(group.length for _, group in groups)
         self._groups = groups
         self._budget = budget
-        self._columns: dict[str, Any] = {}
+        self._columns: dict[str, Array] = {}
         self._distinct: dict[str, list[Any]] = {}
         # What has been worked out for this piece, by the SQL that did it.
-        self.selections: dict[str, Any] = {}
+        self.selections: dict[str, Array] = {}
         self.verdicts: dict[str, Any] = {}
 
     def spans(self) -> Iterator[tuple[Shard, str, int, int]]:
         """Each session's first row and the row after its last."""
         offset = 0
         for shard, group in self._groups:
-            ids = group.column("session_id")
+            ids = cast("pa.DictionaryArray[Any, Any]", group.column("session_id"))
             runs = pc.run_end_encode(ids.indices)
             ends = runs.run_ends.to_pylist()
             for session_id, start, end in zip(ids.dictionary.take(runs.values).to_pylist(), [0, *ends], ends):  # noqa: B905
-                yield shard, session_id, offset + start, offset + end
+                yield shard, str(session_id), offset + start, offset + end
             offset += group.length
 
-    def column(self, name: str) -> Any:
+    def column(self, name: str) -> Array:
         if (array := self._columns.get(name)) is None:
             if name.startswith(FOLDED):
                 array = _folded(self.column(name.removeprefix(FOLDED)))
@@ -84,25 +85,25 @@ class Piece:
             self._columns[name] = array
         return array
 
-    def values(self, name: str, pick: Callable[[Any], Any]) -> list[Any]:
+    def values(self, name: str, pick: Callable[[Array], Array]) -> list[Any]:
         """The column's values on the rows that `pick` takes from an array."""
         array = pick(self.column(name))
         if not isinstance(array, pa.DictionaryArray):
-            return array.to_pylist()  # type: ignore[no-any-return]
+            return array.to_pylist()
         if array.null_count == len(array):
             return [None] * len(array)
         if array.null_count or len(array.dictionary) > _DISTINCT_CONVERTED:
-            return array.dictionary_decode().to_pylist()  # type: ignore[no-any-return]
+            return array.dictionary_decode().to_pylist()
         if name not in self._distinct:
             self._distinct[name] = array.dictionary.to_pylist()
-        return list(map(self._distinct[name].__getitem__, array.indices.to_pylist()))
+        return list(map(self._distinct[name].__getitem__, cast(list[int], array.indices.to_pylist())))
 
-    def device_lines(self, pick: Callable[[Any], Any]) -> list[Any]:
+    def device_lines(self, pick: Callable[[Array], Array]) -> list[Any]:
         parts = (parquet.decoded(pick(self.column(name))) for name in ("layout", "stamp", "rest"))
-        return stamps.join(*parts).to_pylist()  # type: ignore[no-any-return]
+        return stamps.join(*parts).to_pylist()
 
 
-def _folded(texts: Any) -> Any:
+def _folded(texts: Array) -> Array:
     if isinstance(texts, pa.DictionaryArray):
         return pa.DictionaryArray.from_arrays(texts.indices, _folded(texts.dictionary), safe=False)
     texts = pc.ascii_lower(texts)
@@ -135,7 +136,7 @@ def pieces_of(shards: Sequence[Shard], table: str, budget: Budget) -> Iterator[P
 class PickedRows(dict[str, Any]):
     """Some rows of a piece, by column."""
 
-    def __init__(self, piece: Piece, pick: Callable[[Any], Any], budget: Budget, is_device_log: bool) -> None:
+    def __init__(self, piece: Piece, pick: Callable[[Array], Array], budget: Budget, is_device_log: bool) -> None:
         self.piece = piece
         self.pick = pick
         self._budget = budget

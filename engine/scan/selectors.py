@@ -12,8 +12,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.arrow_types import Array
+
 # Given a piece's columns and some positions, or None for all: those that pass. Both are ascending Arrow arrays.
-Selector = Callable[[Callable[[str], Any], Any], Any]
+Selector = Callable[[Callable[[str], Array], Array | None], Array]
 # Searched at once, while it is in the cache.
 _CHUNK_BYTES = 256 << 10
 # If more rows than this share hold the text, testing each row is quicker than stepping from one to the next.
@@ -66,20 +68,21 @@ def joined(sql: str, tests: Sequence[str], *, every: bool) -> str:
     return _selecting(sql, partial(_all_of if every else _any_of, selectors))
 
 
-def _all_of(selectors: Sequence[Selector], columns: Callable[[str], Any], rows: Any) -> Any:
+def _all_of(selectors: Sequence[Selector], columns: Callable[[str], Array], rows: Array | None) -> Array:
     for select in selectors:
         if not len(rows := select(columns, rows)):
             break
+    assert rows is not None
     return rows
 
 
-def _any_of(selectors: Sequence[Selector], columns: Callable[[str], Any], rows: Any) -> Any:
+def _any_of(selectors: Sequence[Selector], columns: Callable[[str], Array], rows: Array | None) -> Array:
     found = [select(columns, rows) for select in selectors]
     some = [each for each in found if len(each)] or found[:1]
     return some[0] if len(some) == 1 else pa.concat_arrays(some).unique().sort()
 
 
-def _where(column: str, test: Callable[[Any], Any], columns: Callable[[str], Any], rows: Any) -> Any:
+def _where(column: str, test: Callable[[Any], Any], columns: Callable[[str], Array], rows: Array | None) -> Array:
     values = columns(column)
     values = values if rows is None else values.take(rows)
     if not isinstance(values, pa.DictionaryArray):

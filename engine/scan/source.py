@@ -16,6 +16,7 @@ from trailsift.snapshot.captures import CAPTURES, captured_in
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.problems import Gap
+from trailsift.snapshot.rows import SessionRow
 from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.tables.shard import Shard
 from trailsift.surveys.query.queries import Query, query_for
@@ -57,7 +58,7 @@ class Scan:
         self._selections: dict[tuple[Piece, str | None], _Selection] = {}
 
     @contextmanager
-    def session(self, shard: Shard, row: Mapping[str, Any], summary: Summary) -> Iterator["ShardSource"]:
+    def session(self, shard: Shard, row: SessionRow, summary: Summary) -> Iterator["ShardSource"]:
         NARROWER.session_count += 1
         source = ShardSource(self, shard, row, summary)
         try:
@@ -98,7 +99,7 @@ class Scan:
     def selection(self, piece: Piece, table: str, condition: str) -> _Selection:
         if (selection := self._selections.get((piece, condition))) is None:
             passed = NARROWER.passing_rows(piece, table, condition)
-            positions = memoryview(passed.buffers()[1])[: 8 * len(passed)].cast("Q") if len(passed) else ()
+            positions = memoryview(passed.buffers()[1])[: 8 * len(passed)].cast("Q") if len(passed) else ()  # type: ignore[arg-type]
             sparse = len(passed) <= min(piece.length * _SPARSE_SHARE, 4 * _WINDOW_ROWS)
             rows = PickedRows(piece, methodcaller("take", passed), self.values, table == "device_log")
             selection = self._selections[piece, condition] = _Selection(positions, rows if sparse else None)
@@ -135,7 +136,7 @@ class _Window(PickedRows):
 class ShardSource:
     final = True
 
-    def __init__(self, scan: Scan, shard: Shard, row: Mapping[str, Any], summary: Summary) -> None:
+    def __init__(self, scan: Scan, shard: Shard, row: SessionRow, summary: Summary) -> None:
         self.id: str = row["session_id"]
         self.redacted: bool = row["redacted"]
         self.summary = summary
@@ -244,7 +245,7 @@ class ShardSource:
         return sorted({*found, *markers}) if markers else found
 
 
-def _gaps_of(row: Mapping[str, Any]) -> Sequence[Gap]:
+def _gaps_of(row: SessionRow) -> Sequence[Gap]:
     return () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
 
 

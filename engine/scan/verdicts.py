@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from trailsift.engine.scan.narrowing import NARROWER
+from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, SHARD_TABLES, TABLES, Column
 from trailsift.snapshot.sqltext import identifier, words_in
@@ -26,7 +27,7 @@ def heavy_columns(collection: str, condition: str) -> list[Column]:
 def sql_verdicts(
     collection: str,
     condition: str,
-    column: Callable[[str], Any],
+    column: Callable[[str], Array],
     payload: Callable[[str, Any], str],
     final: bool = True,
     source: RecordSource | None = None,
@@ -56,7 +57,7 @@ def sql_verdicts(
         kept = [None if ref is None or ref == DROPPED else payload(str(each.part), ref) for ref in refs]
         arrays[f"kept_{each.name}"] = pa.array(kept, pa.string())
         refusals |= {at: f"{each.name}:{each.part}" for at, ref in enumerate(refs) if ref == DROPPED}
-    arrays["row_position"] = pa.arange(0, len(verdicts))
+    arrays["row_position"] = pa.arange(0, len(verdicts))  # type: ignore[attr-defined]
     rows = pa.table(arrays)
     for at in _passing(collection, view, condition, rows):
         verdicts[at] = True
@@ -74,8 +75,8 @@ def needs_session(collection: str, condition: str) -> bool:
     return dates_lines or bool(heavy_columns(collection, condition))
 
 
-def _log_clocks(source: RecordSource | None, files: Any) -> dict[str, Any]:
-    shifts = [zone_shift(source, file) for file in files.to_pylist()] if source else []
+def _log_clocks(source: RecordSource | None, files: Array) -> dict[str, Array]:
+    shifts = [zone_shift(source, str(file)) for file in files.to_pylist()] if source else []
     starts = [source.summary.started_at_ms] * len(shifts) if source else []
     return {"run_start_ms": pa.array(starts, pa.int64()), "zone_shift_ms": pa.array(shifts, pa.int64())}
 
@@ -84,7 +85,7 @@ def check_condition(collection: str, condition: str) -> None:
     """Raises UsageError if DuckDB cannot make sense of it."""
     no_rows = parquet.plain_schema(SHARD_TABLES[TABLES[collection].stored_in]).empty_table()
     no_rows = no_rows.append_column("step_number", pa.array([], pa.int64()))
-    sql_verdicts(collection, condition, no_rows.column, lambda part, ref: "")
+    sql_verdicts(collection, condition, lambda name: parquet.one_array(no_rows[name]), lambda part, ref: "")
 
 
 def _value_sql(column: Column) -> str:
@@ -96,12 +97,14 @@ def _value_sql(column: Column) -> str:
     return column.sql or identifier(column.name)
 
 
-def _passing(collection: str, view: str, condition: str, rows: Any) -> list[int]:
+def _passing(collection: str, view: str, condition: str, rows: ArrowTable) -> list[int]:
     import duckdb
 
     try:
         sql = f"SELECT row_position FROM ({view}) AS {collection} WHERE ({condition}\n)"
-        return NARROWER.relation(rows).query("piece", sql).to_arrow_table().column(0).to_pylist()  # type: ignore[no-any-return]
+        passed = NARROWER.relation(rows).query("piece", sql)
+        assert passed is not None
+        return parquet.values_of(passed.to_arrow_table().column(0))
     except duckdb.Error as error:
         shown = ", ".join(each.name for each in TABLES[collection].columns if each.shown)
         advice = f" Its columns are {shown}." if isinstance(error, duckdb.BinderException) else ""

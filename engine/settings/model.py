@@ -1,18 +1,29 @@
 """What `trailsift.toml` may hold. Plain dataclasses, so that pydantic is loaded only where there is a file."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar, TypedDict
 
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import parse_tags
 from trailsift.snapshot.keep import parse_parts
 
 # What `KnownIssue.covers` reads.
-FAILURE_COLUMNS = "test, device, failure_group, cause, message"
+
+
+class FailureRow(TypedDict):
+    """What a known issue asks of a row of `failures`."""
+
+    test: str | None
+    device: str | None
+    failure_group: str
+    cause: str | None
+    message: str | None
+
+
+FAILURE_COLUMNS = ", ".join(FailureRow.__annotations__)
 GROUP_ID = re.compile("[0-9a-f]{12}")
 
 
@@ -54,7 +65,7 @@ class KnownIssue(_Section):
         if matches_all:
             raise BadValueError("message", "matches every message. Leave it out, or give some of the text")
 
-    def covers(self, failure: Mapping[str, Any]) -> bool:
+    def covers(self, failure: FailureRow) -> bool:
         """Whether it is about a row of `failures`, expired or not."""
         device, texts = (failure["device"] or "").lower(), (failure["cause"] or "", failure["message"] or "")
         return (

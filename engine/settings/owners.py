@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from trailsift.engine.settings.file import read_text
 from trailsift.engine.settings.model import Settings
@@ -40,7 +40,9 @@ class Owners:
         key = jsonio.dumps(self._rules.metadata_key)
         condition = "true" if self._rules.patterns or self._codeowners else f"contains(metadata, {literal(key)})"
         rows = (database if tests is None else database.of_tests(tests)).rows(_TESTS.format(condition))
-        return {row["test"]: found for row in rows if (found := self.of(row))}
+        return {
+            row["test"]: found for row in rows if (found := self.of(row["test"], row["test_file"], row["metadata"]))
+        }
 
     def tests_of(self, database: Database, wanted: Iterable[str]) -> list[str]:
         """The tests that any of these own. Letter case and a leading `@` do not matter."""
@@ -51,9 +53,9 @@ class Owners:
             raise unknown_name("owner", names[name], sorted(known.values()))
         return [test for test, each in owners.items() if names.keys() & map(_folded, each)]
 
-    def of(self, session: Mapping[str, Any]) -> list[str]:
-        test, file = session["test"], session["test_file"]
-        stated = jsonio.text(jsonio.loads(session["metadata"]).get(self._rules.metadata_key))
+    def of(self, test: str | None, file: str | None, metadata: str) -> list[str]:
+        """`metadata` is a session's, as JSON."""
+        stated = jsonio.text(jsonio.loads(metadata).get(self._rules.metadata_key))
         if stated and (named := [each for each in _SEPARATORS.split(re.sub(r'[\[\]"]', "", stated).strip()) if each]):
             return named
         for pattern, owners in reversed(self._rules.patterns.items()):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import duckdb
 
@@ -23,6 +23,7 @@ from trailsift.engine.sql.threads import interruptibly
 from trailsift.engine.sql.views import guarded_columns, stored_rows
 from trailsift.snapshot.errors import unknown_name
 from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import SESSIONS, Table
 from trailsift.snapshot.store.commits import BuildSpan, merged_spans
 from trailsift.snapshot.store.state import LiveShard
@@ -74,14 +75,14 @@ class Database:
             return int(self._own_rows("count(*) AS sessions")[0]["sessions"])
         return sum(shard.session_count for shard in self.contents.shards)
 
-    def _own_rows(self, columns: str) -> list[dict[str, Any]]:
+    def _own_rows(self, columns: str) -> list[Row]:
         """Asks the stored rows, since a user may have replaced the view."""
         return self.plain_rows(f"SELECT {columns} FROM ({stored_rows(SESSIONS, self.contents)})")
 
-    def plain_rows(self, sql: str) -> list[dict[str, Any]]:
+    def plain_rows(self, sql: str) -> list[Row]:
         """For SQL of trailsift's own that needs no view or macro."""
 
-        def work() -> list[dict[str, Any]]:
+        def work() -> list[Row]:
             with our_errors(self.contents.files):
                 return _as_dicts(*_fetched(self.connection.execute(sql)))
 
@@ -142,9 +143,15 @@ class Database:
     def showing(self, contents: Contents, recalled: Recalled | None = None) -> "Database":
         return Database(self.connection.cursor(), contents, self.unreadable, self.notes, recalled)
 
-    def rows(self, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
+    def rows(self, sql: str, parameters: Parameters = ()) -> list[Row]:
         """The last statement's rows. JSON columns come as text."""
         return _as_dicts(*self._fetch(sql, parameters))
+
+    def rows_as(self, shape: type[_Value], sql: str) -> list[_Value]:
+        """For rows that are handed on. `shape` is a TypedDict, and the query must give its keys."""
+        rows = self.rows(sql)
+        assert not rows or rows[0].keys() >= shape.__annotations__.keys(), f"{shape.__name__} does not fit {sql}"
+        return cast(list[_Value], rows)
 
     def tuples(self, sql: str) -> list[tuple[Any, ...]]:
         return self._fetch(sql, ())[1]
@@ -254,7 +261,7 @@ def _fetched(result: duckdb.DuckDBPyRelation | duckdb.DuckDBPyConnection | None)
     return ([], []) if result is None else ([each[0] for each in result.description or ()], result.fetchall())
 
 
-def _as_dicts(columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> list[dict[str, Any]]:
+def _as_dicts(columns: Sequence[str], rows: Iterable[tuple[Any, ...]]) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 

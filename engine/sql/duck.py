@@ -4,6 +4,8 @@ from typing import Any
 
 import duckdb
 
+from trailsift.snapshot.arrow_types import ArrowTable
+
 
 def connect(*, threads: int | None = None) -> duckdb.DuckDBPyConnection:
     settings: dict[str, Any] = {
@@ -18,8 +20,8 @@ def connect(*, threads: int | None = None) -> duckdb.DuckDBPyConnection:
 class ArrowStream:
     """An Arrow table for `register`. Given the table itself, DuckDB would import `pyarrow.dataset`, which is slow."""
 
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: ArrowTable) -> None:
         self._table = table
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        return self._table.__arrow_c_stream__(requested_schema)
+        return self._table.__arrow_c_stream__(requested_schema)  # type: ignore[no-untyped-call]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+from duckdb import DuckDBPyRelation
 from polars.io.plugins import register_io_source
 
 from trailsift.engine.sql.database import Database
@@ -32,7 +33,7 @@ _TYPES: dict[str, Any] = {
 }
 
 
-def data_frame(result: Any) -> pl.DataFrame:
+def data_frame(result: DuckDBPyRelation | None) -> pl.DataFrame:
     """A relation's rows. A sum of integers, which DuckDB makes 128 bits wide, comes as Int64 if it fits."""
     if result is None:
         return pl.DataFrame()

@@ -10,6 +10,7 @@ from trailsift.engine.handlers.finding import Targets, applies, describe
 from trailsift.engine.handlers.selection import Selected
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import DroppedDataError, UsageError
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import PARTS
 from trailsift.snapshot.sqltext import words_in
 from trailsift.surveys import Finding, Record, Session, Summary
@@ -20,6 +21,8 @@ from trailsift.surveys.session import blind_spots
 from trailsift.surveys.session.reader import SessionReader
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
     from trailsift.engine.sql import Database
 
 _REQUIRED = ("session_id", "summary", "file")
@@ -35,7 +38,7 @@ _COLLECTION_OF = {
 class SqlRows(NamedTuple):
     """What a SQL survey's query gave for one session."""
 
-    rows: Sequence[dict[str, Any]] = ()
+    rows: Sequence[Row] = ()
     error: str | None = None
 
 
@@ -106,8 +109,8 @@ def _run(database: "Database", sql: str, kept: dict[str, list[str]]) -> dict[str
     return sql_rows
 
 
-def _by_session(rows: list[dict[str, Any]], session_ids: Container[str]) -> dict[str, SqlRows]:
-    by_session: dict[str, list[dict[str, Any]]] = {}
+def _by_session(rows: list[Row], session_ids: Container[str]) -> dict[str, SqlRows]:
+    by_session: dict[str, list[Row]] = {}
     for row in rows:
         if not isinstance(session_id := row.pop("session_id"), str) or session_id not in session_ids:
             raise UsageError(f"The query gave the session_id {session_id!r}, which is not in the batch.")
@@ -115,8 +118,9 @@ def _by_session(rows: list[dict[str, Any]], session_ids: Container[str]) -> dict
     return {session_id: SqlRows(own) for session_id, own in by_session.items()}
 
 
-def _rows(result: Any) -> list[dict[str, Any]]:
+def _rows(result: "DuckDBPyRelation | None") -> list[Row]:
     columns = _checked_columns([] if result is None else result.columns)
+    assert result is not None
     readers = [_reader(str(kind)) for kind in result.types]
     rows = [
         {
@@ -157,9 +161,7 @@ def _order(row: dict[str, Any]) -> tuple[str, int, str]:
     return str(row["file"]), jsonio.whole(row.get("line")) or 0, jsonio.dumps(row)
 
 
-def findings_from(
-    reader: SessionReader, sql: str, read: Sequence[str], rows: Sequence[dict[str, Any]]
-) -> Iterator[Finding[Any]]:
+def findings_from(reader: SessionReader, sql: str, read: Sequence[str], rows: Sequence[Row]) -> Iterator[Finding[Any]]:
     """Cites the record at each row's place, so that evidence, run phases and lost data count as for a handler."""
     session, words = Session(reader), words_in(sql)
     collections = list(dict.fromkeys(collection for table, collection in _COLLECTION_OF.items() if table in words))

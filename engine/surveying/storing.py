@@ -21,6 +21,7 @@ from trailsift.engine.surveying.held import in_id_order
 from trailsift.engine.surveying.job import Job, Pile, PortionResult, Surveyed, Task, Written
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.jsonio import members
+from trailsift.snapshot.rows import SessionRow
 from trailsift.snapshot.store.commits import Commit, ResultsEntry, write_commit
 from trailsift.snapshot.store.state import StoreState
 from trailsift.surveys import Survey
@@ -46,7 +47,7 @@ class WorkerStoring:
             each: copy.redaction for shard in task.portion.shards for copy in shard.entries for each in copy.session_ids
         }
 
-    def turn_to(self, row: Mapping[str, Any], fingerprint: str, directory: str | None) -> dict[str, entries.Current]:
+    def turn_to(self, row: SessionRow, fingerprint: str, directory: str | None) -> dict[str, entries.Current]:
         """Moves on to a session, and returns its results that can be reused, by survey."""
         job, session_id = self._job, row["session_id"]
         streams = sorted((stream.name, stream.version or job.generated_at) for stream in job.code.streams)

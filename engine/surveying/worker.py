@@ -3,7 +3,6 @@
 import time
 from collections.abc import Hashable, Set
 from functools import partial
-from typing import Any
 
 import msgspec
 
@@ -32,6 +31,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.format import Note
 from trailsift.snapshot.parallel.workers import rare_collections
 from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.rows import SessionRow
 from trailsift.snapshot.tables.shard import Shard
 from trailsift.snapshot.unsure import could_pass, why_unsure
 from trailsift.surveys import Summary
@@ -98,7 +98,7 @@ class _Worker:
             filtered.append((path, []))
         filtered[-1][1].append(session_id)
 
-    def _filtered(self, shard: Shard) -> list[tuple[dict[str, Any], Summary]]:
+    def _filtered(self, shard: Shard) -> list[tuple[SessionRow, Summary]]:
         passing, filter, ids = [], self._job.filter or None, self._job.passing_sql
         for row in shard.sessions:
             if (filter is None or filter.matches(row)) and (ids is None or row["session_id"] in ids):
@@ -112,7 +112,7 @@ class _Worker:
     def _is_asked(self, summary: Summary) -> bool:
         return any(applies(each.survey, summary, self._job.targets) for each in self._job.code.surveys)
 
-    def _survey(self, shard: Shard, row: dict[str, Any], source: ShardSource) -> Surveyed:
+    def _survey(self, shard: Shard, row: SessionRow, source: ShardSource) -> Surveyed:
         job, summary = self._job, source.summary
         result = SessionResult(summary if source.redacted else _redacted(summary), [], [], [], [], "", [], [])
         reusable = self._stored.turn_to(row, shard.fingerprint(row), source.directory) if self._stored else {}

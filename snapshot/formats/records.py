@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.captures import CAPTURES, FLAGS
 from trailsift.snapshot.ci import build_of, skip_as_session, tag_columns
 from trailsift.snapshot.columns import MEMBER, Records, Same
@@ -88,7 +89,7 @@ class SessionRecords:
         self.summary["captured"] = [name for name in CAPTURES if name == kind or name in self.summary["captured"]]
         self.summary |= {FLAGS[kind]: True} if kind in FLAGS else {}
 
-    def device_log(self) -> Iterator[tuple[str, Any, Any]]:
+    def device_log(self) -> Iterator[tuple[str, Array, Array]]:
         """For a log too long to be among `tables`: each block's file, and Arrow arrays of line numbers and lines."""
         return iter(())
 

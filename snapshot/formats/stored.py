@@ -1,11 +1,10 @@
 """A session as a store holds it, which is what the formats that trailsift writes are made from."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from trailsift.snapshot import stamps
-
-Row = dict[str, Any]
+from trailsift.snapshot.rows import Row
 
 
 class StoredSession(NamedTuple):
@@ -31,4 +30,5 @@ class StoredSession(NamedTuple):
         import pyarrow as pa
 
         rows, kinds = self.tables["device_log"], {"layout": pa.string(), "stamp": pa.int64(), "rest": pa.string()}
-        return list(stamps.join(*(pa.array([row[name] for row in rows], kinds[name]) for name in kinds)).to_pylist())
+        lines = stamps.join(*(pa.array([row[name] for row in rows], kinds[name]) for name in kinds))
+        return cast(list[str], lines.to_pylist())

@@ -56,14 +56,14 @@ class S3Storage(Storage):
             "for another service than Amazon's, AWS_ENDPOINT_URL"
         )
 
-    def entries(self, folder: str) -> list[Any] | None:
+    def entries(self, folder: str) -> list[fs.FileInfo] | None:
         """PyArrow's description of everything in a folder, or None if there is no such folder."""
         with self._doing("list", folder), suppress(FileNotFoundError, NotADirectoryError):
             found = _file_system().get_file_info(fs.FileSelector(self._key(folder)))
             return sorted(found, key=lambda entry: entry.path)
         return None
 
-    def entry(self, name: str) -> Any:
+    def entry(self, name: str) -> fs.FileInfo:
         with self._doing("find", name):
             return _file_system().get_file_info(self._key(name))
 

@@ -8,12 +8,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import cells_with
+from trailsift.snapshot.arrow_types import ArrowTable
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.privacy.shapes import PRIVATE_KEY_START
 from trailsift.snapshot.privacy.spans import Span, replaced
@@ -45,13 +46,13 @@ class Group:
     """Rows of one table. Those of kept payloads have no `session_id`, and `owners` lists the sessions that use each."""
 
     table: Table
-    rows: Any
+    rows: ArrowTable
     owners: Sequence[Collection[str]] | None = None
 
     def owners_of(self, rows: list[int]) -> Sequence[Collection[str]]:
         if self.owners is not None:
             return [self.owners[row] for row in rows]
-        return [(each,) for each in self.rows["session_id"].take(pa.array(rows, pa.int64())).to_pylist()]
+        return [(str(each),) for each in self.rows["session_id"].take(pa.array(rows, pa.int64())).to_pylist()]
 
     @cached_property
     def stretches(self) -> dict[str, tuple[int, int]]:
@@ -128,7 +129,7 @@ def _with(values: Any, changes: dict[int, Any]) -> Any:
     if not changes:
         return values
     positions = sorted(changes)
-    mask = pc.is_in(pa.arange(0, len(values)), pa.array(positions, pa.int64()))
+    mask = pc.is_in(pa.arange(0, len(values)), pa.array(positions, pa.int64()))  # type: ignore[attr-defined]
     return pc.replace_with_mask(values, mask, pa.array([changes[at] for at in positions], values.type))
 
 
@@ -140,7 +141,7 @@ def _cells_of(group: Group) -> Iterator[_Cells]:
     for column in group.table.stored:
         if (rules := rules_of(column)) and (cells := group.rows[column.name]).null_count < len(cells):
             if pa.types.is_dictionary(cells.type):
-                whole = cells.combine_chunks()
+                whole = cast("pa.DictionaryArray[Any, Any]", cells.combine_chunks())
                 yield _Cells(group, column.name, rules, whole.dictionary, whole.indices)
             else:
                 yield _Cells(group, column.name, rules, cells, None)
@@ -148,15 +149,15 @@ def _cells_of(group: Group) -> Iterator[_Cells]:
 
 def _matching(arrays: Sequence[Any], pattern: str, *, ignore_case: bool = False) -> Iterator[list[int]]:
     """For each array, the positions that match. Arrow compiles the pattern for every chunk, so they are joined."""
-    lots: list[list[Any]] = [[]]
+    runs: list[list[Any]] = [[]]
     size = 0
     for chunk in (chunk.view(pa.binary()) for each in arrays for chunk in getattr(each, "chunks", [each])):
         if size >= _SEARCHED_AT_ONCE:
-            lots.append([])
+            runs.append([])
             size = 0
-        lots[-1].append(chunk)
+        runs[-1].append(chunk)
         size += chunk.nbytes
-    joined = (pa.concat_arrays(lot) for lot in lots if lot)
+    joined = (pa.concat_arrays(lot) for lot in runs if lot)
     found = [pc.match_substring_regex(each, pattern, ignore_case=ignore_case) for each in joined]
     matches = pa.chunked_array(found, pa.bool_())
     start = 0
@@ -238,7 +239,7 @@ class Sweep:
         columns = self.read(groups)
         if self._given.values:
             self._hide_values(columns, None)
-        for session_ids in self._lots({each for group in groups for each in group.stretches} if self._secrets else ()):
+        for session_ids in self._runs({each for group in groups for each in group.stretches} if self._secrets else ()):
             self._hide_values(columns, session_ids)
         for cells in columns:
             if cells.found or cells.by_value:
@@ -247,7 +248,7 @@ class Sweep:
                 cells.group.rows = rows.set_column(rows.schema.get_field_index(cells.name), cells.name, column)
                 self.redacted_values += count
 
-    def _lots(self, present: Collection[str]) -> Iterator[list[str]]:
+    def _runs(self, present: Collection[str]) -> Iterator[list[str]]:
         """The sessions that have secrets, neighbours together."""
         lot, needles = list[str](), 0
         for session_id in sorted(each for each in self._secrets if each in present):

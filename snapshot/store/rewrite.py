@@ -2,12 +2,13 @@
 
 import hashlib
 from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABLES, SKIPPED, Table
 from trailsift.snapshot.store.checked import write_file
@@ -16,6 +17,7 @@ from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.rewrite_task import Piece, RewriteTask
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.tables import parquet
+from trailsift.snapshot.tables.shard import RowGroup
 from trailsift.snapshot.tables.table_builder import ROW_GROUP_BYTES
 
 
@@ -27,13 +29,14 @@ class TableFile:
         self._group_bytes = group_bytes
         self._sink = pa.BufferOutputStream()
         self._writer = parquet.new_writer(table, self._sink)
-        self._pending: list[Any] = []
+        self._schema = parquet.encoded_schema(table)
+        self._pending: list[ArrowTable] = []
         self._pending_bytes = 0
 
-    def add(self, rows: Any) -> None:
+    def add(self, rows: ArrowTable) -> None:
         if len(rows):
             columns = [_without_unused_values(parquet.one_array(column)) for column in rows.columns]
-            self._pending.append(pa.Table.from_arrays(columns, schema=self._writer.schema))
+            self._pending.append(pa.Table.from_arrays(columns, schema=self._schema))
             self._pending_bytes += self._pending[-1].nbytes
             self.rows += len(rows)
         if self._pending_bytes >= self._group_bytes:
@@ -94,7 +97,7 @@ class _Rewriter:
             for group in shard.row_groups(name) if columns else ():
                 wanted = _belongs(group, ids)
                 for column in columns:
-                    used.update(group.column(column).filter(wanted).drop_null().unique().to_pylist())
+                    used.update(cast(list[int], group.column(column).filter(wanted).drop_null().unique().to_pylist()))
         moved, start, file = {DROPPED: DROPPED}, 0, self.files[part]
         for group in shard.row_groups(part):
             refs = [ref for ref in range(start, start + group.length) if ref in used]
@@ -112,7 +115,7 @@ class _Rewriter:
         return pa.array(list(moved), pa.int32()), pa.array(list(moved.values()), pa.int32())
 
 
-def _opened(piece: Piece, ids: Any) -> StoredShard:
+def _opened(piece: Piece, ids: Array) -> StoredShard:
     if piece.redaction is None:
         return StoredShard(piece.shard)
     from trailsift.snapshot.store.rewrite_redacted import RedactedShard
@@ -120,11 +123,11 @@ def _opened(piece: Piece, ids: Any) -> StoredShard:
     return RedactedShard(piece.shard, ids, piece.redaction, piece.given)
 
 
-def _belongs(group: Any, ids: Any) -> Any:
-    return pc.is_in(group.column("session_id"), ids)
+def _belongs(group: RowGroup, ids: Array) -> Array:
+    return cast(Array, pc.is_in(group.column("session_id"), ids))
 
 
-def _retagged(rows: Any, piece: Piece) -> Any:
+def _retagged(rows: ArrowTable, piece: Piece) -> ArrowTable:
     before = {entry.id: entry.tags for entry in piece.shard.entries}
     changed = {each: entry for entry in piece.entries if entry.tags != before[entry.id] for each in entry.row_ids}
     if not changed:
@@ -140,11 +143,9 @@ def _retagged(rows: Any, piece: Piece) -> Any:
     return pa.Table.from_pylist(sessions, rows.schema)
 
 
-def _spans_in(rows: Any, table: Table) -> list[BuildSpan]:
+def _spans_in(rows: ArrowTable, table: Table) -> list[BuildSpan]:
     time = "started_at_ms" if table is SESSIONS else "recorded_at_ms"
-    builds, tags, times = (
-        parquet.decoded(parquet.one_array(rows[name])).to_pylist() for name in ("build", "tags", time)
-    )
+    builds, tags, times = (parquet.values_of(rows[name]) for name in ("build", "tags", time))
     branches = {each: jsonio.loads(each).get("branch") for each in set(tags)}
     return merged_spans(
         BuildSpan(build, branches[own], at, at, int(table is SESSIONS))

@@ -1,11 +1,11 @@
 """Stored sessions under today's redaction rules, on their way into a new shard."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.privacy.sweep import Group, Sweep, rules_of
 from trailsift.snapshot.schema import PART_TABLES, SESSIONS, SHARD_TABLES
@@ -18,7 +18,7 @@ from trailsift.snapshot.tables.shard import ArrowRowGroup, RowGroup
 class RedactedShard(StoredShard):
     """Has the rows of the sessions in `ids` only. Payloads keep their places, so refs stay true."""
 
-    def __init__(self, live: LiveShard, ids: Any, redaction: Redaction, given: Sequence[str]) -> None:
+    def __init__(self, live: LiveShard, ids: Array, redaction: Redaction, given: Sequence[str]) -> None:
         super().__init__(live)
         stored = StoredShard(live)
         groups = [
@@ -31,8 +31,8 @@ class RedactedShard(StoredShard):
             if rules_of(table.columns[0]) and stored.row_groups(part):
                 owners, start = _owners(groups, part), 0
                 for group in stored.row_groups(part):
-                    rows = range(start, start + group.length)
-                    groups.append(Group(table, group.table(), [owners.get(ref, ()) for ref in rows]))
+                    refs = range(start, start + group.length)
+                    groups.append(Group(table, group.table(), [owners.get(ref, ()) for ref in refs]))
                     start += group.length
         Sweep(redaction, given).redact(groups)
         self._redacted: dict[str, list[RowGroup]] = {name: [] for name in SHARD_TABLES}
@@ -48,11 +48,11 @@ def _owners(groups: list[Group], part: str) -> dict[int, set[str]]:
     owners: dict[int, set[str]] = {}
     for group in groups:
         for column in (column for column in group.table.stored if column.part == part):
-            ids = parquet.decoded(parquet.one_array(group.rows["session_id"])).to_pylist()
-            for session_id, ref in zip(ids, group.rows[column.name].to_pylist(), strict=True):
+            ids = parquet.values_of(group.rows["session_id"])
+            for session_id, ref in zip(ids, parquet.values_of(group.rows[column.name]), strict=True):
                 owners.setdefault(ref, set()).add(session_id)
     return owners
 
 
-def _marked(sessions: Any) -> Any:
+def _marked(sessions: ArrowTable) -> ArrowTable:
     return sessions.set_column(sessions.schema.get_field_index("redacted"), "redacted", pa.repeat(True, len(sessions)))

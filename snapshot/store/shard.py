@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 from trailsift.snapshot import keep
 from trailsift.snapshot.ci import Facts, skip_as_session, tagged
 from trailsift.snapshot.errors import UnreadableError, UsageError, dropped_error
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.members import SessionIds
+from trailsift.snapshot.rows import Row, SessionRow
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SHARD_TABLES
 from trailsift.snapshot.store.checked import open_file, read_file
 from trailsift.snapshot.store.state import LiveShard
@@ -40,10 +41,10 @@ class StoredShard(Shard):
         return self._groups.get(table, ())
 
     @cached_property
-    def sessions(self) -> list[dict[str, Any]]:
-        return self._counting(self.rows("sessions"))
+    def sessions(self) -> list[SessionRow]:
+        return cast(list[SessionRow], self._counting(self.rows("sessions")))
 
-    def _counting(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def _counting(self, rows: list[Row]) -> list[Row]:
         ids = None if self._live.is_whole else self._live.row_ids
         return rows if ids is None else [row for row in rows if row["session_id"] in ids]
 
@@ -54,7 +55,7 @@ class StoredShard(Shard):
         live = self._live if filter.session_ids is None else self._live.only(SessionIds(filter.session_ids))
         if live is None or not replace(filter, session_ids=None):
             return live
-        rows = [*self.sessions, *map(skip_as_session, self._counting(self.rows("skipped")))]
+        rows = [*cast(list[Row], self.sessions), *map(skip_as_session, self._counting(self.rows("skipped")))]
         if facts:
             tags = {each: copy.tags | facts.tags_for(copy.id) for copy in self._live.entries for each in copy.row_ids}
             rows = [tagged(row, tags[row["session_id"]]) for row in rows]

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from trailsift.snapshot import stamps
+from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.captures import CAPTURES
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.inputs.storage import Storage, random_name
@@ -87,7 +88,7 @@ class StoredShardBuilder(ShardBuilder):
         entry.skips = f"{mask_of(skips):x}" if skips else ""
         return entry if len(runs) + len(skips) == bundle.size else entry.only(mask_of(runs + skips))
 
-    def _line_columns(self, lines: Any) -> dict[str, Any]:
+    def _line_columns(self, lines: Array) -> dict[str, Array]:
         return stamps.split(lines)
 
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
@@ -96,7 +97,7 @@ class StoredShardBuilder(ShardBuilder):
     def _owners(self, table: Table, count: int) -> Sequence[Collection[str]] | None:
         return self._payloads.take_owners(table.name, count) if table.name in PART_TABLES else None
 
-    def _take(self, table: Table, row_group: Any) -> None:
+    def _take(self, table: Table, row_group: ArrowTable) -> None:
         if table.name not in self._writers:
             sink = pa.BufferOutputStream()
             self._writers[table.name] = sink, parquet.new_writer(table, sink, self._level)

@@ -7,6 +7,7 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import why_unreadable
 from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.rows import ProblemRow, SessionRow
 from trailsift.snapshot.tables.shard import MemoryShard, RowGroup
 from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder, gaps_of, problems_of
 
@@ -41,7 +42,7 @@ class LazyShard(MemoryShard):
                     self._failures[records.id, table] = why_unreadable(error)
         self._builder.flush(table)
 
-    def after_reading(self, row: Mapping[str, Any], table: str) -> Mapping[str, Any]:
+    def after_reading(self, row: SessionRow, table: str) -> SessionRow:
         if (records := self.skimmed.get(row["session_id"])) is None:
             return row
         self._read_table(table)
@@ -49,11 +50,11 @@ class LazyShard(MemoryShard):
             raise UnreadableError(f"The {table} of session {records.id} cannot be read: {failure}")
         return {**row, "gaps": gaps_of(records), "captured": records.summary["captured"]}
 
-    def fingerprint(self, row: Mapping[str, Any]) -> str:
+    def fingerprint(self, row: SessionRow) -> str:
         records = self.skimmed.get(row["session_id"])
         return records.fingerprint() if records else super().fingerprint(row)
 
-    def _problems_in(self, session_id: str, tables: Collection[str]) -> Sequence[dict[str, Any]]:
+    def _problems_in(self, session_id: str, tables: Collection[str]) -> Sequence[ProblemRow]:
         if (records := self.skimmed.get(session_id)) is None:
             return super()._problems_in(session_id, tables)
         for table in tables:

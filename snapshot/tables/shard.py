@@ -1,42 +1,47 @@
 """Shards as the engine reads them: row groups whose columns are fetched one at a time, and heavy values by ref."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import pyarrow as pa
 
+from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
 from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.rows import ProblemRow, Row, SessionRow
 from trailsift.snapshot.schema import Table
 from trailsift.snapshot.tables import parquet
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 
 class RowGroup(Protocol):
     length: int
     weight: int
 
-    def column(self, name: str) -> Any: ...
+    def column(self, name: str) -> Array: ...
 
-    def table(self) -> Any: ...
+    def table(self) -> ArrowTable: ...
 
 
 class ArrowRowGroup:
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: ArrowTable) -> None:
         self.length: int = len(table)
         self.weight: int = table.get_total_buffer_size()
         self._table = table
 
-    def column(self, name: str) -> Any:
+    def column(self, name: str) -> Array:
         return parquet.one_array(self._table.column(name))
 
-    def table(self) -> Any:
+    def table(self) -> ArrowTable:
         return self._table
 
 
 class ParquetRowGroup:
-    def __init__(self, table: Table, file: Any, position: int) -> None:
+    def __init__(self, table: Table, file: "ParquetFile", position: int) -> None:
         metadata = file.metadata.row_group(position)
         self.length: int = metadata.num_rows
         self.weight: int = metadata.total_byte_size
@@ -44,19 +49,19 @@ class ParquetRowGroup:
         self._file = file
         self._position = position
 
-    def column(self, name: str) -> Any:
+    def column(self, name: str) -> Array:
         read = self._file.read_row_group(self._position, [name], use_threads=False)
         return parquet.one_array(read.column(0)) if read.num_columns else self._added_later(name)
 
-    def table(self) -> Any:
+    def table(self) -> ArrowTable:
         read = self._file.read_row_group(self._position, use_threads=False)
         if (names := read.column_names) == self._schema.names:
             return read
         columns = [read.column(name) if name in names else self._added_later(name) for name in self._schema.names]
         return pa.Table.from_arrays(columns, self._schema.names)
 
-    def _added_later(self, name: str) -> Any:
-        return pa.nulls(self.length, self._schema.field(name).type)
+    def _added_later(self, name: str) -> Array:
+        return cast(Array, pa.nulls(self.length, self._schema.field(name).type))
 
 
 class Shard(ABC):
@@ -84,36 +89,38 @@ class Shard(ABC):
         """Text from `read_file`, redacted as the tables are. A store's files are so already."""
         return text
 
-    def rows(self, table: str) -> list[dict[str, Any]]:
+    def rows(self, table: str) -> list[Row]:
         return [row for group in self.row_groups(table) for row in parquet.rows_of(group.table())]
 
     @cached_property
-    def sessions(self) -> list[dict[str, Any]]:
+    def sessions(self) -> list[SessionRow]:
         """The rows of `sessions` that count."""
-        return self.rows("sessions")
+        return cast(list[SessionRow], self.rows("sessions"))
 
     @cached_property
-    def problems(self) -> dict[str, list[dict[str, Any]]]:
-        by_session: dict[str, list[dict[str, Any]]] = {}
+    def problems(self) -> dict[str, list[ProblemRow]]:
+        by_session: dict[str, list[ProblemRow]] = {}
         for row in self.rows("problems"):
-            by_session.setdefault(row.pop("session_id"), []).append(row)
+            by_session.setdefault(row.pop("session_id"), []).append(cast(ProblemRow, row))
         return by_session
 
-    def problems_in(self, session_id: str, tables: Collection[str]) -> list[dict[str, Any]]:
+    def problems_in(self, session_id: str, tables: Collection[str]) -> list[ProblemRow]:
         """The session's problems that whoever reads these tables would come across."""
         rows = self._problems_in(session_id, tables)
-        return [row for row in rows if not row.get("concerns") or any(each in tables for each in row["concerns"])]
+        return [
+            row for row in rows if not (concerns := row.get("concerns")) or any(each in tables for each in concerns)
+        ]
 
-    def _problems_in(self, session_id: str, tables: Collection[str]) -> Sequence[dict[str, Any]]:
+    def _problems_in(self, session_id: str, tables: Collection[str]) -> Sequence[ProblemRow]:
         return self.problems.get(session_id, ())
 
-    def after_reading(self, row: Mapping[str, Any], table: str) -> Mapping[str, Any]:
+    def after_reading(self, row: SessionRow, table: str) -> SessionRow:
         """A row of `sessions`, with its `gaps` and `captured` complete as far as this table goes."""
         return row
 
-    def fingerprint(self, row: Mapping[str, Any]) -> str:
+    def fingerprint(self, row: SessionRow) -> str:
         """Cheapest when asked last, since every file that has been read has left its checksum."""
-        return row["fingerprint"]  # type: ignore[no-any-return]
+        return row["fingerprint"]
 
     def close(self) -> None:  # noqa: B027 (most shards hold nothing that needs it)
         """Frees now what would otherwise wait for the collector."""

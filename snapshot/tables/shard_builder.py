@@ -3,17 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 import pyarrow as pa
 
+from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.ci import tagged
 from trailsift.snapshot.columns import Records, Repeats, Same
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.keep import lists_files
 from trailsift.snapshot.limits import REDACTED_LOG_BYTES, SESSION_BYTES, SHARD_BYTES
 from trailsift.snapshot.privacy.redaction import Redaction
+from trailsift.snapshot.rows import ProblemRow, Row
 from trailsift.snapshot.schema import DROPPED, PARTS, SHARD_TABLES, Table
 from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.shard import ArrowRowGroup, MemoryShard, ParquetRowGroup
@@ -29,7 +31,7 @@ _HEAVY_COLUMNS = {
 }
 
 
-def problems_of(records: SessionRecords) -> list[dict[str, Any]]:
+def problems_of(records: SessionRecords) -> list[ProblemRow]:
     return sorted(records.problems.rows, key=lambda row: (row["file"], row["line"] or 0))
 
 
@@ -48,7 +50,7 @@ class ShardBuilder(ABC):
         self.ids: set[str] = set()
         self._redaction = redaction
         self._sweep: Sweep | None = None
-        self._held: list[tuple[Table, Any]] = []
+        self._held: list[tuple[Table, ArrowTable]] = []
         if redaction:
             from trailsift.snapshot.privacy import sweep
 
@@ -65,13 +67,13 @@ class ShardBuilder(ABC):
         return self.weight >= SHARD_BYTES
 
     @abstractmethod
-    def _take(self, table: Table, row_group: Any) -> None: ...
+    def _take(self, table: Table, row_group: ArrowTable) -> None: ...
 
     @abstractmethod
     def _refs(self, records: SessionRecords, column: str, part: str, values: list[Any]) -> list[int | None]:
         """What to store for the cells of a heavy column."""
 
-    def _offer(self, table: Table, row_group: Any) -> None:
+    def _offer(self, table: Table, row_group: ArrowTable) -> None:
         if self._sweep and table.name != "screenshots":
             self._held.append((table, row_group))
         else:
@@ -93,7 +95,7 @@ class ShardBuilder(ABC):
             while groups:
                 self._take(groups[0].table, groups.pop(0).rows)
 
-    def _line_columns(self, lines: Any) -> dict[str, Any]:
+    def _line_columns(self, lines: Array) -> dict[str, Array]:
         return {"rest": lines}
 
     def _add_bundle(self, bundle: Bundle, tags: Mapping[str, str]) -> dict[str, Any]:
@@ -119,7 +121,7 @@ class ShardBuilder(ABC):
         for name, rows in records.tables.items():
             self._add_table(records, name, rows)
         self._add_device_log(records)
-        self._tables["problems"].add_rows(records.id, problems_of(records))
+        self._tables["problems"].add_rows(records.id, cast(list[Row], problems_of(records)))
         return self._add_summary(records, tags, kept, records.fingerprint())
 
     def _add_table(self, records: SessionRecords, name: str, rows: Records) -> None:
@@ -205,7 +207,7 @@ class MemoryShardBuilder(ShardBuilder):
         self._payload_bytes += sum([len(value) for value in values if type(value) is str])
         return [value if value is None or value == DROPPED else at for at, value in enumerate(values, first)]
 
-    def _take(self, table: Table, row_group: Any) -> None:
+    def _take(self, table: Table, row_group: ArrowTable) -> None:
         groups = self.shard.groups.setdefault(table.name, [])
         self._held_bytes += row_group.get_total_buffer_size()
         if self._held_bytes <= SHARD_BYTES:

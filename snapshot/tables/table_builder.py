@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import split_lines
+from trailsift.snapshot.arrow_types import ArrowTable
 from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Repeats, Same
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.tables import parquet
 
@@ -39,7 +41,7 @@ def _repeated(positions: Iterable[int], counts: Sequence[int]) -> Any:
 
 
 class TableBuilder:
-    def __init__(self, table: Table, sink: Callable[[Any], None], group_bytes: int | None = None) -> None:
+    def __init__(self, table: Table, sink: Callable[[ArrowTable], None], group_bytes: int | None = None) -> None:
         self.rows = 0
         self.bytes = 0
         self._sink = sink
@@ -48,7 +50,7 @@ class TableBuilder:
         self._schema = parquet.encoded_schema(table)
         self._types = {field.name: field.type for field in parquet.plain_schema(table) if field.name != "session_id"}
         self._encoded = {column.name for column in self._columns if parquet.has_dictionary(column)}
-        self._pending_rows: list[dict[str, Any]] = []
+        self._pending_rows: list[Row] = []
         self._pending = self._pending_bytes = 0
         self._pending_bundles: list[tuple[dict[str, Any], int]] = []
         # The open row group: each column's arrays with the row they start at, and each session's share of the rows.
@@ -56,7 +58,7 @@ class TableBuilder:
         self._chunk_rows = self._chunk_bytes = 0
         self._shares: Counter[str] = Counter()
 
-    def add_rows(self, session_id: str, rows: list[dict[str, Any]]) -> None:
+    def add_rows(self, session_id: str, rows: list[Row]) -> None:
         """Either none of the rows has the key EACH, or all have."""
         if not (count := sum(len(row[EACH]) for row in rows) if rows and EACH in rows[0] else len(rows)):
             return
@@ -78,7 +80,7 @@ class TableBuilder:
         )
         if ORDER in columns:
             arrays = _by_name(
-                pa.StructArray.from_arrays(arrays.values(), arrays).take(pa.array(columns[ORDER], pa.int32()))
+                pa.StructArray.from_arrays(arrays.values(), list(arrays)).take(pa.array(columns[ORDER], pa.int32()))
             )
         self._count(session_id, count)
         self._append(arrays, count)
@@ -132,7 +134,7 @@ class TableBuilder:
         self._pending_rows, self._pending_bundles, self._pending, self._pending_bytes = [], [], 0, 0
         self._append(self._with_dictionaries(arrays), count)
 
-    def _row_arrays(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    def _row_arrays(self, rows: list[Row]) -> dict[str, Any]:
         present = set().union(*rows)
         fields = [(name, kind) for name, kind in self._types.items() if name in present]
         arrays = _by_name(pa.array(rows, pa.struct(fields)))

@@ -1,12 +1,10 @@
 """What is known about a session without looking at its records."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import msgspec
 
 from trailsift.snapshot.jsonio import loads
 from trailsift.snapshot.outcomes import FAILED_OUTCOMES
+from trailsift.snapshot.rows import SessionRow
 from trailsift.snapshot.text import cut
 from trailsift.surveys.records.evidence import Evidence, redact
 
@@ -66,7 +64,7 @@ class Summary(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True, 
 _FROM_COLUMNS = set(Summary.__struct_fields__) - {"id", "path", "metadata", "ci", "tags"}
 
 
-def summary_of(row: Mapping[str, Any], path: str) -> Summary:
+def summary_of(row: SessionRow, path: str) -> Summary:
     """The summary for a row of `sessions`."""
     has_ci = row["ci_context"] is not None or row["ci_job_id"] is not None
     return Summary(
@@ -75,5 +73,5 @@ def summary_of(row: Mapping[str, Any], path: str) -> Summary:
         metadata=loads(row["metadata"]),
         tags=loads(row["tags"]),
         ci=Ci(row["ci_job_id"], row["ci_agent_name"], row["ci_zip_filename"]) if has_ci else None,
-        **{name: row[name] for name in _FROM_COLUMNS},
+        **{name: row[name] for name in _FROM_COLUMNS},  # type: ignore[literal-required]
     )

@@ -1,6 +1,7 @@
 """Reads an exported session as the rows that its store had. What that store dropped stays dropped."""
 
 from collections.abc import Collection, Iterator
+from typing import cast
 
 import msgspec
 from zlib_ng.zlib_ng import crc32
@@ -11,9 +12,9 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.exports.manifest import Manifest, Membership, table_path
 from trailsift.snapshot.formats.exports.rows import from_lines
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
-from trailsift.snapshot.formats.stored import Row
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Gap, Problems
+from trailsift.snapshot.rows import ProblemRow, Row
 from trailsift.snapshot.schema import SHARD_TABLES
 
 _CHANGED = "is missing, or has changed since it was exported"
@@ -58,7 +59,7 @@ class _ExportedRecords(SessionRecords):
 
     def __init__(self, files: SessionFiles, manifest: Manifest, summary: Row, tables: dict[str, list[Row]]) -> None:
         gaps = msgspec.json.decode(summary["gaps"], type=list[Gap])
-        problems = Problems.of(tables.pop("problems", []), gaps)
+        problems = Problems.of(cast(list[ProblemRow], tables.pop("problems", [])), gaps)
         super().__init__(files, summary, summary["captured"], dict[str, Records](tables), problems)
         self.tags = msgspec.json.decode(summary["tags"], type=dict[str, str])
         self.detail = summary["detail"]

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import msgspec
 
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.formats.stored import Row
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES, Column
 
 _Whole = Annotated[int, msgspec.Meta(ge=-(1 << 63), le=(1 << 63) - 1)]

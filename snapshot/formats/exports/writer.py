@@ -18,8 +18,9 @@ from trailsift.snapshot.formats.exports.manifest import (
     table_path,
 )
 from trailsift.snapshot.formats.exports.rows import as_lines
-from trailsift.snapshot.formats.stored import Row, StoredSession
+from trailsift.snapshot.formats.stored import StoredSession
 from trailsift.snapshot.formats.trailblaze.rebuilding import rebuilt_files
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import DROPPED, SHARD_TABLES
 from trailsift.snapshot.text import one_line, plural
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import unfinished_error
-from trailsift.snapshot.formats.growing.tables import ByColumn, GrowingTable, Row
+from trailsift.snapshot.formats.growing.tables import ByColumn, GrowingTable
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.formats.trailblaze.events import Columns
@@ -14,6 +14,7 @@ from trailsift.snapshot.formats.trailblaze.in_app import in_app_id, with_event
 from trailsift.snapshot.formats.trailblaze.network import Exchanges, capture_order
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row
 
 BODY_IN_FILE = "A body that the capture put in a separate file"
 _PLACE = ("file", "line", "time_ms", "clock", "stream")

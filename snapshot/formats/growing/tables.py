@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trailsift.snapshot.formats.trailblaze.events import Columns
-
-Row = dict[str, Any]
+from trailsift.snapshot.rows import Row
 
 
 class GrowingTable(ABC):

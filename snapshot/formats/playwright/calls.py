@@ -7,6 +7,7 @@ from typing import Any
 
 from trailsift.snapshot.formats.playwright.attempts import Step
 from trailsift.snapshot.jsonio import dumps
+from trailsift.snapshot.rows import Row
 
 # Before Playwright 1.53 a title is code, such as `locator.click(#pay)`. Since, it is prose: `Click locator('#pay')`.
 _CODE = re.compile(
@@ -85,7 +86,7 @@ def _has_ended(step: Step) -> bool:
     return step.duration_ms is not None and step.duration_ms >= 0
 
 
-def tool_rows(steps: Iterable[Step]) -> list[dict[str, Any]]:
+def tool_rows(steps: Iterable[Step]) -> list[Row]:
     rows = []
     for call in (step for step in steps if step.kind == "call"):
         name, args = name_and_args(call)
@@ -95,9 +96,9 @@ def tool_rows(steps: Iterable[Step]) -> list[dict[str, Any]]:
     return rows
 
 
-def objective_rows(steps: Iterable[Step], *, has_failed: bool) -> list[dict[str, Any]]:
+def objective_rows(steps: Iterable[Step], *, has_failed: bool) -> list[Row]:
     """A step that a timeout cut short has no end. It is where the test failed."""
-    rows: list[dict[str, Any]] = []
+    rows: list[Row] = []
     for step in (step for step in steps if step.kind == "step"):
         has_ended = _has_ended(step)
         end = step.start_ms + (step.duration_ms or 0) if has_ended and step.start_ms is not None else None

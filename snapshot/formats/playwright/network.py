@@ -14,6 +14,7 @@ from trailsift.snapshot.formats.playwright.events import resource_name
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.jsonio import Whole, dumps, whole
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.text import size
 from trailsift.snapshot.times import epoch_ms
 
@@ -62,7 +63,7 @@ class _Line(msgspec.Struct, gc=False):
 _LINE = msgspec.json.Decoder(_Line)
 
 
-def network_rows(files: SessionFiles, problems: Problems) -> list[dict[str, Any]]:
+def network_rows(files: SessionFiles, problems: Problems) -> list[Row]:
     rows = []
     for name in sorted(name for name in files.sizes if name.endswith(".network")):
         file = CaptureFile(name, problems, "network")

@@ -16,10 +16,11 @@ from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.formats.playwright.events import Snapshot
 from trailsift.snapshot.formats.playwright.passwords import names_a_password
 from trailsift.snapshot.jsonio import members, parse_or_none, text
+from trailsift.snapshot.rows import Row
 
 # Text, where on its element it is, and whether it is shown.
 _String = tuple[str, str, bool]
-_STRING_TYPE = pa.struct({"text": pa.string(), "source": pa.string(), "visible": pa.bool_()})
+_STRING_TYPE = pa.struct([("text", pa.string()), ("source", pa.string()), ("visible", pa.bool_())])
 _UNSEEN = frozenset(("HEAD", "SCRIPT", "STYLE", "NOSCRIPT", "TEMPLATE", "DESC", "DEFS"))
 _INLINE = frozenset(("A", "ABBR", "B", "CODE", "EM", "I", "KBD", "MARK", "SMALL", "SPAN", "STRONG", "SUB", "SUP", "U"))
 _LABELS = ("aria-label", "alt", "placeholder", "title")
@@ -122,7 +123,7 @@ class Screens:
         self.in_other_fields.add(value)
         return [(value, "value", True)]
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Row]:
         """One for each screen whose text differs from the last of its page."""
         distinct: list[_Screen] = []
         latest: dict[str | None, _Screen] = {}
@@ -177,7 +178,7 @@ def _row(
     return {**place, "screenshot": image, "step_index": at, EACH: pa.array(strings, _STRING_TYPE)}
 
 
-def failure_screen(context: str, file: str, time_ms: int | None, image: str | None) -> list[dict[str, Any]]:
+def failure_screen(context: str, file: str, time_ms: int | None, image: str | None) -> list[Row]:
     """The row for the accessibility tree in an `error-context` attachment, if it has one."""
     if not (block := _ARIA_BLOCK.search(context)):
         return []

@@ -5,12 +5,13 @@ import io
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 import pyarrow as pa
 
 from trailsift.snapshot import jsonio, limits
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.formats.trailblaze.events import stream_files
@@ -19,6 +20,7 @@ from trailsift.snapshot.formats.trailblaze.session import TrailblazeRecords
 from trailsift.snapshot.inputs.files import HeldFiles
 from trailsift.snapshot.inputs.folders import File
 from trailsift.snapshot.problems import Gap, Problems
+from trailsift.snapshot.rows import ProblemRow
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.text import size
 
@@ -202,11 +204,12 @@ class SnapshotRecords(SessionRecords):
         problems = read.problems
         if added := snapshot.trailsift:
             self.tags, self.is_secondhand, captured = added.tags, True, {*added.captured}
-            problems = Problems.of(map(msgspec.structs.asdict, added.problems), [*problems.gaps, *added.gaps])
+            noted = cast(list[ProblemRow], [msgspec.structs.asdict(each) for each in added.problems])
+            problems = Problems.of(noted, [*problems.gaps, *added.gaps])
         super().__init__(packed, read.summary | _summary_row(snapshot.summary), captured, tables, problems)
         self._device_lines = snapshot.device_log
 
-    def device_log(self) -> Iterator[tuple[str, Any, Any]]:
+    def device_log(self) -> Iterator[tuple[str, Array, Array]]:
         for file, group in groupby(self._device_lines, lambda line: line.file):
             lines = list(group)
             yield (

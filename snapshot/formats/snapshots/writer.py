@@ -8,8 +8,9 @@ import msgspec
 
 from trailsift.snapshot import limits
 from trailsift.snapshot.formats.snapshots.reader import FORMAT
-from trailsift.snapshot.formats.stored import Row, StoredSession
+from trailsift.snapshot.formats.stored import StoredSession
 from trailsift.snapshot.formats.trailblaze.rebuilding import event_payload
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS
 
 INDEX = "index.json"

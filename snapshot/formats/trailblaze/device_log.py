@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import split_lines
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.formats.lines import CaptureFile, without_twins
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.problems import Problems
@@ -28,7 +28,7 @@ def device_log_files(sizes: Mapping[str, int]) -> list[str]:
     return sorted(main, key=lambda name: not sizes[name])[:1] + sorted(set(names).difference(main))
 
 
-def device_log_blocks(files: SessionFiles, problems: Problems) -> Iterator[tuple[str, Any, Any]]:
+def device_log_blocks(files: SessionFiles, problems: Problems) -> Iterator[tuple[str, Array, Array]]:
     """For each block its file, and Arrow arrays of its line numbers and lines. XCTest's own entries are left out."""
     for name in device_log_files(files.sizes):
         file, in_xctest, is_mended = CaptureFile(name, problems, "device_log"), False, False
@@ -42,7 +42,7 @@ def device_log_blocks(files: SessionFiles, problems: Problems) -> Iterator[tuple
                     file.mended(line, "bytes that are not UTF-8 were replaced, here and perhaps on later lines")
                 block, is_mended = block.decode("utf-8", "replace").encode(), True
             lines = split_lines(block.replace(b"\r\n", b"\n") if b"\r" in block else block)
-            numbers = pa.arange(first_line, first_line + len(lines))
+            numbers = pa.arange(first_line, first_line + len(lines))  # type: ignore[attr-defined]
             if in_xctest or (b"[" in block and b"] [" in block):
                 # A line that starts no entry continues the one before it.
                 starts = pc.match_substring_regex(lines, _IOS_ENTRY)

@@ -4,11 +4,12 @@ from typing import Any
 
 from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import members, text, whole
+from trailsift.snapshot.rows import Row
 
 _DECISION = "TrailblazeDecisionRequestLog"
 
 
-def llm_call_rows(logs: list[Log]) -> list[dict[str, Any]]:
+def llm_call_rows(logs: list[Log]) -> list[Row]:
     requested = {_trace_id(log) for log in logs if log.type == "TrailblazeLlmRequestLog"} - {None}
     return [
         _decision_row(log) if log.type == _DECISION else _row(log)

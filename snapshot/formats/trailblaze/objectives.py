@@ -6,10 +6,11 @@ from typing import Any
 from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.formats.trailblaze.steps import flagged_phase, prompt_of
 from trailsift.snapshot.jsonio import items, members, text
+from trailsift.snapshot.rows import Row
 
 
-def objective_rows(logs: list[Log]) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = []
+def objective_rows(logs: list[Log]) -> list[Row]:
+    rows: list[Row] = []
     for log in logs:
         if log.type == "ObjectiveStartLog":
             rows.append(_started(log, step=len(rows) + 1))

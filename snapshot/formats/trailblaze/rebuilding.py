@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from trailsift.snapshot.formats.stored import Row, StoredSession
+from trailsift.snapshot.formats.stored import StoredSession
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
 
 # Whoever reads the folder as a session of Trailblaze's own knows this file.

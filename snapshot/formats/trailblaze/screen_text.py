@@ -36,7 +36,7 @@ class _String(msgspec.Struct, gc=False):
 
 _decode_strings = msgspec.json.Decoder(list[_String]).decode
 _STRING_TYPE = pa.struct(
-    {"text": pa.string(), "source": pa.string(), "visible": pa.bool_(), "bounds": pa.list_(pa.int64())}
+    [("text", pa.string()), ("source", pa.string()), ("visible", pa.bool_()), ("bounds", pa.list_(pa.int64()))]
 )
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from trailsift.snapshot import jsonio
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.captures import FROM_RUNNER_LOGS, is_in_app_network, kinds_in_streams
 from trailsift.snapshot.columns import Records
 from trailsift.snapshot.errors import UnreadableError
@@ -121,7 +122,7 @@ class TrailblazeRecords(SessionRecords):
     def can_redact(self, name: str, text: str) -> bool:
         return not hides_its_passwords(name, text)
 
-    def device_log(self) -> Iterator[tuple[str, Any, Any]]:
+    def device_log(self) -> Iterator[tuple[str, Array, Array]]:
         with self.problems.concerning("device_log"):
             yield from device_log_blocks(self.files, self.problems)
 

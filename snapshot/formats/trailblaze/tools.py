@@ -4,9 +4,10 @@ from typing import Any
 
 from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.jsonio import dumps, members, text
+from trailsift.snapshot.rows import Row
 
 
-def tool_rows(logs: list[Log]) -> list[dict[str, Any]]:
+def tool_rows(logs: list[Log]) -> list[Row]:
     return [
         {
             **log.place,
