@@ -167,7 +167,7 @@ class _Joiner:
             first = bisect_left(self._by_start, start - _CLOCK_SLACK_MS, key=self._start_of)
             near = self._by_start[first : bisect_right(self._by_start, end, key=self._start_of)]
             fitting = [each for each in near if self._is_trace_of(each, attempt, report)]
-            fitting.sort(key=lambda each: abs(self._start_of(each) - start))
+            fitting.sort(key=lambda each: self._distance(each, start, report))
         if not fitting:
             return None
         found, *others = fitting
@@ -176,6 +176,11 @@ class _Joiner:
             self._unclaimed.pop(each, None)
             self._runs.merge(report, self._run_folder(each))
         return found
+
+    def _distance(self, results: Results, start: int, report: Report) -> tuple[int, int, int]:
+        """The nearest in time fits best. Where two runs overlap too closely for that, the nearest folder does."""
+        apart = abs(self._start_of(results) - start)
+        return max(apart, _CLOCK_SLACK_MS), -shared_folders(results.path, report.path), apart
 
     def _named_by(self, attempt: Attempt, report: Report, times: range) -> list[Results]:
         """Best first. Every run uses the same names, so a trace's time must fit, and any other folder's tags."""

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from datetime import timedelta
 from itertools import permutations
 
 import pytest
 
 from support import cli
-from support.shop import RECORDINGS, rewrite_zip
+from support.shop import RECORDINGS, moved_in_time, rewrite_zip
 
 RUN = RECORDINGS / "1.66"
 ATTEMPTS = "SELECT test_key, device, attempt, outcome FROM sessions ORDER BY ALL"
@@ -189,3 +190,14 @@ def test_a_folder_and_its_store_give_one_answer(packed, tmp_path):
     findings = [[finding for session in sessions for finding in session["findings"]] for sessions in (direct, stored)]
     assert len(findings[0]) == 2
     assert findings[0] == findings[1]
+
+
+@pytest.mark.parametrize("apart_ms", [-2, -1, 1, 2])
+def test_two_runs_at_the_same_moment_keep_their_own_traces(packed, tmp_path, apart_ms):
+    for name, by in (("a", timedelta()), ("b", timedelta(milliseconds=apart_ms))):
+        for part in ("blob-report", "test-results"):
+            for file in shutil.copytree(RECORDINGS / "1.66" / part, tmp_path / name / part).rglob("*.zip"):
+                file.write_bytes(moved_in_time(file.read_bytes(), by))
+    (alone,) = packed(tmp_path / "a").column("SELECT count(*) FROM sessions")
+    both = packed(tmp_path / "a", tmp_path / "b")
+    assert both.column("SELECT count(*) FROM sessions GROUP BY build") == [alone, alone]

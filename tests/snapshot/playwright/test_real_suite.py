@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 
@@ -23,7 +24,7 @@ def store(history, tmp_path_factory):
     for build in range(1, 9):
         (folder := root / "runs" / str(build)).mkdir(parents=True)
         for blob in (history / ("1" if build < 5 else "5")).rglob("blob-report/*.zip"):
-            (folder / blob.name).write_bytes(shop.moved_in_time(blob.read_bytes(), build - 8))
+            (folder / blob.name).write_bytes(shop.moved_in_time(blob.read_bytes(), timedelta(hours=build - 8)))
     cli("pack", root / "runs", "--out", root / "store", "--tags-from", "{build}")
     return root / "store"
 

@@ -100,19 +100,19 @@ def record_history(root: Path) -> Path:
     return root
 
 
-def moved_in_time(data: bytes, hours: int) -> bytes:
-    """A blob report and the traces in it, as if the run had been so much later. A real run takes seconds of CPU."""
+def moved_in_time(data: bytes, by: timedelta) -> bytes:
+    """A trace, or a blob report with its traces, as if the run had been so much later. A real run takes seconds."""
     if data.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(moved := io.BytesIO(), "w") as new:
             for name in old.namelist():
-                new.writestr(name, moved_in_time(old.read(name), hours))
+                new.writestr(name, moved_in_time(old.read(name), by))
         return moved.getvalue()
 
-    def later(hour: re.Match[bytes]) -> bytes:
-        return f"{datetime.fromisoformat(hour[0].decode()) + timedelta(hours=hours):%Y-%m-%dT%H}".encode()
+    def later(moment: re.Match[bytes]) -> bytes:
+        return (datetime.fromisoformat(moment[0].decode()) + by).isoformat(timespec="milliseconds").encode()
 
-    data = re.sub(rb"(?<=:)\d{13}\b", lambda ms: b"%d" % (int(ms[0]) + hours * 3_600_000), data)
-    return re.sub(rb"\d{4}-\d\d-\d\dT\d\d", later, data)
+    data = re.sub(rb"(?<=:)\d{13}\b", lambda ms: b"%d" % (int(ms[0]) + by // timedelta(milliseconds=1)), data)
+    return re.sub(rb"\d{4}-\d\d-\d\dT[\d:.]{12}", later, data)
 
 
 def rewrite_zip(path: Path, ending: str, change: Callable[[bytes], bytes]) -> None:
