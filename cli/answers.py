@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from trailsift.engine.output.pages import Block
 
 
-class Format(StrEnum):
+class AnswerFormat(StrEnum):
     table = "table"
     markdown = "markdown"
     json = "json"
 
 
-FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the answer.")]
+FormatOption = Annotated[AnswerFormat, typer.Option("--format", case_sensitive=False, help="How to print the answer.")]
 Limit = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show in each table, or 0 for all. JSON has all.")]
 MaxBytes = Annotated[
     int | None, typer.Option(metavar="N", help="Cut JSON's lists and long texts to fit, and say what was left out.")
@@ -35,16 +35,16 @@ def show_as_json(answer: "Answer", max_bytes: int | None) -> None:
         show_json(answer.to_json(max_bytes).encode())
 
 
-def show_answer(answer: "Answer", page: Iterable["Block"], format: Format, max_bytes: int | None = None) -> None:
+def show_answer(answer: "Answer", page: Iterable["Block"], format: AnswerFormat, max_bytes: int | None = None) -> None:
     """Prints the answer, and then fails if an input could not be read."""
     from trailsift.engine.output.pages import as_markdown
 
     caveats = [*answer.notes, *(f"Could not read {each.path}: {each.message}" for each in answer.unreadable)]
-    if format is Format.json:
+    if format is AnswerFormat.json:
         show_as_json(answer, max_bytes)
     elif max_bytes is not None:
         raise UsageError("--max-bytes bounds JSON. Add --format json, or leave it out.")
-    elif format is Format.markdown:
+    elif format is AnswerFormat.markdown:
         # Markdown is read somewhere else, away from stderr.
         show(as_markdown([*page, *caveats[:20]]))
     else:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, Limit, MaxBytes, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, Limit, MaxBytes, show_answer
 from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import say
@@ -33,7 +33,7 @@ def run(
         ),
     ] = None,
     owner: OwnerNames = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
     limit: Limit = 10,
     max_bytes: MaxBytes = None,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -17,7 +17,7 @@ def run(
     store: StoreArgument,
     session: Annotated[str, typer.Argument(metavar="SESSION", help="A session's id, or a part of it.")],
     filter: SessionFilter,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
     max_bytes: MaxBytes = None,
 ) -> None:
     """Explain one failure: its cause, the screen, and where the run departed from those that passed.

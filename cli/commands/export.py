@@ -15,7 +15,7 @@ PANEL = "Stores"
 _SESSIONS_SHOWN = 5
 
 
-class Format(StrEnum):
+class _Format(StrEnum):
     zip = "zip"
     snapshots = "snapshots"
 
@@ -32,8 +32,8 @@ def run(
         typer.Argument(metavar="SESSION...", help="Ids, or parts of them. By default, all that pass the filters."),
     ] = None,
     format: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="snapshots is for Trailblaze's own survey runner.")
-    ] = Format.zip,
+        _Format, typer.Option("--format", case_sensitive=False, help="snapshots is for Trailblaze's own survey runner.")
+    ] = _Format.zip,
 ) -> None:
     """Give sessions back from a store, as a zip of their files or as Trailblaze's snapshots.
 

@@ -1,6 +1,6 @@
 """`trailsift failures`: in what ways do runs fail?"""
 
-from trailsift.cli.answers import Format, FormatOption, Limit, MaxBytes, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, Limit, MaxBytes, show_answer
 from trailsift.cli.arguments import OwnerNames, StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -13,7 +13,7 @@ def run(
     store: StoreArgument,
     filter: SessionFilter,
     owner: OwnerNames = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
     limit: Limit = 10,
     max_bytes: MaxBytes = None,
 ) -> None:

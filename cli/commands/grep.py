@@ -5,7 +5,7 @@ from typing import Annotated, cast
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -14,7 +14,7 @@ PANEL = "Questions"
 NO_MATCH = 1
 
 
-class By(StrEnum):
+class _By(StrEnum):
     test = "test"
     build = "build"
     kind = "kind"
@@ -34,9 +34,9 @@ def run(
         typer.Option("--kind", metavar="KIND", help="Search only this kind of record, such as device_log or failures."),
     ] = None,
     by: Annotated[
-        By | None, typer.Option(case_sensitive=False, help="Count the matches, with the first of each.")
+        _By | None, typer.Option(case_sensitive=False, help="Count the matches, with the first of each.")
     ] = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="Matches or counts to give, or 0 for all.")] = 20,
     max_bytes: MaxBytes = None,
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.output import show
 from trailsift.snapshot.errors import UsageError
@@ -27,7 +27,7 @@ def run(
     test: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only in this test.", rich_help_panel=_ADDING)
     ] = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
 ) -> None:
     """List the known issues in trailsift.toml, with those that have expired or no longer occur, or add one.
 

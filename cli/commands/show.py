@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -24,7 +24,7 @@ def run(
     context: Annotated[
         int, typer.Option(min=0, max=10_000, metavar="N", help="Records to show on either side of one.")
     ] = 3,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
     max_bytes: MaxBytes = None,
 ) -> None:
     """Print a run's timeline, or one of its records among its neighbours.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, MaxBytes, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -20,7 +20,7 @@ class Metric(StrEnum):
     llm_cost = "llm-cost"
 
 
-class By(StrEnum):
+class _By(StrEnum):
     build = "build"
     day = "day"
 
@@ -30,12 +30,12 @@ def run(
     store: StoreArgument,
     filter: SessionFilter,
     metric: Annotated[Metric, typer.Option(case_sensitive=False, help="What to measure.")] = Metric.duration,
-    by: Annotated[By, typer.Option(case_sensitive=False, help="What a point of the chart is.")] = By.build,
+    by: Annotated[_By, typer.Option(case_sensitive=False, help="What a point of the chart is.")] = _By.build,
     step: Annotated[str | None, typer.Option(metavar="TEXT", help="Measure the step with this text.")] = None,
     route: Annotated[
         str | None, typer.Option("--route", metavar="ROUTE", help="Measure these requests, such as 'GET /v1/menu'.")
     ] = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="Latest points to list, or 0 for all.")] = 5,
     max_bytes: MaxBytes = None,
 ) -> None:

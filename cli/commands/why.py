@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.answers import Format, FormatOption, Limit, MaxBytes, show_answer
+from trailsift.cli.answers import AnswerFormat, FormatOption, Limit, MaxBytes, show_answer
 from trailsift.cli.arguments import StoreArgument
 from trailsift.cli.filters import with_filters
 from trailsift.snapshot.filters import SessionFilter
@@ -17,7 +17,7 @@ def run(
     store: StoreArgument,
     trail: Annotated[str, typer.Argument(metavar="TRAIL", help="A test's name, a part of it, or one of its sessions.")],
     filter: SessionFilter,
-    format: FormatOption = Format.table,
+    format: FormatOption = AnswerFormat.table,
     limit: Limit = 5,
     max_bytes: MaxBytes = None,
 ) -> None:

@@ -10,7 +10,7 @@ from trailsift.engine.demo import screens
 from trailsift.engine.demo.background import ANALYTICS_STREAM, API_HOST, add_background
 from trailsift.engine.demo.recorder import Recorder, compact, iso
 from trailsift.engine.demo.screenshots import screenshot
-from trailsift.engine.demo.trails import CHECKOUT, HISTORY, REDEEM, RUNS_PER_BUILD, Action, Call, PlannedRun, Step
+from trailsift.engine.demo.trails import CHECKOUT, HISTORY, REDEEM, RUNS_PER_BUILD, Action, Call, DemoStep, PlannedRun
 
 _PACKAGE = "xyz.block.trailblaze"
 _FIRST_BUILD_NUMBER = 1041
@@ -114,7 +114,7 @@ class Player:
             "testMethodName": trail.id,
         }
 
-    def _play_step(self, number: int, step: Step) -> str | None:
+    def _play_step(self, number: int, step: DemoStep) -> str | None:
         """Plays a step, and returns why it failed if it did."""
         start = self._now
         verifies = step.kind == "verification"
@@ -221,7 +221,7 @@ class Player:
             fields = {"action": wait, "durationMs": self._pass_time(40, 90), "traceId": trace_id}
             self._recorder.log("MaestroDriverLog", self._now, **fields, **self._capture(self._lay_out()))
 
-    def _ask_llm(self, step: Step, action: Action) -> None:
+    def _ask_llm(self, step: DemoStep, action: Action) -> None:
         start, args = self._now, self._filled(action.args)
         tokens_in, tokens_out = self._random.randrange(3200, 5200), self._random.randrange(60, 180)
         usage = {"inputTokens": tokens_in, "outputTokens": tokens_out, "trailblazeLlmModel": _MODEL}
@@ -288,7 +288,7 @@ class Player:
         status = {"class": f"{_PACKAGE}.logs.model.SessionStatus.{variant}", **fields}
         self._recorder.log("TrailblazeSessionStatusChangeLog", self._now, sessionStatus=status)
 
-    def _task_status(self, variant: str, step: Step, start: int) -> dict[str, Any]:
+    def _task_status(self, variant: str, step: DemoStep, start: int) -> dict[str, Any]:
         data = {"taskId": f"task-{start}", "prompt": step.prompt, "callCount": len(step.actions)}
         times = {"taskStartTime": iso(start), "totalDurationMs": self._now - start}
         return {"class": f"{_PACKAGE}.agent.model.AgentTaskStatus.{variant}", "statusData": {**data, **times}}

@@ -37,18 +37,18 @@ class Action:
 
 
 @dataclass(frozen=True)
-class Step:
+class DemoStep:
     prompt: str
     actions: tuple[Action, ...]
     kind: Literal["direction", "verification", "trailhead", "unrecorded"] = "direction"
 
 
 @dataclass(frozen=True)
-class Trail:
+class DemoTrail:
     id: str
     title: str
     team: str
-    steps: tuple[Step, ...]
+    steps: tuple[DemoStep, ...]
 
 
 Mishap = Literal["conflict", "locked wallet", "crash", "self-heal"]
@@ -58,7 +58,7 @@ Mishap = Literal["conflict", "locked wallet", "crash", "self-heal"]
 class PlannedRun:
     index: int
     build: int
-    trail: Trail
+    trail: DemoTrail
     device: Device
     mishap: Mishap | None = None
     attempt: int = 1
@@ -72,8 +72,8 @@ def enter(text: str) -> Action:
     return Action("inputText", {"text": text})
 
 
-def verify(prompt: str, text: str) -> Step:
-    return Step(prompt, (Action("assertVisibleWithText", {"text": text}),), "verification")
+def verify(prompt: str, text: str) -> DemoStep:
+    return DemoStep(prompt, (Action("assertVisibleWithText", {"text": text}),), "verification")
 
 
 DEVICES = (
@@ -95,7 +95,7 @@ _STORES = Call("GET", "/v2/stores?near=harbour", None, {"stores": [{"id": "{stor
 _REWARDS = Call("GET", "/v2/rewards", None, {"stars": "{stars}", "available": ["free_drink"]})
 _GIFT = Call("POST", "/v2/gift-cards/reload", {"amount_cents": 2500}, {"balance_cents": 3140})
 
-_SIGN_IN = Step(
+_SIGN_IN = DemoStep(
     "Open the app and sign in",
     (
         Action("launchApp", {"appId": "{app_id}"}, "sign_in", (), "App Opened"),
@@ -104,12 +104,12 @@ _SIGN_IN = Step(
     ),
     "trailhead",
 )
-_OPEN_MENU = Step("Open the menu", (tap("Menu", "menu", _MENU, event="Menu Viewed"),))
-_PICK_DRINK = Step("Choose a drink", (tap("{drink}", "drink", event="Drink Viewed"),))
-_ADD_TO_CART = Step("Add it to the cart", (tap("Add to cart", "cart", _ADD, event="Added To Cart"),))
-_OPEN_ACCOUNT = Step("Open the account page", (tap("Account", "account"),))
+_OPEN_MENU = DemoStep("Open the menu", (tap("Menu", "menu", _MENU, event="Menu Viewed"),))
+_PICK_DRINK = DemoStep("Choose a drink", (tap("{drink}", "drink", event="Drink Viewed"),))
+_ADD_TO_CART = DemoStep("Add it to the cart", (tap("Add to cart", "cart", _ADD, event="Added To Cart"),))
+_OPEN_ACCOUNT = DemoStep("Open the account page", (tap("Account", "account"),))
 
-PAY = Trail(
+PAY = DemoTrail(
     "checkout/pay-with-saved-card",
     "Pay with a saved card",
     "payments",
@@ -118,35 +118,35 @@ PAY = Trail(
         _OPEN_MENU,
         _PICK_DRINK,
         _ADD_TO_CART,
-        Step("Go to checkout", (tap("Check out", "checkout", event="Checkout Started"),)),
-        Step("Pay with the saved card", (tap("Place order", "receipt", CHECKOUT, event="Order Placed"),)),
+        DemoStep("Go to checkout", (tap("Check out", "checkout", event="Checkout Started"),)),
+        DemoStep("Pay with the saved card", (tap("Place order", "receipt", CHECKOUT, event="Order Placed"),)),
         verify("The order is confirmed", "Order confirmed"),
     ),
 )
-REWARD = Trail(
+REWARD = DemoTrail(
     "rewards/redeem-free-drink",
     "Redeem a free drink",
     "loyalty",
     (
         _SIGN_IN,
-        Step("Open the rewards page", (tap("Rewards", "rewards", _REWARDS, event="Rewards Viewed"),)),
-        Step("Redeem the free drink", (tap("Redeem", "voucher", REDEEM, event="Reward Redeemed"),)),
+        DemoStep("Open the rewards page", (tap("Rewards", "rewards", _REWARDS, event="Rewards Viewed"),)),
+        DemoStep("Redeem the free drink", (tap("Redeem", "voucher", REDEEM, event="Reward Redeemed"),)),
         verify("The voucher is shown", "Your free drink is ready"),
     ),
 )
-REORDER = Trail(
+REORDER = DemoTrail(
     "orders/reorder-last-drink",
     "Reorder the last drink",
     "ordering",
     (
         _SIGN_IN,
         _OPEN_ACCOUNT,
-        Step("Open past orders", (tap("Past orders", "orders", HISTORY, event="Orders Viewed"),)),
-        Step("Order the latest one again", (tap("Order again", "cart", _ADD, event="Added To Cart"),)),
+        DemoStep("Open past orders", (tap("Past orders", "orders", HISTORY, event="Orders Viewed"),)),
+        DemoStep("Order the latest one again", (tap("Order again", "cart", _ADD, event="Added To Cart"),)),
         verify("The drink is in the cart", "{drink}"),
     ),
 )
-CUSTOMISE = Trail(
+CUSTOMISE = DemoTrail(
     "menu/customise-drink",
     "Customise a drink",
     "ordering",
@@ -154,31 +154,31 @@ CUSTOMISE = Trail(
         _SIGN_IN,
         _OPEN_MENU,
         _PICK_DRINK,
-        Step("Change the milk", (tap("{milk}", event="Drink Customised"),)),
+        DemoStep("Change the milk", (tap("{milk}", event="Drink Customised"),)),
         _ADD_TO_CART,
         verify("The cart shows the milk", "{milk}"),
     ),
 )
 TRAILS = (
-    Trail(
+    DemoTrail(
         "account/sign-in-and-out",
         "Sign in and out",
         "identity",
         (
             _SIGN_IN,
             _OPEN_ACCOUNT,
-            Step("Sign out", (tap("Sign out", "sign_in", Call("POST", "/v2/logout"), event="Signed Out"),)),
+            DemoStep("Sign out", (tap("Sign out", "sign_in", Call("POST", "/v2/logout"), event="Signed Out"),)),
             verify("The sign-in form is back", "Welcome to Crema"),
         ),
     ),
-    Trail(
+    DemoTrail(
         "menu/search",
         "Search the menu",
         "ordering",
         (
             _SIGN_IN,
             _OPEN_MENU,
-            Step("Search for a drink", (tap("Search drinks"), enter("{drink}"))),
+            DemoStep("Search for a drink", (tap("Search drinks"), enter("{drink}"))),
             _PICK_DRINK,
             verify("The drink can be ordered", "Add to cart"),
         ),
@@ -187,26 +187,26 @@ TRAILS = (
     PAY,
     REWARD,
     REORDER,
-    Trail(
+    DemoTrail(
         "stores/change-pickup-store",
         "Change the pickup store",
         "stores",
         (
             _SIGN_IN,
-            Step("Open the store list", (tap("Change store", "stores", _STORES),)),
-            Step("Pick the nearest open store", (tap("{store}", "home", event="Store Selected"),), "unrecorded"),
+            DemoStep("Open the store list", (tap("Change store", "stores", _STORES),)),
+            DemoStep("Pick the nearest open store", (tap("{store}", "home", event="Store Selected"),), "unrecorded"),
             verify("The home page names the store", "Pickup at {store}"),
         ),
     ),
-    Trail(
+    DemoTrail(
         "wallet/reload-gift-card",
         "Reload a gift card",
         "payments",
         (
             _SIGN_IN,
             _OPEN_ACCOUNT,
-            Step("Open the gift card", (tap("Gift card", "gift_card"),)),
-            Step("Add 25 dollars", (tap("Add $25.00", "account", _GIFT, event="Gift Card Reloaded"),)),
+            DemoStep("Open the gift card", (tap("Gift card", "gift_card"),)),
+            DemoStep("Add 25 dollars", (tap("Add $25.00", "account", _GIFT, event="Gift Card Reloaded"),)),
             verify("The account page is back", "Past orders"),
         ),
     ),

@@ -8,7 +8,7 @@ from trailsift.engine.explain.diagnosis import FailingStep, Kind
 from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.captures import read_captures
 from trailsift.engine.insights.runs import Run, grouped
-from trailsift.engine.insights.steps import STEPS, Step
+from trailsift.engine.insights.steps import STEPS, StepKey
 from trailsift.engine.insights.traits import TRAIT_TABLES, firsts_sql, name_sql
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.masking import outline_sql
@@ -35,7 +35,7 @@ ORDER BY position, time_ms, file, line, regexp_matches(message, '^\\s'), trait
 """
 
 
-class Sighting(NamedTuple):
+class TraitRecord(NamedTuple):
     """A run's first record of a trait. `level`, `tag` and `message` are those of a log line."""
 
     kind: Kind
@@ -71,15 +71,15 @@ class TakenStep(NamedTuple):
     line: int | None
 
     @property
-    def key(self) -> Step:
-        return Step(self.name, self.repeat)
+    def key(self) -> StepKey:
+        return StepKey(self.name, self.repeat)
 
     @property
     def evidence(self) -> Citation:
         return Citation(self.session_id, self.file, self.line)
 
 
-class Comparison:
+class Contrast:
     """`database` holds just these runs.
 
     Attributes:
@@ -98,11 +98,11 @@ class Comparison:
             step = next((each.step for each in reversed(self.own_steps) if each.status != "complete"), None)
         self.step = next((each for each in self.own_steps if each.step == step), None)
         self._whole = read_captures(database)
-        self.own: list[Sighting] = []
-        self.others: dict[tuple[str, str], list[Sighting]] = defaultdict(list)
+        self.own: list[TraitRecord] = []
+        self.others: dict[tuple[str, str], list[TraitRecord]] = defaultdict(list)
         has_traits = database.contents.has_rows(*TRAIT_TABLES)
         for row in database.rows(firsts_sql([run, *passing]) + _SIGHTINGS) if has_traits else ():
-            each = Sighting(**row)
+            each = TraitRecord(**row)
             (self.own if each.session_id == run.session_id else self.others[each.capture, each.trait]).append(each)
 
     @property

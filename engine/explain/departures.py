@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from trailsift.engine.explain.comparison import Comparison, Sighting, TakenStep
+from trailsift.engine.explain.comparison import Contrast, TakenStep, TraitRecord
 from trailsift.engine.explain.diagnosis import Change, Departure, Kind
 from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.runs import grouped
@@ -47,7 +47,7 @@ class _Found(NamedTuple):
 
 
 def find_departures(
-    comparison: Comparison, associated: Collection[tuple[str, str]], echoes: Sequence[str], on_screen: Collection[str]
+    comparison: Contrast, associated: Collection[tuple[str, str]], echoes: Sequence[str], on_screen: Collection[str]
 ) -> tuple[list[Departure], int]:
     """The departures, likeliest cause first, and how many were left out as varying anyway.
 
@@ -89,17 +89,17 @@ def _route(request: str) -> str:
     return request.rpartition(_ARROW)[0]
 
 
-def _sort_of(each: Sighting) -> tuple[str | None, ...]:
+def _sort_of(each: TraitRecord) -> tuple[str | None, ...]:
     return (each.capture, _status(each.trait)) if each.kind == "request" else (each.capture, each.level, each.tag)
 
 
-def _looks_wrong(each: Sighting) -> bool:
+def _looks_wrong(each: TraitRecord) -> bool:
     if each.kind == "request":
         return not _status(each.trait).startswith(("1", "2", "3"))
     return each.level in _WRONG_LEVELS or each.trait.startswith("crash")
 
 
-def _strays(comparison: Comparison) -> Counter[tuple[str | None, ...]]:
+def _strays(comparison: Contrast) -> Counter[tuple[str | None, ...]]:
     """For each sort of record, how many passing runs have one that few others have."""
     runs = defaultdict(set)
     for (capture, _), sightings in comparison.others.items():
@@ -109,9 +109,9 @@ def _strays(comparison: Comparison) -> Counter[tuple[str | None, ...]]:
     return Counter({sort: len(ids) for sort, ids in runs.items()})
 
 
-def _together(sightings: Iterable[Sighting]) -> Iterator[list[Sighting]]:
+def _together(sightings: Iterable[TraitRecord]) -> Iterator[list[TraitRecord]]:
     """The strings of one screen, and a log's lines that follow each other."""
-    together: list[Sighting] = []
+    together: list[TraitRecord] = []
     for each in sorted(sightings, key=lambda each: (each.kind, each.file, each.line or 0)):
         reach = {"deviceLog": 3, "screenText": 0}.get(each.kind, -1)
         last = together[-1] if together else each
@@ -125,8 +125,8 @@ def _together(sightings: Iterable[Sighting]) -> Iterator[list[Sighting]]:
 
 
 def _new(
-    comparison: Comparison,
-    together: Sequence[Sighting],
+    comparison: Contrast,
+    together: Sequence[TraitRecord],
     associated: Collection[tuple[str, str]],
     strays: Counter[tuple[str | None, ...]],
 ) -> _Found:
@@ -149,14 +149,14 @@ def _new(
 
 
 def _departure(
-    comparison: Comparison, kind: Kind, change: Change, text: str, evidence: Citation, time_ms: int | None
+    comparison: Contrast, kind: Kind, change: Change, text: str, evidence: Citation, time_ms: int | None
 ) -> Departure:
     step = comparison.step_at(comparison.run.session_id, time_ms)
     number = step.step_number if step else None
     return Departure(kind, change, text, False, evidence, 0, step=number, lead_ms=comparison.lead_ms(time_ms))
 
 
-def _missing(comparison: Comparison, new: Sequence[Sighting]) -> Iterator[_Found]:
+def _missing(comparison: Contrast, new: Sequence[TraitRecord]) -> Iterator[_Found]:
     """What every passing run had by the end of the step that failed. A run stops early, so nothing later counts."""
     if comparison.step is None:
         return
@@ -189,7 +189,7 @@ def _missing(comparison: Comparison, new: Sequence[Sighting]) -> Iterator[_Found
         yield _Found(departure, rank, step.start_ms if step else None)
 
 
-def _of_steps(comparison: Comparison) -> Iterator[_Found]:
+def _of_steps(comparison: Contrast) -> Iterator[_Found]:
     theirs = [comparison.steps[each.session_id] for each in comparison.passing if each.session_id in comparison.steps]
     usual = grouped((step for steps in theirs for step in steps), lambda step: step.key)
 
@@ -226,7 +226,7 @@ def _is_slow(ms: int, usual: Sequence[int]) -> bool:
     return len(usual) >= _LEAST_TIMED and ms > max(_SLOW_FACTOR * max(usual), max(usual) + _SLOW_MS)
 
 
-def _slow_requests(comparison: Comparison) -> Iterator[_Found]:
+def _slow_requests(comparison: Contrast) -> Iterator[_Found]:
     if len(comparison.having("network")) < _LEAST_TIMED:
         return
     session_id = comparison.run.session_id

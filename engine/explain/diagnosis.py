@@ -56,7 +56,7 @@ class Departure(Part):
     response: str | None = None
 
 
-class Screen(Part):
+class LastScreen(Part):
     """The last screen captured by the time of the failure. `new` are the `strings` that no passing run showed."""
 
     strings: list[str]
@@ -126,7 +126,7 @@ class Diagnosis(Answer, kw_only=True):
     failure_group: str | None = None
     evidence: Citation | None = None
     stack_trace: str | None = None
-    screen: Screen | None = None
+    screen: LastScreen | None = None
     passing_runs: list[str] = field(default_factory=list)
     departures: list[Departure] = field(default_factory=list)
     varying: int = 0

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from trailsift.engine.explain.comparison import Comparison
+from trailsift.engine.explain.comparison import Contrast
 from trailsift.engine.explain.departures import find_departures
 from trailsift.engine.explain.diagnosis import Diagnosis
-from trailsift.engine.explain.past import Past
+from trailsift.engine.explain.past import RunsBefore
 from trailsift.engine.explain.screen import last_screen
 from trailsift.engine.explain.unknown import unknowns
 from trailsift.engine.history.builds import BuildKey
@@ -90,7 +90,7 @@ class Explainer:
         builds = {(row["build"], row["branch"]) for row in self._sessions.values()}
         failures = database.of_builds(builds).rows(_FAILURES, {"ids": [*ids]})
         self._failures = {row["session_id"]: row for row in failures}
-        self._past = Past(database, {row["test"] for row in self._sessions.values()} - {None}, builds)
+        self._past = RunsBefore(database, {row["test"] for row in self._sessions.values()} - {None}, builds)
         self._outage, self.why = cache(self._read_outage), cache(self._ask_why)
 
     def explain(self, session_id: str, *, compare: bool = True) -> Diagnosis:
@@ -151,7 +151,7 @@ class Explainer:
         database = self._database.of_builds(builds).only([run.session, *run.passing_runs])
         runs = {each.session_id: each for each in read_runs(database)}
         step, until_ms = (failure.step, failure.time_ms) if failure else (None, None)
-        comparison = Comparison(database, runs[run.session], [runs[each] for each in run.passing_runs], step, until_ms)
+        comparison = Contrast(database, runs[run.session], [runs[each] for each in run.passing_runs], step, until_ms)
         if not (comparison.others or comparison.steps):
             run.passing_runs = []
         run.step = comparison.failing_step
@@ -177,7 +177,7 @@ def _failed_call(database: Database, failure: Failure) -> Citation | None:
     return next((Citation(*row.values()) for row in database.rows(_FAILED_CALL, [failure.session_id, error])), None)
 
 
-def _is_true_of(association: Association, comparison: Comparison, platform: str | None) -> bool:
+def _is_true_of(association: Association, comparison: Contrast, platform: str | None) -> bool:
     """A test may fail in several ways, and what goes with one says nothing of another."""
     run, step = comparison.run, comparison.step
     if association.step is not None and not (step and step.name == association.step):

@@ -19,7 +19,7 @@ WHERE result IN ('passed', 'failed') ORDER BY started_at_ms, session_id
 """
 
 
-class Past:
+class RunsBefore:
     """Read once for all the runs that are to be explained."""
 
     def __init__(self, database: Database, tests: Collection[str], builds: Collection[BuildKey]) -> None:

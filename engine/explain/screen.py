@@ -1,7 +1,7 @@
 """What was on the screen when a run failed."""
 
-from trailsift.engine.explain.comparison import Comparison
-from trailsift.engine.explain.diagnosis import Screen
+from trailsift.engine.explain.comparison import Contrast
+from trailsift.engine.explain.diagnosis import LastScreen
 from trailsift.engine.insights.answer import Citation
 from trailsift.engine.insights.traits import name_sql
 
@@ -21,7 +21,7 @@ ORDER BY bounds[2], bounds[1], text
 """
 
 
-def last_screen(comparison: Comparison) -> tuple[Screen | None, set[str]]:
+def last_screen(comparison: Contrast) -> tuple[LastScreen | None, set[str]]:
     """The screen, and its strings as traits."""
     session_id = comparison.run.session_id
     rows = comparison.database.rows(_LAST_SCREEN, {"run": session_id, "until": comparison.until_ms})
@@ -30,7 +30,7 @@ def last_screen(comparison: Comparison) -> tuple[Screen | None, set[str]]:
     traits = {row["text"]: row["trait"] for row in rows}
     own = {each.trait for each in comparison.own if each.kind == "screenText"}
     new = [text for text, trait in traits.items() if trait in own and ("screen_text", trait) not in comparison.others]
-    screen = Screen(
+    screen = LastScreen(
         strings=[*traits][:_MOST_STRINGS],
         new=new[:_MOST_STRINGS] if comparison.having("screen_text") else [],
         evidence=Citation(session_id, rows[0]["file"], rows[0]["line"]),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trailsift.engine.explain.comparison import Comparison
+from trailsift.engine.explain.comparison import Contrast
 from trailsift.snapshot.captures import FLAGS, captured_in, lacking
 from trailsift.snapshot.text import cut, place_of, plural
 
@@ -28,7 +28,7 @@ _PARTS = {"bodies": "response bodies", "trees": "view trees", "llm": "model mess
 _RECORDS = {"network": "requests", "screen_text": "screen text", "device_log": "log lines"}
 
 
-def unknowns(comparison: Comparison) -> Iterator[str]:
+def unknowns(comparison: Contrast) -> Iterator[str]:
     database, run = comparison.database, {"run": comparison.run.session_id}
     [session] = database.rows(_CAPTURED, run)
     captured = captured_in(session)

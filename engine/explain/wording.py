@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from trailsift.engine.explain.diagnosis import Clue, Departure, Diagnosis, Occurrence, Recurrence, Screen
+from trailsift.engine.explain.diagnosis import Clue, Departure, Diagnosis, LastScreen, Occurrence, Recurrence
 from trailsift.engine.insights.answer import Citation, cite
 from trailsift.engine.insights.wording import statement
 from trailsift.engine.output.pages import Block, Code, Heading, Items, as_markdown, duration, few
@@ -91,7 +91,7 @@ def _departure(departure: Departure) -> Clue:
     return Clue(f"{change} {_KINDS[departure.kind]}", text, f"({remark})", departure.evidence)
 
 
-def _screen(screen: Screen) -> Clue:
+def _screen(screen: LastScreen) -> Clue:
     strings = [*screen.new, *(each for each in screen.strings if each not in screen.new)]
     first = "the first is" if len(screen.new) == 1 else f"the first {len(screen.new)} are"
     return Clue("Screen", " | ".join(strings), f"({first} in no passing run)" * bool(screen.new), screen.evidence)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.gate.wording import details, gate_page, headline
-from trailsift.engine.output.junit import Case, as_junit
+from trailsift.engine.output.junit import GateCase, as_junit
 from trailsift.engine.output.pages import as_markdown
 from trailsift.snapshot.text import cut, one_line, printable
 
@@ -30,7 +30,7 @@ def _described(pair: GatedPair) -> str:
 def as_junit_xml(result: GateResult) -> str:
     """Only what blocks is a `failure`. A reason why it cannot tell is an `error`."""
     cases = [
-        Case(
+        GateCase(
             "trailsift gate",
             "verdict",
             None if result.verdict != "unknown" else "error",
@@ -39,15 +39,16 @@ def as_junit_xml(result: GateResult) -> str:
         )
     ]
     cases += [
-        Case("blocking", each.name, "failure", each.cause or each.verdict, _described(each)) for each in result.blocking
+        GateCase("blocking", each.name, "failure", each.cause or each.verdict, _described(each))
+        for each in result.blocking
     ]
     cases += [
-        Case("excused", each.name, "skipped", each.excuse.text, _described(each))
+        GateCase("excused", each.name, "skipped", each.excuse.text, _described(each))
         for each in result.excused
         if each.excuse
     ]
-    cases += [Case("passed on retry", each.name, None, each.cause or "") for each in result.passed_on_retry]
-    cases += [Case("missing", each.name, "skipped", "The base always runs it") for each in result.missing]
+    cases += [GateCase("passed on retry", each.name, None, each.cause or "") for each in result.passed_on_retry]
+    cases += [GateCase("missing", each.name, "skipped", "The base always runs it") for each in result.missing]
     return as_junit(f"trailsift gate {result.head}", cases)
 
 

@@ -12,7 +12,7 @@ EXPIRY_BUILDS = 30
 _STEADY_CHANCE = 0.01
 
 
-class Trial(NamedTuple):
+class JudgedRun(NamedTuple):
     """A run that passed, or that failed or never ended."""
 
     # None for a failed attempt that only its retry tells of.
@@ -30,7 +30,7 @@ def repeats_a_failure(trials: Sequence[tuple[object, bool]]) -> list[bool]:
     return [bool(at) and trial[1] and trial == trials[at - 1] for at, trial in enumerate(trials)]
 
 
-def _unexpired(trials: Sequence[Trial]) -> Sequence[Trial]:
+def _unexpired(trials: Sequence[JudgedRun]) -> Sequence[JudgedRun]:
     start = clean_from = 0
     clean_builds: set[int] = set()
     failing_builds = {trial.build for trial in trials if trial.failed}
@@ -44,7 +44,7 @@ def _unexpired(trials: Sequence[Trial]) -> Sequence[Trial]:
     return trials[start:]
 
 
-class History:
+class RunSeries:
     """A pair's runs on one branch, oldest first, with its steady streaks of failure told apart from its chance ones.
 
     Attributes:
@@ -55,7 +55,7 @@ class History:
         rescued: Builds in which it passed on retry after a failure.
     """
 
-    def __init__(self, trials: Sequence[Trial]) -> None:
+    def __init__(self, trials: Sequence[JudgedRun]) -> None:
         self.trials = _unexpired(trials)
         repeats = repeats_a_failure([(trial.build, trial.failed) for trial in self.trials])
         distinct = [trial for trial, is_repeat in zip(self.trials, repeats, strict=True) if not is_repeat]
@@ -64,7 +64,7 @@ class History:
         # Other streaks count once each, or one long breakage would make the next look like chance.
         rate = min(1.0, (len(streaks) - 1) / (sum(not trial.failed for trial in distinct) + 1))
 
-        def is_steady(stretch: list[Trial]) -> bool:
+        def is_steady(stretch: list[JudgedRun]) -> bool:
             # An earlier streak could have begun anywhere, but the current one has only one place to be.
             places = 1 if stretch is stretches[-1] else len(distinct)
             return stretch[0].failed and len(stretch) > 1 and places * rate ** len(stretch) <= _STEADY_CHANCE
@@ -87,7 +87,7 @@ class History:
         return not self.broken_streak and (disagrees or self._goes_back_and_forth)
 
 
-def flaky_among(histories: Sequence[History]) -> list[bool]:
+def flaky_among(histories: Sequence[RunSeries]) -> list[bool]:
     """For one pair's history on each branch, whether it is flaky there."""
     passed = {each.commit for history in histories for each in history.trials if each.commit and not each.failed}
     return [history.is_flaky(passed) for history in histories]

@@ -30,7 +30,7 @@ class Candidate(NamedTuple):
     lead_ms: float = 0
 
 
-class Verdict(NamedTuple):
+class Significance(NamedTuple):
     candidate: Candidate
     # Within strata, and corrected for the other candidates.
     p: float
@@ -81,14 +81,14 @@ def margins_of(candidate: Candidate, failed: int) -> tuple[Margins, ...]:
     )
 
 
-def significant(candidates: Iterable[Candidate], failed: int) -> tuple[list[Verdict], int]:
+def significant(candidates: Iterable[Candidate], failed: int) -> tuple[list[Significance], int]:
     """The candidates that chance does not explain, and the factor that their p-values were multiplied by."""
     # Candidates that are true of the very same runs stand or fall together, so they are one test.
     tests = grouped(candidates, lambda each: (each.compared, each.holds, each.strata))
     margins = {key: margins_of(alike[0], failed) for key, alike in tests.items()}
     least = {key: statistics.least_p(strata) for key, strata in margins.items()}
     factor = statistics.tarone_factor(list(least.values()))
-    verdicts: list[Verdict] = []
+    verdicts: list[Significance] = []
     for key, alike in tests.items():
         compared, holds, _ = key
         both = (holds & failed).bit_count()
@@ -96,5 +96,5 @@ def significant(candidates: Iterable[Candidate], failed: int) -> tuple[list[Verd
             continue
         if (p := statistics.exact_p(margins[key], both) * factor) <= ALPHA:
             pooled = Margins(compared.bit_count(), (compared & failed).bit_count(), holds.bit_count())
-            verdicts += (Verdict(candidate, p, statistics.exact_p([pooled], both)) for candidate in alike)
+            verdicts += (Significance(candidate, p, statistics.exact_p([pooled], both)) for candidate in alike)
     return verdicts, factor

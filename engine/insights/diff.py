@@ -12,9 +12,9 @@ from trailsift.engine.insights.excuses import Excuse
 from trailsift.engine.insights.failures import FailureGroup, assign, read_groups
 from trailsift.engine.insights.histories import UNKNOWN, Pair, any_outcome, of_builds
 from trailsift.engine.insights.novelties import Novelty, find_novelties
-from trailsift.engine.insights.regressions import Past, find_unsure
+from trailsift.engine.insights.regressions import BeforeHead, find_unsure
 from trailsift.engine.insights.runs import left_out, read_runs
-from trailsift.engine.insights.sides import Selection, Tally, pick_sides
+from trailsift.engine.insights.sides import PairTally, Selection, pick_sides
 from trailsift.engine.insights.slower import Slowdown, find_slowdowns
 from trailsift.engine.insights.statistics import ALPHA, Margins
 from trailsift.engine.insights.steps import Failure, read_failures
@@ -191,7 +191,7 @@ def _compare_pairs(
     ended_failing = {pair for side in (before, after) for pair, tally in side.items() if tally.ends_failing}
     changed = sorted(ended_failing | rises.keys() | falls.keys() | (before.keys() - after.keys()), key=_by_name)
     tests = {pair.test for pair in changed}
-    past = Past(database, base, head, tests, team.settings, is_base_named)
+    past = BeforeHead(database, base, head, tests, team.settings, is_base_named)
     with side_by_side() as pool:
         excusing, finding_flaky = pool.submit(past.excuses), pool.submit(past.flaky)
         failures = _Failures(base, head)
@@ -242,7 +242,7 @@ def _by_name(pair: Pair) -> tuple[str, str, str]:
     return pair.test, pair.device or "", pair.target or ""
 
 
-def _rate(tally: Tally | None) -> float:
+def _rate(tally: PairTally | None) -> float:
     return tally.failing_builds / tally.builds if tally else 0
 
 
@@ -251,7 +251,7 @@ def _rise(change: PairChange) -> float:
     return head - base
 
 
-def _rate_changes(lower: Mapping[Pair, Tally], higher: Mapping[Pair, Tally]) -> dict[Pair, float]:
+def _rate_changes(lower: Mapping[Pair, PairTally], higher: Mapping[Pair, PairTally]) -> dict[Pair, float]:
     """The pairs that fail in a greater share of builds than chance explains, by Fisher's test, each with its p."""
     margins = {
         pair: [Margins(one.builds + two.builds, one.failing_builds + two.failing_builds, two.builds)]
@@ -268,7 +268,7 @@ def _rate_changes(lower: Mapping[Pair, Tally], higher: Mapping[Pair, Tally]) -> 
 
 
 def _change(
-    pair: Pair, base: Tally | None, head: Tally | None, was_flaky: bool, failures: Mapping[str, Failure]
+    pair: Pair, base: PairTally | None, head: PairTally | None, was_flaky: bool, failures: Mapping[str, Failure]
 ) -> PairChange:
     latest_first = [tally for tally in (head, base) if tally]
     cited = next((tally.failure for tally in latest_first if tally.failure), latest_first[0].session_id)

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from trailsift.engine.history.builds import BuildKey, key_of, main_branch, recent
-from trailsift.engine.history.flakiness import History, Trial
+from trailsift.engine.history.flakiness import JudgedRun, RunSeries
 from trailsift.engine.history.tables import Verdict
 from trailsift.engine.insights.answer import Part
 from trailsift.engine.insights.histories import Outage, Outages, of_builds
@@ -160,7 +160,7 @@ class Excuses:
         told = [each for each in calm if group in each.groups or each.has_passed]
         pairs = grouped(told, lambda each: (each.device, each.branch)).values()
         if not any(
-            History(_trials(pair, group)).is_flaky(e.commit for e in pair if e.commit and e.has_passed)
+            RunSeries(_trials(pair, group)).is_flaky(e.commit for e in pair if e.commit and e.has_passed)
             for pair in pairs
         ):
             return None
@@ -179,9 +179,9 @@ class Excuses:
         return None
 
 
-def _trials(pair: Sequence[_Seen], group: str) -> list[Trial]:
+def _trials(pair: Sequence[_Seen], group: str) -> list[JudgedRun]:
     return [
-        Trial(None, at, failed, each.commit, each.verdict)
+        JudgedRun(None, at, failed, each.commit, each.verdict)
         for at, each in enumerate(pair)
         for failed, happened in ((True, group in each.groups), (False, each.has_passed))
         if happened

@@ -37,7 +37,7 @@ JOIN (SELECT session_id AS first_id, build AS first_build, started_at_ms AS firs
 """
 
 
-class Sighting(Part):
+class GroupSighting(Part):
     session: str
     build: str
     time_ms: int | None
@@ -61,8 +61,8 @@ class FailureGroup(Part):
     count: int
     trails: list[str]
     devices: list[str]
-    first: Sighting
-    last: Sighting
+    first: GroupSighting
+    last: GroupSighting
     example: Citation
     sessions: list[str]
     id: str = ""
@@ -123,8 +123,8 @@ def read_groups(database: Database) -> list[FailureGroup]:
             count=len(row["ids"]),
             trails=_by_frequency(row["tests"] or {}),
             devices=_by_frequency(row["devices"]),
-            first=Sighting(row["ids"][0], row["first_build"], row["first_ms"]),
-            last=Sighting(row["ids"][-1], row["build"], row["started_at_ms"]),
+            first=GroupSighting(row["ids"][0], row["first_build"], row["first_ms"]),
+            last=GroupSighting(row["ids"][-1], row["build"], row["started_at_ms"]),
             example=Citation(row["ids"][-1], row["file"], row["line"], row["said"]),
             sessions=row["ids"],
             id=row["failure_group"],

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import field
 
 from trailsift.engine.history.builds import main_branch, recent
-from trailsift.engine.history.flakiness import History, Trial
+from trailsift.engine.history.flakiness import JudgedRun, RunSeries
 from trailsift.engine.insights.answer import Answer, Part, Sessions, opened
 from trailsift.engine.insights.histories import (
     UNKNOWN,
@@ -190,7 +190,7 @@ class _Describer:
                 listed.append((standing, (standing != "flaky" and best.branch != self._main, float(rank)), pair))
         return listed
 
-    def _described(self, found: BranchHistory, standing: _Standing, siblings: list[History]) -> PairHistory:
+    def _described(self, found: BranchHistory, standing: _Standing, siblings: list[RunSeries]) -> PairHistory:
         history, trials = found.history, found.history.trials
         streak = {"flaky": [], "broken": history.broken_streak, "fixed": history.fixed_streak}[standing]
         verdicts = {trial.build: trial.verdict for trial in trials}
@@ -219,7 +219,7 @@ class _Describer:
         pair.note = ", ".join(self._clauses(pair, streak, trials))
         return pair
 
-    def _clauses(self, pair: PairHistory, streak: Sequence[Trial], trials: Sequence[Trial]) -> Iterator[str]:
+    def _clauses(self, pair: PairHistory, streak: Sequence[JudgedRun], trials: Sequence[JudgedRun]) -> Iterator[str]:
         if not streak:
             yield f"failed {pair.failures} of {pair.runs} runs"
             yield from [f"{pair.rescued} passed on retry"] if pair.rescued else ()
@@ -236,7 +236,7 @@ class _Describer:
         return later[-1] >= max(_MISSED_BUILDS, 3 * longest_gap)
 
 
-def _score(history: History, siblings: list[History]) -> float:
+def _score(history: RunSeries, siblings: list[RunSeries]) -> float:
     """A short history is mostly luck, so the test's other devices have a say until the pair's own runs outweigh it."""
     chances = sum(other.chances for other in siblings)
     borrowed = min(_BORROWED_RUNS, chances)

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
 from trailsift.engine.history.builds import BuildKey, key_of
-from trailsift.engine.history.flakiness import History, Trial, flaky_among
+from trailsift.engine.history.flakiness import JudgedRun, RunSeries, flaky_among
 from trailsift.engine.insights.answer import Citation, Part
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.definitions import possible_outages_sql
@@ -35,7 +35,7 @@ class Pair(NamedTuple):
 class BranchHistory(NamedTuple):
     pair: Pair
     branch: str | None
-    history: History
+    history: RunSeries
     is_flaky: bool
 
 
@@ -116,17 +116,17 @@ def read_histories(
         return []
     positions = {key_of(build): at for at, build in enumerate(builds)}
 
-    def trials(rows: Iterator[tuple[Any, ...]]) -> Iterator[Trial]:
+    def trials(rows: Iterator[tuple[Any, ...]]) -> Iterator[JudgedRun]:
         for _, _, _, branch, build, session_id, failed, commit, verdict, unseen in rows:
             at = positions[build, branch]
             if unseen:
-                yield from [Trial(None, at, True, commit, verdict)] * unseen
-            yield Trial(session_id, at, failed, commit, verdict)
+                yield from [JudgedRun(None, at, True, commit, verdict)] * unseen
+            yield JudgedRun(session_id, at, failed, commit, verdict)
 
     def of_test(rows: Iterator[tuple[Any, ...]]) -> Iterator[BranchHistory]:
         for pair, of_pair in groupby(rows, lambda row: row[:3]):
             histories = {
-                branch: History(sorted(trials(of_branch), key=lambda trial: trial.build))
+                branch: RunSeries(sorted(trials(of_branch), key=lambda trial: trial.build))
                 for branch, of_branch in groupby(of_pair, lambda row: row[3])
             }
             for (branch, history), is_flaky in zip(histories.items(), flaky_among([*histories.values()]), strict=True):

@@ -14,7 +14,7 @@ from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.store.commits import BuildSpan
 
 
-class Past:
+class BeforeHead:
     """What came before the head, for some tests. Flakiness and excuses rest on one reading of it.
 
     Args:

@@ -38,7 +38,7 @@ FROM (
 """
 
 
-class Tally(NamedTuple):
+class PairTally(NamedTuple):
     """How a pair did on one side. To fail here is also to never end."""
 
     builds: int
@@ -57,7 +57,7 @@ class Tally(NamedTuple):
         return self.verdict in ("failed", "unfinished")
 
 
-def _read_tallies(database: Database) -> list[tuple[Pair, Tally]]:
+def _read_tallies(database: Database) -> list[tuple[Pair, PairTally]]:
     batches = list(in_batches(database.ordered_builds))
     totals: dict[tuple[Any, ...], tuple[Any, ...]] = {}
     for part in (of_builds(database, batch) for batch in batches) if len(batches) > 1 else [database]:
@@ -67,7 +67,7 @@ def _read_tallies(database: Database) -> list[tuple[Pair, Tally]]:
                 last, failure, counts = max(last, old[0]), max(failure, old[1]), tuple(map(add, counts, old[2]))
             totals[key] = last, failure, counts
     return [
-        (Pair(*key[:3]), Tally._make((*counts, last[-2], failure[-1] if failure else None, last[-1])))
+        (Pair(*key[:3]), PairTally._make((*counts, last[-2], failure[-1] if failure else None, last[-1])))
         for key, (last, failure, counts) in totals.items()
     ]
 
@@ -84,16 +84,16 @@ class Selection:
 
     def __post_init__(self) -> None:
         self.database = self.database.remembering()
-        self._read: list[tuple[Pair, Tally]] | None = None
+        self._read: list[tuple[Pair, PairTally]] | None = None
 
-    def read(self) -> list[tuple[Pair, Tally]]:
+    def read(self) -> list[tuple[Pair, PairTally]]:
         # Before Python 3.12, a cached property would make one side wait for the other.
         if self._read is None:
             self._read = _read_tallies(self.database)
         return self._read
 
     @cached_property
-    def tallies(self) -> dict[Pair, Tally]:
+    def tallies(self) -> dict[Pair, PairTally]:
         """Of the pairs that have a name, and that were not just cancelled."""
         return {pair: tally for pair, tally in self.read() if pair.test is not None and tally.runs}
 

@@ -28,7 +28,7 @@ FROM failures
 """
 
 
-class Step(NamedTuple):
+class StepKey(NamedTuple):
     name: str
     repeat: int
 
@@ -61,9 +61,9 @@ class Steps(NamedTuple):
     """By session."""
 
     # Which step each number is.
-    numbered: dict[tuple[str, int | None], Step]
+    numbered: dict[tuple[str, int | None], StepKey]
     # When it was first tried.
-    starts: dict[tuple[str, Step], int | None]
+    starts: dict[tuple[str, StepKey], int | None]
 
 
 def read_failures(database: Database, session_ids: Collection[str] | None = None) -> dict[str, Failure]:
@@ -77,7 +77,7 @@ def read_steps(database: Database) -> Steps:
     sql = f"""WITH {STEPS}
     SELECT session_id, name, repeat, min(start_ms) AS ms, list(step) AS numbers FROM steps GROUP BY ALL"""
     for row in database.rows(sql):
-        step = Step(row["name"], row["repeat"])
+        step = StepKey(row["name"], row["repeat"])
         steps.starts[row["session_id"], step] = row["ms"]
         steps.numbered.update({(row["session_id"], number): step for number in row["numbers"]})
     return steps

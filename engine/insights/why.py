@@ -13,8 +13,8 @@ from trailsift.engine.insights import statistics
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, Share, opened
 from trailsift.engine.insights.candidates import (
     Candidate,
+    Significance,
     Timing,
-    Verdict,
     margins_of,
     run_set,
     run_sets,
@@ -24,7 +24,7 @@ from trailsift.engine.insights.candidates import (
 from trailsift.engine.insights.captures import missing_captures, read_captures
 from trailsift.engine.insights.histories import read_outages, set_aside
 from trailsift.engine.insights.runs import Run, grouped, left_out, read_runs
-from trailsift.engine.insights.steps import Failure, Step, Steps, read_failures, read_steps
+from trailsift.engine.insights.steps import Failure, StepKey, Steps, read_failures, read_steps
 from trailsift.engine.insights.timeline import sessions_named, tests_named
 from trailsift.engine.insights.traits import Kind, Trait, Window, patterns_of, read_traits
 from trailsift.engine.sql import Database
@@ -103,7 +103,7 @@ class Explanation(Answer, kw_only=True):
 class _Cohort(NamedTuple):
     """Failing runs that are compared with the passing ones: all of them, or those that failed at one step."""
 
-    step: Step | None
+    step: StepKey | None
     positions: list[int]
 
 
@@ -244,7 +244,7 @@ def _commonest(names: Iterable[str | None]) -> dict[str, int]:
     return dict(Counter(sorted(name for name in names if name is not None)).most_common())
 
 
-def _failing_step(failure: Failure, steps: Steps) -> Step | None:
+def _failing_step(failure: Failure, steps: Steps) -> StepKey | None:
     return steps.numbered.get((failure.session_id, failure.step))
 
 
@@ -298,14 +298,14 @@ def _trait_candidates(trait: Trait, compared: int, failed: int, strata: tuple[in
         yield lacks._replace(example=trait.passing_example, timing="beforeStep")
 
 
-def _ranked(verdicts: list[Verdict]) -> list[list[Verdict]]:
+def _ranked(verdicts: list[Significance]) -> list[list[Significance]]:
     """Clearest first, each difference once, and those that are true of the same runs together, earliest first."""
 
-    def rank(verdict: Verdict) -> tuple[float, bool, float, int, str, int]:
+    def rank(verdict: Significance) -> tuple[float, bool, float, int, str, int]:
         each = verdict.candidate
         return verdict.pooled_p, each.lacks, -each.lead_ms, get_args(Kind).index(each.kind), each.name, each.cohort
 
-    best: dict[tuple[Kind, str, bool], Verdict] = {}
+    best: dict[tuple[Kind, str, bool], Significance] = {}
     explained = dict.fromkeys(_FAMILIES.values(), 0)
     for verdict in sorted(verdicts, key=rank):
         each = verdict.candidate
@@ -314,7 +314,7 @@ def _ranked(verdicts: list[Verdict]) -> list[list[Verdict]]:
                 continue
             explained[family] |= each.holds
         best.setdefault((each.kind, each.name, each.lacks), verdict)
-    rows: list[list[Verdict]] = []
+    rows: list[list[Significance]] = []
     for verdict in best.values():
         if row := next((row for row in rows if _echoes(verdict.candidate, row[0].candidate)), None):
             row.append(verdict)
@@ -329,7 +329,9 @@ def _echoes(candidate: Candidate, leader: Candidate) -> bool:
     return within and candidate.holds == leader.holds & candidate.compared
 
 
-def _association(alike: list[Verdict], runs: Sequence[Run], failed: int, cohorts: Sequence[_Cohort]) -> Association:
+def _association(
+    alike: list[Significance], runs: Sequence[Run], failed: int, cohorts: Sequence[_Cohort]
+) -> Association:
     first, *others = (verdict.candidate for verdict in alike)
     step = cohorts[first.cohort].step
     return Association(

@@ -12,16 +12,16 @@ from trailsift.engine.handlers.selection import own_streams
 from trailsift.engine.live.expected import Expected
 from trailsift.engine.live.needs import only_asks_presence, rule_queries
 from trailsift.engine.live.phases import signs_so_far, window_start
-from trailsift.engine.live.result import Attempt, CheckResult, failed, failure_message, listed, passed
+from trailsift.engine.live.result import CheckResult, Poll, failed, failure_message, listed, passed
 from trailsift.engine.live.source import LiveSource
 from trailsift.engine.live.view import Evaluation, LiveReader
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
 from trailsift.snapshot.errors import TrailsiftError
-from trailsift.snapshot.formats.growing.capture import Capture
+from trailsift.snapshot.formats.growing.capture import GrowingSession
 from trailsift.snapshot.formats.growing.files import GrowingFiles
 from trailsift.snapshot.formats.growing.logs import RunLogs
 from trailsift.snapshot.problems import Gap, Problems
-from trailsift.surveys.define.conditions import Explanation
+from trailsift.surveys.define.conditions import RuleExplanation
 from trailsift.surveys.define.definition import Survey, definition_of
 from trailsift.surveys.query.queries import query_for
 from trailsift.surveys.session import blind_spots
@@ -53,7 +53,7 @@ class Check:
         log: Callable[[str], None],
         files: GrowingFiles,
         logs: RunLogs,
-        capture: Capture,
+        capture: GrowingSession,
     ) -> None:
         self._survey = survey
         self._definition = definition_of(survey)
@@ -95,7 +95,7 @@ class Check:
                 return failed(name, self._explained(attempt, waited_ms), waited_ms)
             read_at = self._wait(deadline)
 
-    def _passes(self, attempt: Attempt) -> bool:
+    def _passes(self, attempt: Poll) -> bool:
         complete = not (attempt.lost or attempt.incomplete)
         return bool(attempt.findings) and not attempt.errors and (self._presence_only or complete)
 
@@ -119,7 +119,7 @@ class Check:
     def _new_evaluation(self) -> Evaluation:
         return Evaluation(self._source, self._streams, partial(signs_so_far, self._source, self._logs, self._capture))
 
-    def _attempt(self) -> Attempt:
+    def _attempt(self) -> Poll:
         self._logs.refresh(self._files)
         # Once the window's start is known it holds, whatever arrives later.
         if self._source.cutoff == math.inf:
@@ -131,10 +131,10 @@ class Check:
         reader = LiveReader(self._evaluation, self._definition.phases)
         outcome = run_handler(self._survey, reader, self._log_once)
         if self._evaluation.stream_errors:
-            return Attempt(errors=self._evaluation.stream_errors)
+            return Poll(errors=self._evaluation.stream_errors)
         if outcome.raised is not None:
             raise SurveyRaised(self._survey, self._source.id, outcome.raised)
-        attempt = Attempt(errors=outcome.errors)
+        attempt = Poll(errors=outcome.errors)
         for finding in outcome.findings:
             (attempt.findings if self._expected.matches(finding) else attempt.others).append(finding)
         self._judge_completeness(attempt, reader)
@@ -145,7 +145,7 @@ class Check:
             self._logged.add(message)
             self._log(f"[{self._survey.name}] {message}")
 
-    def _judge_completeness(self, attempt: Attempt, reader: LiveReader) -> None:
+    def _judge_completeness(self, attempt: Poll, reader: LiveReader) -> None:
         source = self._source
         asked = {
             *reader.inconclusive,
@@ -176,9 +176,9 @@ class Check:
             return []
         return [f"{collection} was never captured, and a handler or derived stream needs both network and analytics"]
 
-    def _explained(self, attempt: Attempt, waited_ms: int) -> str:
+    def _explained(self, attempt: Poll, waited_ms: int) -> str:
         answers = self._evaluation.has_match.items()
-        queries = Explanation(
+        queries = RuleExplanation(
             [str(q) for q, matched in answers if matched], [str(q) for q, matched in answers if not matched], []
         )
         found = bool(attempt.findings)
@@ -198,7 +198,7 @@ class Check:
             attempt, found=found, waited_ms=waited_ms, queries=queries, details=self._details(attempt)
         )
 
-    def _details(self, attempt: Attempt) -> dict[str, Sequence[str]]:
+    def _details(self, attempt: Poll) -> dict[str, Sequence[str]]:
         details: dict[str, Sequence[str]] = {
             "Expected": [self._expected.text] if self._expected.text else [],
             "Found": [finding.summary for finding in attempt.findings],

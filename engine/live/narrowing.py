@@ -33,7 +33,7 @@ class Found(NamedTuple):
     untimed: int | None
 
 
-class Narrowing:
+class LiveNarrowing:
     """One collection within one window. It never calls an author's function: the matcher does, on what is left."""
 
     def __init__(

@@ -1,7 +1,7 @@
 """Where the run's phases begin, as far as can be told while it goes on."""
 
 from trailsift.snapshot import jsonio
-from trailsift.snapshot.formats.growing.capture import Capture
+from trailsift.snapshot.formats.growing.capture import GrowingSession
 from trailsift.snapshot.formats.growing.logs import RunLogs
 from trailsift.snapshot.formats.growing.tables import ByColumn
 from trailsift.surveys.records.kinds import Event, Objective, Request
@@ -9,7 +9,7 @@ from trailsift.surveys.records.source import RecordSource
 from trailsift.surveys.session.phases import Phases, PhaseSigns, trailhead_start_ms
 
 
-def signs_so_far(source: RecordSource, logs: RunLogs, capture: Capture) -> PhaseSigns:
+def signs_so_far(source: RecordSource, logs: RunLogs, capture: GrowingSession) -> PhaseSigns:
     """As if the run were cancelled now: a trail whose setup is under way has not begun."""
     trailhead, steps = capture.trailhead, ByColumn(logs.objectives)
     types = [jsonio.members(jsonio.loads(envelope)).get("type") for envelope in trailhead["envelope"]]

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from trailsift.snapshot.text import cut, one_line
-from trailsift.surveys.define.conditions import Explanation
+from trailsift.surveys.define.conditions import RuleExplanation
 from trailsift.surveys.define.findings import ReportedFinding
 
 _LISTED = 10
@@ -30,7 +30,7 @@ class CheckResult(msgspec.Struct, rename="camel", kw_only=True):
 
 
 @dataclass
-class Attempt:
+class Poll:
     """What came of running the survey over one read."""
 
     # The findings that match `expected`, and those that do not.
@@ -60,7 +60,7 @@ def failed(survey: str, reason: str, waited_ms: int) -> CheckResult:
 
 
 def failure_message(
-    attempt: Attempt, *, found: bool, waited_ms: int, queries: Explanation, details: dict[str, Sequence[str]]
+    attempt: Poll, *, found: bool, waited_ms: int, queries: RuleExplanation, details: dict[str, Sequence[str]]
 ) -> str:
     if attempt.lost:
         headline = "found, but data was lost" if found else "nothing found and data was lost"

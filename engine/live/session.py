@@ -19,7 +19,7 @@ from trailsift.engine.loading import SurveySet, load_surveys
 from trailsift.engine.loading.trailmaps import find_trailmaps, read_targets
 from trailsift.engine.settings.workspace import find_config_dir
 from trailsift.snapshot.errors import UsageError, unfinished_error
-from trailsift.snapshot.formats.growing.capture import Capture, OverLimit
+from trailsift.snapshot.formats.growing.capture import GrowingSession, OverLimit
 from trailsift.snapshot.formats.growing.files import GrowingFiles
 from trailsift.snapshot.formats.growing.logs import RunLogs
 from trailsift.snapshot.inputs.locations import is_store
@@ -39,7 +39,7 @@ class _Held(NamedTuple):
 
     logs: RunLogs
     key: object = None
-    capture: Capture | None = None
+    capture: GrowingSession | None = None
 
 
 class LiveSession:
@@ -132,7 +132,7 @@ class Checker:
             if capture:
                 capture.read(files)
             if not capture or capture.broken:
-                capture = Capture(files, needs, mark.positions if mark else None, clocks)
+                capture = GrowingSession(files, needs, mark.positions if mark else None, clocks)
             result = Check(survey, since, expected, self._log, files, logs, capture).run(start, wait_ms)
         except OverLimit as limit:
             reason = f"its window holds more than the limit of {limit}. {_OVER_LIMIT_ADVICE}"

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trailsift.engine.live.finished_only import FINISHED_SUMMARY_FIELDS, LIVE_COLLECTIONS
-from trailsift.engine.live.narrowing import Narrowing
+from trailsift.engine.live.narrowing import LiveNarrowing
 from trailsift.engine.live.verdicts import Verdicts
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import FROM_RUNNER_LOGS, is_in_app_network, kinds_in_streams
 from trailsift.snapshot.errors import unfinished_error
-from trailsift.snapshot.formats.growing.capture import Capture
+from trailsift.snapshot.formats.growing.capture import GrowingSession
 from trailsift.snapshot.formats.growing.files import GrowingFiles
 from trailsift.snapshot.formats.growing.logs import RunLogs
 from trailsift.snapshot.formats.growing.tables import GrowingTable
@@ -30,7 +30,7 @@ class _SummarySoFar(Summary, frozen=True):
         return value
 
 
-def summary_so_far(files: GrowingFiles, logs: RunLogs, capture: Capture | None = None) -> Summary:
+def summary_so_far(files: GrowingFiles, logs: RunLogs, capture: GrowingSession | None = None) -> Summary:
     earliest = capture.earliest if capture else {}
     # A stream whose rows all came before the mark has not been read.
     marked = (capture.starts if capture else None) or {}
@@ -66,7 +66,7 @@ class LiveSource:
     redacted = False
     capture_advice = None
 
-    def __init__(self, files: GrowingFiles, logs: RunLogs, capture: Capture, cutoff: float | None) -> None:
+    def __init__(self, files: GrowingFiles, logs: RunLogs, capture: GrowingSession, cutoff: float | None) -> None:
         self.cutoff = cutoff
         self.gaps: Sequence[Gap] = ()
         # Records that a query may have matched, had they a time.
@@ -79,7 +79,9 @@ class LiveSource:
         }
         # With no cycle, the records are freed when the check is done with them, not by a collection during the next.
         this = weakref.proxy(self)
-        self._narrowings = {name: Narrowing(name, rows.table, rows, this, cutoff) for name, rows in self._rows.items()}
+        self._narrowings = {
+            name: LiveNarrowing(name, rows.table, rows, this, cutoff) for name, rows in self._rows.items()
+        }
         self.update([])
 
     def update(self, gaps: Sequence[Gap]) -> None:

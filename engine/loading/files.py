@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from trailsift.engine.handlers.finding import AUTHOR_ERRORS, describe
 from trailsift.engine.loading.modules import Modules
-from trailsift.engine.loading.sources import Sources
+from trailsift.engine.loading.sources import SourceFiles
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.paths import IGNORED_FOLDERS
 from trailsift.surveys import EventStream, Survey
@@ -59,7 +59,7 @@ def load_files(paths: Sequence[str]) -> Loaded:
             os.path.realpath(file) for file in found if file not in others and (file == path or _is_survey_file(file))
         ]
         roots.append(path if os.path.isdir(path) else os.path.dirname(path))
-    modules = Modules(Sources(roots))
+    modules = Modules(SourceFiles(roots))
     for file in dict.fromkeys(files):
         try:
             module = modules.load(file)

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import quote, unquote
 
-from trailsift.engine.loading.sources import Sources
+from trailsift.engine.loading.sources import SourceFiles
 
 _PACKAGE = "trailsift_surveys_"
 
@@ -35,7 +35,7 @@ _FINDER = _Finder()
 class Modules(importlib.abc.Loader):
     """Sent to a worker, it carries the sources and finds or makes the same load there."""
 
-    def __init__(self, sources: Sources, package: str | None = None) -> None:
+    def __init__(self, sources: SourceFiles, package: str | None = None) -> None:
         self.sources = sources
         self._package = package or _PACKAGE + os.urandom(6).hex()
         self._builtins = {**vars(builtins), "__import__": self._import}
@@ -91,5 +91,5 @@ class Modules(importlib.abc.Loader):
         return module if fromlist else sys.modules[f"{package}.{name.partition('.')[0]}"]
 
 
-def _same_load(sources: Sources, package: str) -> Modules:
+def _same_load(sources: SourceFiles, package: str) -> Modules:
     return _FINDER.loads.get(package) or Modules(sources, package)

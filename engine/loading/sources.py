@@ -22,7 +22,7 @@ def package_file(path: str) -> str:
 
 
 @dataclass
-class Sources:
+class SourceFiles:
     # Where `import helpers` looks, after the importing file's own folder.
     roots: Sequence[str]
     # By absolute path. None where a file was looked for and not found.

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from trailsift.snapshot.text import printable
 
 
-class Case(NamedTuple):
+class GateCase(NamedTuple):
     group: str
     name: str
     # None for a pass.
@@ -16,7 +16,7 @@ class Case(NamedTuple):
     details: str = ""
 
 
-def as_junit(name: str, cases: Sequence[Case]) -> str:
+def as_junit(name: str, cases: Sequence[GateCase]) -> str:
     counts = {f"{kind}s": str(sum(case.result == kind for case in cases)) for kind in ("failure", "error")}
     counts.update(tests=str(len(cases)), skipped=str(sum(case.result == "skipped" for case in cases)))
     root = ElementTree.Element("testsuites", counts)

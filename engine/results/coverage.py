@@ -9,7 +9,7 @@ class _Json(msgspec.Struct, rename="camel", omit_defaults=True):
     pass
 
 
-class Place(_Json):
+class ScreenPlace(_Json):
     session: str
     file: str
     step: int | None = None
@@ -25,37 +25,37 @@ class FailedCondition(_Json):
     description: str | None = None
 
 
-class NearestMiss(Place, kw_only=True):
+class NearestMiss(ScreenPlace, kw_only=True):
     conditions: int
     failed: list[FailedCondition]
     # Whether some text of that screen was redacted, which may be why it missed.
     redacted: bool = False
 
 
-class Entry(_Json):
+class WaypointEntry(_Json):
     waypoint: str
     source: str
     # How many sessions ran on a device that it has a block for.
     applicable: int
 
 
-class Reached(Entry):
+class Reached(WaypointEntry):
     sessions: int
     captures: int
-    first: Place
+    first: ScreenPlace
 
 
-class NeverReached(Entry):
+class NeverReached(WaypointEntry):
     # Of the applicable sessions, how many had no trees, lost a log, or raised an error. They prove nothing.
     unchecked: int
     nearest: NearestMiss
 
 
-class Unjudged(Entry):
+class Unjudged(WaypointEntry):
     reason: str
 
 
-class NotApplicable(Entry):
+class NotApplicable(WaypointEntry):
     classifiers: list[str]
 
 

@@ -1,6 +1,6 @@
 """Waypoint coverage for people: its lines of a report in Markdown, and of a summary."""
 
-from trailsift.engine.results.coverage import FailedCondition, NeverReached, Place, Reached, WaypointCoverage
+from trailsift.engine.results.coverage import FailedCondition, NeverReached, Reached, ScreenPlace, WaypointCoverage
 from trailsift.snapshot.text import markdown, markdown_code, markdown_table, plural
 
 
@@ -62,7 +62,7 @@ def _share(reached: Reached) -> str:
     return f"{reached.sessions:,} of {reached.applicable:,}"
 
 
-def _place(place: Place) -> str:
+def _place(place: ScreenPlace) -> str:
     return f"{place.session}/{place.file}" + (f" (step {place.step})" if place.step else "")
 
 

@@ -58,7 +58,7 @@ def has_news(result: SessionResult) -> bool:
     return bool(result.findings or result.errors or result.inconclusive)
 
 
-class Citation(_Published):
+class CitedFinding(_Published):
     survey: str
     session: str
     # Its position among that survey's findings in that session, from 0.
@@ -70,7 +70,7 @@ class ReportedLabel(_Published):
     survey: str
     name: str
     runs: list[str]
-    findings: list[Citation]
+    findings: list[CitedFinding]
     version: str | None = None
     type: str | None = None
     reasoning: str | None = None

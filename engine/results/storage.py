@@ -25,7 +25,7 @@ _LOCK_STALE_S = 30
 _LOCK_WAIT_S = 60
 
 
-class Place(NamedTuple):
+class SessionPlace(NamedTuple):
     """A session, as far as its stored results are concerned."""
 
     session_id: str
@@ -34,13 +34,13 @@ class Place(NamedTuple):
 
 
 class ResultStorage(Protocol):
-    def read(self, place: Place) -> dict[str, Any]:
+    def read(self, place: SessionPlace) -> dict[str, Any]:
         """The session's entries by survey. They may be anything until their seal is checked."""
 
-    def write(self, place: Place, entries: Mapping[str, Entry]) -> None:
+    def write(self, place: SessionPlace, entries: Mapping[str, Entry]) -> None:
         """Raises OSError or StoreError if this one session cannot be written."""
 
-    def drafts(self, place: Place) -> dict[str, Any]:
+    def drafts(self, place: SessionPlace) -> dict[str, Any]:
         """Entries that were written but do not count yet."""
 
     def finish(self) -> ResultsEntry | None:
@@ -48,7 +48,7 @@ class ResultStorage(Protocol):
 
 
 class DirectoryResults:
-    def read(self, place: Place) -> dict[str, Any]:
+    def read(self, place: SessionPlace) -> dict[str, Any]:
         path = Path(place.directory or "", RESULTS_FILE)
         if place.directory is None or path.is_symlink() or not path.is_file():
             return {}
@@ -57,7 +57,7 @@ class DirectoryResults:
             return jsonio.members(document.get("surveys")) if document.get("format") == 1 else {}
         return {}
 
-    def write(self, place: Place, entries: Mapping[str, Entry]) -> None:
+    def write(self, place: SessionPlace, entries: Mapping[str, Entry]) -> None:
         path = Path(str(place.directory), RESULTS_FILE)
         with _locked(path.with_name(f"{RESULTS_FILE}.lock")):
             stored = self.read(place)
@@ -69,7 +69,7 @@ class DirectoryResults:
                 path.unlink()
             write_whole(path, [msgspec.json.format(document, indent=2), b"\n"])
 
-    def drafts(self, place: Place) -> dict[str, Any]:
+    def drafts(self, place: SessionPlace) -> dict[str, Any]:
         return {}
 
     def finish(self) -> None:
@@ -168,13 +168,13 @@ class StoreResults:
                         rows = (self._latest if entry else self._drafts).setdefault(row["session_id"], {})
                         rows[row["survey"]] = max(row, rows.get(row["survey"], row), key=_recency)
 
-    def read(self, place: Place) -> dict[str, Any]:
+    def read(self, place: SessionPlace) -> dict[str, Any]:
         return _entries(self._latest, place)
 
-    def drafts(self, place: Place) -> dict[str, Any]:
+    def drafts(self, place: SessionPlace) -> dict[str, Any]:
         return _entries(self._drafts, place)
 
-    def write(self, place: Place, entries: Mapping[str, Entry]) -> None:
+    def write(self, place: SessionPlace, entries: Mapping[str, Entry]) -> None:
         stored = self.read(place)
         # Rows are never deleted here. One without labels or seal takes the place of an outdated one.
         blanked = {name: {**stored[name], "labels": [], "seal": ""} for name in outdated_by(entries, stored)}
@@ -188,7 +188,7 @@ class StoreResults:
         return _write_rows(self._storage, self._pending) if self._pending else None
 
 
-def _entries(latest: _Latest, place: Place) -> dict[str, Any]:
+def _entries(latest: _Latest, place: SessionPlace) -> dict[str, Any]:
     rows = latest.get(place.session_id, {}).items()
     return {name: jsonio.parse_or_none(row["entry"]) for name, row in rows if row["fingerprint"] == place.fingerprint}
 

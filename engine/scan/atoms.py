@@ -14,7 +14,7 @@ from trailsift.snapshot.log_lines import SPELLINGS
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.sqltext import literal
-from trailsift.surveys.query.matching import Comparison, OneOf, has_function, is_number
+from trailsift.surveys.query.matching import NumberComparison, OneOf, has_function, is_number
 from trailsift.surveys.query.queries import COLLECTIONS, Query
 
 _ASCII_RUNS = re.compile("[\x01-\x7f]+")
@@ -161,10 +161,10 @@ def _number_test(column: str, expected: Any) -> str | None:
         return _any([_number_test(column, option) for option in expected.options])
     if isinstance(expected, str):
         return _status_test(expected)
-    number = expected.number if isinstance(expected, Comparison) else expected
+    number = expected.number if isinstance(expected, NumberComparison) else expected
     if not is_number(number) or not abs(number) <= LARGEST:
         return None
-    if not isinstance(expected, Comparison):
+    if not isinstance(expected, NumberComparison):
         return _compared(column, "=", int(number))
     # The columns hold whole numbers, so this rounding changes no answer.
     return _compared(column, expected.operator, (math.floor if expected.operator in (">", "<=") else math.ceil)(number))
@@ -230,11 +230,11 @@ def _json_tests(text: _Text, expected: Any, path: tuple[str | None, ...]) -> Ite
         is_whole = is_number(expected) and 0 < abs(expected) < 1e15 and expected == int(expected)
         needle = key + (str(int(expected)) if is_whole else "")
         yield _holds(text, needle), needle
-        if isinstance(expected, Comparison) and None not in path and text is not _PAYLOAD:
+        if isinstance(expected, NumberComparison) and None not in path and text is not _PAYLOAD:
             yield _json_comparison(text.columns[0], [str(each) for each in path], expected), None
 
 
-def _json_comparison(column: str, keys: list[str], expected: Comparison) -> str | None:
+def _json_comparison(column: str, keys: list[str], expected: NumberComparison) -> str | None:
     if not abs(expected.number) <= LARGEST or not all(key.isidentifier() for key in keys):
         return None
     number = f"try(json_extract_string({column}, {literal('/' + '/'.join(keys))})::DOUBLE)"

@@ -26,7 +26,7 @@ FOLDED = "folded_"
 _LOOK_ALIKES = {"\u0130": "i", "\u0131": "i", "\u017f": "s", "\u212a": "k"}
 
 
-class Budget:
+class CacheBudget:
     """Empties the oldest of some caches once they hold too much. They fill again on demand."""
 
     def __init__(self, limit: int) -> None:
@@ -51,7 +51,7 @@ class Budget:
 class Piece:
     """Consecutive row groups of one table."""
 
-    def __init__(self, groups: list[tuple[Shard, RowGroup]], budget: Budget) -> None:
+    def __init__(self, groups: list[tuple[Shard, RowGroup]], budget: CacheBudget) -> None:
         self.length = sum(group.length for _, group in groups)
         self._groups = groups
         self._budget = budget
@@ -119,7 +119,7 @@ def _is_ascii(buffer: Any) -> bool:
     return all(bytes(data[start : start + (1 << 16)]).isascii() for start in range(0, len(data), 1 << 16))
 
 
-def pieces_of(shards: Sequence[Shard], table: str, budget: Budget) -> Iterator[Piece]:
+def pieces_of(shards: Sequence[Shard], table: str, budget: CacheBudget) -> Iterator[Piece]:
     run: list[tuple[Shard, RowGroup]] = []
     weight = 0
     for shard in shards:
@@ -136,7 +136,7 @@ def pieces_of(shards: Sequence[Shard], table: str, budget: Budget) -> Iterator[P
 class PickedRows(dict[str, Any]):
     """Some rows of a piece, by column."""
 
-    def __init__(self, piece: Piece, pick: Callable[[Array], Array], budget: Budget, is_device_log: bool) -> None:
+    def __init__(self, piece: Piece, pick: Callable[[Array], Array], budget: CacheBudget, is_device_log: bool) -> None:
         self.piece = piece
         self.pick = pick
         self._budget = budget

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trailsift.engine.scan.narrowing import NARROWER, Narrowing, plan_of
-from trailsift.engine.scan.pieces import Budget, PickedRows, Piece, pieces_of
+from trailsift.engine.scan.pieces import CacheBudget, PickedRows, Piece, pieces_of
 from trailsift.engine.scan.verdicts import needs_session, sql_verdicts
 from trailsift.snapshot.captures import CAPTURES, captured_in
 from trailsift.snapshot.errors import UsageError
@@ -52,8 +52,8 @@ class Scan:
 
     def __init__(self, shards: Sequence[Shard]) -> None:
         self._shards = shards
-        self._arrow = Budget(_ARROW_BYTES)
-        self.values = Budget(_PYTHON_VALUES)
+        self._arrow = CacheBudget(_ARROW_BYTES)
+        self.values = CacheBudget(_PYTHON_VALUES)
         self._spans: dict[str, dict[tuple[Shard, str], list[_Span]]] = {}
         self._selections: dict[tuple[Piece, str | None], _Selection] = {}
 
@@ -109,7 +109,7 @@ class Scan:
 class _Window(PickedRows):
     """Consecutive rows of one session."""
 
-    def __init__(self, source: "ShardSource", collection: str, span: _Span, budget: Budget) -> None:
+    def __init__(self, source: "ShardSource", collection: str, span: _Span, budget: CacheBudget) -> None:
         pick = methodcaller("slice", span.start, span.end - span.start)
         super().__init__(span.piece, pick, budget, collection == "device_log")
         self._source = source

@@ -3,29 +3,31 @@
 The rules go by a message's layout and never by its session's format, since JUnit XML carries every runner's messages.
 """
 
-from trailsift.engine.sql.rewriting import Rule, rewritten
+from trailsift.engine.sql.rewriting import Replacement, rewritten
 
 # A root cause may follow some hundreds of stack frames.
 MESSAGE_CHARACTERS = 50_000
 # Cut by words, a cause ends at the same place however long its ids are.
 CAUSE_WORDS, CAUSE_CHARACTERS = 80, 2_000
 
-_TERMINAL_CODES = Rule(r"(?:\x1b|#x1B)\[[0-9;]*[A-Za-z]|\r")
-_SPACES = Rule(r"\s\s+|[\t\n\f]", " ")
+_TERMINAL_CODES = Replacement(r"(?:\x1b|#x1B)\[[0-9;]*[A-Za-z]|\r")
+_SPACES = Replacement(r"\s\s+|[\t\n\f]", " ")
 
 # Where the cause comes late, what precedes it.
 _PREAMBLES = (
     # Trailblaze's replay names the step and its tools first.
-    Rule(r"(?s)^.*?\sfailed tool(?: call)?: .*?\sfailure: "),
-    Rule(r'(?s)^.*?\nStatus Type: .*"llmExplanation": ?"((?:[^"\\]|\\.)+)".*', r"\1"),
-    Rule(r"(?s)^.*?Failed to successfully run prompt with AI.*?\nStatus Type: \S*?(\w+)\n.*", r"The agent gave up: \1"),
+    Replacement(r"(?s)^.*?\sfailed tool(?: call)?: .*?\sfailure: "),
+    Replacement(r'(?s)^.*?\nStatus Type: .*"llmExplanation": ?"((?:[^"\\]|\\.)+)".*', r"\1"),
+    Replacement(
+        r"(?s)^.*?Failed to successfully run prompt with AI.*?\nStatus Type: \S*?(\w+)\n.*", r"The agent gave up: \1"
+    ),
     # pytest marks the exception's lines with E, and the last exception is the one that ended the test.
-    Rule(r"(?m)^[ \t]*E(?: {3,}| *$| (\w+(?:Error|Exception)\b))", "\x1e\\1"),
-    Rule(r"(?s)^.*(?:^|\n)(?:[^\x1e\n][^\n]*)?\n((?:\x1e[^\n]*\n?)+).*", r"\1"),
-    Rule(r"\x1e"),
-    Rule(r"(?s)^.*Traceback \(most recent call last\):\n(?:[ \t][^\n]*\n)+"),
+    Replacement(r"(?m)^[ \t]*E(?: {3,}| *$| (\w+(?:Error|Exception)\b))", "\x1e\\1"),
+    Replacement(r"(?s)^.*(?:^|\n)(?:[^\x1e\n][^\n]*)?\n((?:\x1e[^\n]*\n?)+).*", r"\1"),
+    Replacement(r"\x1e"),
+    Replacement(r"(?s)^.*Traceback \(most recent call last\):\n(?:[ \t][^\n]*\n)+"),
     # Go's testify.
-    Rule(r"(?s)^.*?\sError Trace:.*?\n\s*Error:\s+"),
+    Replacement(r"(?s)^.*?\sError Trace:.*?\n\s*Error:\s+"),
 )
 
 # What starts a dump or advice that runs to the end of the message.
@@ -98,12 +100,12 @@ _SOURCE_LINE = r"[^\s:()]+\.(?:go|swift|mm?|py|rb|rs|cc|cpp):\d+(?::\d+)?"
 _MANY_LINES = (
     *_PREAMBLES,
     # Playwright names the element that an action waited for only in its call log.
-    Rule(r"(?s)(exceeded\.)\s*(?:Call log:\s*-|=+ logs =+)\s*(waiting for [^\n]*).*", r"\1 \2"),
-    Rule(rf"(?m)^(?:{'|'.join(_NOISE_LINES)})$"),
-    Rule(rf"\n[ \t]*(?:{'|'.join(_APPENDICES)})(?s:.*)"),
+    Replacement(r"(?s)(exceeded\.)\s*(?:Call log:\s*-|=+ logs =+)\s*(waiting for [^\n]*).*", r"\1 \2"),
+    Replacement(rf"(?m)^(?:{'|'.join(_NOISE_LINES)})$"),
+    Replacement(rf"\n[ \t]*(?:{'|'.join(_APPENDICES)})(?s:.*)"),
     # Of a chain of exceptions, the outermost says what was tried and the innermost why it failed.
-    Rule(r"(?s)\n\s*Caused by: .*(\n\s*Caused by: )", r"\1"),
-    Rule(rf"(?m)^[ \t]+{_SOURCE_LINE}: "),
+    Replacement(r"(?s)\n\s*Caused by: .*(\n\s*Caused by: )", r"\1"),
+    Replacement(rf"(?m)^[ \t]+{_SOURCE_LINE}: "),
 )
 
 _LEADS = (
@@ -123,8 +125,8 @@ _TAILS = (
 )
 _ONE_LINE = (
     _SPACES,
-    Rule(rf"^ ?(?:{'|'.join(_LEADS)})+"),
-    Rule("|".join(_TAILS)),
+    Replacement(rf"^ ?(?:{'|'.join(_LEADS)})+"),
+    Replacement("|".join(_TAILS)),
 )
 
 

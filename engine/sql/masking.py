@@ -4,7 +4,7 @@ RE2 has no look-around, so a rule cannot say "but not here". Instead the text's 
 must stay is put between underscores. That hides it from the later rules, which all start and end at a word's edge.
 """
 
-from trailsift.engine.sql.rewriting import Rule, rewritten
+from trailsift.engine.sql.rewriting import Replacement, rewritten
 from trailsift.snapshot.sqltext import literal
 from trailsift.surveys.records.random_ids import UNLIKELY_PAIR, UUID, camel_case
 
@@ -33,10 +33,12 @@ _PATH = _any(
 )
 _PLACES = (
     # The endpoint that a request went to names a cause, so only its host and query go.
-    Rule(r'(^|[^"\w])(GET|POST|PUT|PATCH|DELETE|HEAD) (?:https?://[^\s/]+)?(/[^\s?]*)(?:\?\S*)?', rf"\1\2{_SPACE}\3"),
-    Rule(rf"\b[a-z][a-z0-9+]*://{_IN_URL}", "<url>"),
-    Rule(rf"""(^|[\s"'`=:,(\[{{<>]){_PATH}(?::\d+)*(?:\?{_IN_URL})?""", r"\1<path>"),
-    Rule(r"[\w.+%-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}\b", "<email>"),
+    Replacement(
+        r'(^|[^"\w])(GET|POST|PUT|PATCH|DELETE|HEAD) (?:https?://[^\s/]+)?(/[^\s?]*)(?:\?\S*)?', rf"\1\2{_SPACE}\3"
+    ),
+    Replacement(rf"\b[a-z][a-z0-9+]*://{_IN_URL}", "<url>"),
+    Replacement(rf"""(^|[\s"'`=:,(\[{{<>]){_PATH}(?::\d+)*(?:\?{_IN_URL})?""", r"\1<path>"),
+    Replacement(r"[\w.+%-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}\b", "<email>"),
 )
 
 _HEX = "[0-9a-fA-F]"
@@ -50,7 +52,7 @@ _DOMAIN = (
     "ai|ar|au|br|ca|ch|cn|co|cz|de|dk|es|eu|fi|fr|hk|hu|il|jp|kr|mx|nl|nz|pl|pt|ro|ru|se|sg|th|tr|tv|tw|ua|uk|us|vn|za"
 )
 _HOSTS = (
-    Rule(
+    Replacement(
         _any(
             # Java writes an address as `name/10.0.0.1`, and the name may be empty.
             rf"(?:[\w.-]*/|::ffff:|\b){_IPV4}\b(?:/\d\d?\b)?",
@@ -61,7 +63,7 @@ _HOSTS = (
         + r"(?::\d+)?",
         "<host>",
     ),
-    Rule(
+    Replacement(
         rf"\b(?:{_LABEL}\.)+"
         + _any(rf"(?:{_DOMAIN})(?::\d+)?", rf"{_LABEL}\.[a-z]+:\d{{2,5}}", r"[a-z]*[0-9-][a-z0-9-]*\.[a-z]+\.[a-z]{2}")
         + r"([^\w.(-]|\.\s|\.?$)",
@@ -104,7 +106,7 @@ _OPAQUE = _any(
     rf"(?:<|\b){_NUMBER} ?{_UNIT}\b",
 )
 # A value that its key shows to vary, whatever it looks like.
-_NAMED_VALUE = Rule(
+_NAMED_VALUE = Replacement(
     _any(
         r"((?i:\b(?:request|trace|session|correlation|transaction|span|job|run)[_ -]?id)(?:=|: ?)"
         r"|\b[Uu]ser(?:[Nn]ame)?=|\b(?:for|by|[Ii]nvalid|[Ii]llegal|[Uu]nknown) user +)"
@@ -126,8 +128,8 @@ _CODE_NAMES = _any(
 )
 _CODE_PREFIX = "ORA-|TS|CS|MSB"
 _KEPT = (
-    Rule(rf"\b((?i:{_CODE_NAMES}){_IS}-?)(\d{{1,5}}|0x{_HEX}{{1,8}})\b", r"\1_\2_"),
-    Rule(
+    Replacement(rf"\b((?i:{_CODE_NAMES}){_IS}-?)(\d{{1,5}}|0x{_HEX}{{1,8}})\b", r"\1_\2_"),
+    Replacement(
         _any(
             rf"((?i:\b(?:code|signal)){_IS})(\d{{1,3}})",
             r"(\b[Cc]ode(?: ?[:=] ?-?| -))(\d{4,5})",
@@ -138,11 +140,11 @@ _KEPT = (
         + r"\b",
         r"\1\3\5\7_\2\4\6\8_",
     ),
-    Rule(
+    Replacement(
         rf"\b({_HTTP_ERROR}|{_HTTP_OK})((?::? \(?| - )(?:{_REASON})\b| (?:[!=]==?|to (?:be|equal)) {_HTTP_OK}\b)",
         r"_\1_\2",
     ),
-    Rule(rf"\b({_CODE_PREFIX})(\d{{4,5}})\b", r"_\1_\2_"),
+    Replacement(rf"\b({_CODE_PREFIX})(\d{{4,5}})\b", r"_\1_\2_"),
 )
 
 _LETTER, _ALNUM = "[A-Za-z]", "[A-Za-z0-9]"
@@ -159,33 +161,33 @@ _NAME = _any(
 )
 _IDS = (
     # An object's hash may be short, and all letters.
-    Rule(r"\b@[0-9a-f]{4,8}\b", "@<n>"),
-    Rule(
+    Replacement(r"\b@[0-9a-f]{4,8}\b", "@<n>"),
+    Replacement(
         rf"\b(?:{_HEX}{{7,}}|[a-f]{{2,5}}\d+|{_ALNUM}*(?:{UNLIKELY_PAIR}{_ALNUM}*){{3}}"
         rf"|[a-z]*{UNLIKELY_PAIR}[a-z]*{UNLIKELY_PAIR}[a-z]*)\b",
         "<n>",
     ),
-    Rule(rf"\b{_NAME}\b", r"_\0_"),
+    Replacement(rf"\b{_NAME}\b", r"_\0_"),
     # A numbered name, such as `worker12` or `addressLine2`.
-    Rule(rf"\b((?:v|{_WORD}|[A-Z][a-z]?{_WORD})(?:[A-Z][a-z]{{2,}})*)\d+\b", r"_\1_<n>"),
-    Rule(rf"\b(?:{_NUMBER}|{_ALNUM}*\d{_ALNUM}*|{_MIXED_CASE})\b", "<n>"),
+    Replacement(rf"\b((?:v|{_WORD}|[A-Z][a-z]?{_WORD})(?:[A-Z][a-z]{{2,}})*)\d+\b", r"_\1_<n>"),
+    Replacement(rf"\b(?:{_NUMBER}|{_ALNUM}*\d{_ALNUM}*|{_MIXED_CASE})\b", "<n>"),
 )
 # A sign belongs to its number. The parts of an id, and the items of a list, may be any number.
 _SCRAP = rf"{_LETTER}*[a-z][A-Z]{_LETTER}*"
 _DASHES = f"[-{_UNDERSCORE}]+"
 _JOINS = (
-    Rule(rf"(^|[^\w>]|{_UNDERSCORE})[-+~]<n>", r"\1<n>"),
-    Rule(rf"(?:\b{_SCRAP}{_DASHES})*<n>(?:(?:[+.:/, ]|, |{_DASHES})<n>| \(<n>\)|{_DASHES}{_SCRAP}\b)*", "<n>"),
-    Rule(r"<host>(?:(?:,? |[,/:])<host>|:<n>)+", "<host>"),
+    Replacement(rf"(^|[^\w>]|{_UNDERSCORE})[-+~]<n>", r"\1<n>"),
+    Replacement(rf"(?:\b{_SCRAP}{_DASHES})*<n>(?:(?:[+.:/, ]|, |{_DASHES})<n>| \(<n>\)|{_DASHES}{_SCRAP}\b)*", "<n>"),
+    Replacement(r"<host>(?:(?:,? |[,/:])<host>|:<n>)+", "<host>"),
 )
 
 _WHOLE_VALUES = (
-    Rule(rf"\s\s+|[\t\n\r{_UNDERSCORE}{_SPACE}]", " "),
+    Replacement(rf"\s\s+|[\t\n\r{_UNDERSCORE}{_SPACE}]", " "),
     *_PLACES,
     _NAMED_VALUE,
     *_HOSTS,
-    Rule(rf"\b{_TIME}\b", "<time>"),
-    Rule(_OPAQUE, "<n>"),
+    Replacement(rf"\b{_TIME}\b", "<time>"),
+    Replacement(_OPAQUE, "<n>"),
 )
 
 
@@ -204,7 +206,7 @@ _MAY_HAVE_CODE = _any(
     r"\d[A-Za-z]*(?:Exception|Error)|[a-z]{2}\d{1,3}[A-Z][a-z]{3}",
     r"\x1b|#x1B",
 )
-_COMMON_IDS = Rule(rf"\b(?:{UUID}|{_HEX}{{8,}}|tmp[a-z0-9_]{{8}}|\d{{6,}})\b", "00000000")
+_COMMON_IDS = Replacement(rf"\b(?:{UUID}|{_HEX}{{8,}}|tmp[a-z0-9_]{{8}}|\d{{6,}})\b", "00000000")
 
 
 def outline_sql(column: str) -> str:

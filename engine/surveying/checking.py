@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from trailsift.engine.loading.files import NOT_LOADED
-from trailsift.engine.loading.sources import Sources
+from trailsift.engine.loading.sources import SourceFiles
 from trailsift.engine.loading.survey_set import SurveySet, find_surveys
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.inputs.paths import Input, as_paths
@@ -28,7 +28,7 @@ def check_surveys(paths: Iterable[Input], trailmaps: Iterable[Input]) -> tuple[S
             raise UsageError(" ".join(["This workspace has only TypeScript surveys.", *passed_over]))
         raise UsageError("There are no surveys to check here. Run it inside a workspace, or pass --surveys PATH.")
     defining = list(dict.fromkeys(origin_of(each).file for each in (*own, *loaded.streams)))
-    sources = Sources([])
+    sources = SourceFiles([])
     for file in dict.fromkeys(file for each in defining for file in sources.closure(each)[0]):
         mistakes += _written_queries(file, sources.read(file) or b"")
     for survey in own:

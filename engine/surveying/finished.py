@@ -7,7 +7,7 @@ from itertools import groupby, islice
 import msgspec
 
 from trailsift.engine.handlers.finding import STREAM_PREFIX
-from trailsift.engine.output.junit import Case, as_junit
+from trailsift.engine.output.junit import GateCase, as_junit
 from trailsift.engine.results import rendering
 from trailsift.engine.results.document import Excluded, SessionResult
 from trailsift.engine.results.report import SurveyReport
@@ -54,15 +54,15 @@ class FinishedRun:
         cases = []
         for (gate, session), findings in groupby(found, lambda finding: (finding.survey, finding.session)):
             lines = [f"{each.summary} ({place_of(each.evidence[0].file, each.evidence[0].line)})" for each in findings]
-            cases.append(Case(gate, session, "failure", lines[0], "\n".join(lines)))
+            cases.append(GateCase(gate, session, "failure", lines[0], "\n".join(lines)))
         labels = (label for label in self.outline.labels if label.survey in self.gates.names)
-        cases += [Case(label.survey, label.name, "failure", label.name, "\n".join(label.runs)) for label in labels]
+        cases += [GateCase(label.survey, label.name, "failure", label.name, "\n".join(label.runs)) for label in labels]
         code, reasons = self.verdict(require_captures=require_captures, allow_stream_errors=allow_stream_errors)
         if code == 2:
-            cases.append(Case("trailsift survey", "verdict", "error", reasons[0], "\n".join(reasons)))
+            cases.append(GateCase("trailsift survey", "verdict", "error", reasons[0], "\n".join(reasons)))
         else:
             cases += [
-                Case(gate, "no findings") for gate in self.gates.names if all(gate != each.group for each in cases)
+                GateCase(gate, "no findings") for gate in self.gates.names if all(gate != each.group for each in cases)
             ]
         yield as_junit("trailsift survey", cases) + "\n"
 

@@ -8,7 +8,7 @@ from trailsift.engine.handlers.finding import Targets, applies
 from trailsift.engine.handlers.selection import Selected, dependencies_first
 from trailsift.engine.results.document import SurveyRow
 from trailsift.engine.results.tally import Recurring
-from trailsift.engine.surveying.job import Surveyed
+from trailsift.engine.surveying.job import SurveyedSession
 from trailsift.snapshot.text import plural
 from trailsift.surveys import Survey
 
@@ -25,7 +25,7 @@ class _Sight:
         self.lacking: dict[str, Recurring] = {}
         self.having: Counter[str] = Counter()
 
-    def add(self, name: str, surveyed: Surveyed, does_apply: bool) -> None:
+    def add(self, name: str, surveyed: SurveyedSession, does_apply: bool) -> None:
         session_id, unseen = surveyed.result.session.id, surveyed.unseen.get(name)
         reasons = [each.reason for each in surveyed.result.inconclusive if each.survey == name]
         if reasons := reasons or (unseen.cut_off if unseen else []):
@@ -75,7 +75,7 @@ class Gates:
     def watched(self) -> frozenset[str]:
         return frozenset(self._names[survey] for sights in self._sights.values() for survey in sights)
 
-    def add(self, surveyed: Surveyed) -> None:
+    def add(self, surveyed: SurveyedSession) -> None:
         summary = surveyed.result.session
         for gate, sights in self._sights.items():
             if applies(gate, summary, self._targets):

@@ -16,7 +16,7 @@ from trailsift.engine.results.tally import Tally
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates
 from trailsift.engine.surveying.held import in_id_order, session_id_of
-from trailsift.engine.surveying.job import Job, Pile, PortionResult, SqlRowsBySession, Surveyed, Task
+from trailsift.engine.surveying.job import Job, Pile, PortionResult, SqlRowsBySession, SurveyedSession, Task
 from trailsift.engine.surveying.labels import Labeller
 from trailsift.engine.surveying.profile import SurveyProfile, profile_lines
 from trailsift.engine.surveying.storing import ParentStoring
@@ -117,15 +117,15 @@ class Gatherer:
         self._portions.append((portion, part.piles))
         self._stored.add(portion, part.results)
 
-    def _copies(self) -> Iterator[list[Surveyed]]:
+    def _copies(self) -> Iterator[list[SurveyedSession]]:
         """Each session's copies, in the order of the ids."""
         every = in_id_order(pile for _, piles in self._portions for pile in piles)
         return (list(copies) for _, copies in groupby(every, session_id_of))
 
-    def _sessions(self) -> Iterator[Surveyed]:
+    def _sessions(self) -> Iterator[SurveyedSession]:
         return map(_counting, self._copies())
 
-    def _second_copies(self, copies: Sequence[Surveyed]) -> Iterator[Excluded]:
+    def _second_copies(self, copies: Sequence[SurveyedSession]) -> Iterator[Excluded]:
         """Those that differ from the one that counts, and are no poorer, are listed as unreadable instead."""
         first = _counting(copies)
         kept = first.result.session
@@ -217,5 +217,5 @@ class Gatherer:
             yield row
 
 
-def _counting(copies: Sequence[Surveyed]) -> Surveyed:
+def _counting(copies: Sequence[SurveyedSession]) -> SurveyedSession:
     return copies[0] if len(copies) == 1 else max(copies, key=lambda each: each.detail)

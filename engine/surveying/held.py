@@ -8,13 +8,13 @@ from operator import attrgetter, itemgetter
 import msgspec
 import zstandard
 
-from trailsift.engine.surveying.job import Pile, Surveyed
+from trailsift.engine.surveying.job import Pile, SurveyedSession
 
 # Piles are merged with one block of each open.
 _BLOCK_BYTES = 64 << 10
 _PILE_BYTES = 4 << 20
 _encode = msgspec.json.Encoder().encode
-_decode_block = msgspec.json.Decoder(Surveyed).decode_lines
+_decode_block = msgspec.json.Decoder(SurveyedSession).decode_lines
 session_id_of = attrgetter("result.session.id")
 
 
@@ -27,7 +27,7 @@ class Piler:
         self._pending: list[tuple[str, bytes]] = []
         self._pending_bytes = 0
 
-    def add(self, surveyed: Surveyed) -> None:
+    def add(self, surveyed: SurveyedSession) -> None:
         self._pending.append((surveyed.result.session.id, encoded := _encode(surveyed)))
         self._pending_bytes += len(encoded)
         self.count += 1
@@ -50,14 +50,14 @@ class Piler:
         return self._piles
 
 
-def _unopened(pile: Pile) -> Iterator[tuple[str, Callable[[], Surveyed]]]:
+def _unopened(pile: Pile) -> Iterator[tuple[str, Callable[[], SurveyedSession]]]:
     """Each session's id, and a function that gives it. That must be called before the next is asked for.
 
     A block is opened only when its first session's turn has come, since that alone may have many findings.
     """
-    rest: list[Surveyed] = []
+    rest: list[SurveyedSession] = []
 
-    def first_of(block: bytes) -> Surveyed:
+    def first_of(block: bytes) -> SurveyedSession:
         rest.extend(reversed(_decode_block(zstandard.decompress(block))))
         return rest.pop()
 
@@ -67,6 +67,6 @@ def _unopened(pile: Pile) -> Iterator[tuple[str, Callable[[], Surveyed]]]:
             yield rest[-1].result.session.id, rest.pop
 
 
-def in_id_order(piles: Iterable[Pile]) -> Iterator[Surveyed]:
+def in_id_order(piles: Iterable[Pile]) -> Iterator[SurveyedSession]:
     """New objects each time. Copies of one session come in the order in which they were surveyed."""
     return (take() for _, take in heapq.merge(*map(_unopened, piles), key=itemgetter(0)))

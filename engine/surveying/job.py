@@ -26,7 +26,7 @@ SqlRowsBySession = Mapping[str, Mapping[str, SqlRows]]
 Pile = list[tuple[str, bytes]]
 
 
-class Code(NamedTuple):
+class SurveyCode(NamedTuple):
     surveys: Sequence[Selected]
     # Each after those it depends on.
     streams: Sequence[EventStream]
@@ -35,7 +35,7 @@ class Code(NamedTuple):
 class Job(msgspec.Struct):
     """What is the same for every portion of a run."""
 
-    code: Code
+    code: SurveyCode
     targets: Targets
     generated_at: str
     facts: Facts = msgspec.field(default_factory=Facts)
@@ -62,7 +62,7 @@ class Task(NamedTuple):
     sql_rows: SqlRowsBySession
 
 
-class Written(msgspec.Struct, array_like=True):
+class WrittenEntries(msgspec.Struct, array_like=True):
     """What the parent needs to add a session's labels to its entries."""
 
     directory: str | None
@@ -71,10 +71,10 @@ class Written(msgspec.Struct, array_like=True):
     labels: dict[str, Any]
 
 
-class Surveyed(msgspec.Struct, omit_defaults=True):
+class SurveyedSession(msgspec.Struct, omit_defaults=True):
     result: SessionResult
     reused: list[str] = []
-    written: Written | None = None
+    written: WrittenEntries | None = None
     # By survey. They are no part of the report, and are never stored.
     asides: dict[str, bytes] = {}
     # Of two different copies of a session, the one with more counts.

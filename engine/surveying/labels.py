@@ -15,8 +15,8 @@ from trailsift.engine.handlers.finding import (
     describe,
 )
 from trailsift.engine.handlers.selection import Selected, dependencies_first
-from trailsift.engine.results.document import Citation, LabelName, ReportedLabel, SessionResult, SurveyError
-from trailsift.engine.surveying.job import Surveyed
+from trailsift.engine.results.document import CitedFinding, LabelName, ReportedLabel, SessionResult, SurveyError
+from trailsift.engine.surveying.job import SurveyedSession
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys import Batch, Label, ReportedFinding, Summary, Survey
 from trailsift.surveys.define.definition import Outcome, definition_of
@@ -58,7 +58,7 @@ class Labeller:
     def __init__(
         self,
         selected: Sequence[Selected],
-        sessions: Callable[[], Iterable[Surveyed]],
+        sessions: Callable[[], Iterable[SurveyedSession]],
         targets: Targets,
         log: Callable[[str], None],
     ) -> None:
@@ -74,7 +74,7 @@ class Labeller:
         self._log = log
         self._findings: dict[Survey[Any], Findings] = {}
         # By the identity of each finding that a phase can be handed.
-        self._citations: dict[int, Citation] = {}
+        self._citations: dict[int, CitedFinding] = {}
         self._reached: dict[Survey[Any], list[ReachedLabel]] = {}
         # For each survey whose labels are missing, the one whose phase failed.
         self._failed: dict[Survey[Any], str] = {}
@@ -118,7 +118,7 @@ class Labeller:
             self._findings[survey] = self._held[name]
             for each in self._held[name]:
                 each.data = typed(each.data, declared) if declared else each.data
-                self._citations[id(each)] = Citation(name, each.session, counts[each.session], each.summary)
+                self._citations[id(each)] = CitedFinding(name, each.session, counts[each.session], each.summary)
                 counts[each.session] += 1
         return self._findings[survey]
 

@@ -15,7 +15,7 @@ from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.finished import FinishedRun
 from trailsift.engine.surveying.gates import Gates
 from trailsift.engine.surveying.gathering import Gatherer
-from trailsift.engine.surveying.job import Code, Job, SqlRowsBySession
+from trailsift.engine.surveying.job import Job, SqlRowsBySession, SurveyCode
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
@@ -131,7 +131,7 @@ def finish_run(
     )
     gates = Gates(fail_on, selected, loaded.targets)
     job = Job(
-        Code(selected, streams_for(selected, loaded.streams)),
+        SurveyCode(selected, streams_for(selected, loaded.streams)),
         loaded.targets,
         _now(),
         key=entries.sealing_key(create=write) if write or reusable else None,

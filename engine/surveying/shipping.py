@@ -6,12 +6,12 @@ from typing import Any
 
 import cloudpickle
 
-from trailsift.engine.surveying.job import Code
+from trailsift.engine.surveying.job import SurveyCode
 from trailsift.snapshot.errors import UsageError
 from trailsift.surveys.define.naming import origin_of
 
 
-class _Pickled(Code):
+class _Pickled(SurveyCode):
     """Is pickled only once, however many tasks carry it."""
 
     data: bytes
@@ -20,7 +20,7 @@ class _Pickled(Code):
         return pickle.loads, (self.data,)
 
 
-def shipped(code: Code) -> Code:
+def shipped(code: SurveyCode) -> SurveyCode:
     """The same code, ready to be sent. Raises UsageError if it holds something that cannot be."""
     origins = map(origin_of, (*(selected.survey for selected in code.surveys), *code.streams))
     made_in_code = {origin.module for origin in origins if not (origin.reload or origin.is_trailsift)}

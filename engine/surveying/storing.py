@@ -11,14 +11,14 @@ from trailsift.engine.results import entries
 from trailsift.engine.results.document import ReportedLabel, StoreFailure
 from trailsift.engine.results.storage import (
     DirectoryResults,
-    Place,
     ResultsGroup,
     ResultsIndex,
     ResultStorage,
+    SessionPlace,
     StoreResults,
 )
 from trailsift.engine.surveying.held import in_id_order
-from trailsift.engine.surveying.job import Job, Pile, PortionResult, Surveyed, Task, Written
+from trailsift.engine.surveying.job import Job, Pile, PortionResult, SurveyedSession, Task, WrittenEntries
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.jsonio import members
 from trailsift.snapshot.rows import SessionRow
@@ -52,7 +52,7 @@ class WorkerStoring:
         job, session_id = self._job, row["session_id"]
         streams = sorted((stream.name, stream.version or job.generated_at) for stream in job.code.streams)
         seen = fingerprint, row["tags"], row["kept"], self._redactions.get(session_id), streams
-        self._place = Place(session_id, fingerprint, directory)
+        self._place = SessionPlace(session_id, fingerprint, directory)
         self._stamp = entries.Stamp(self._key, job.generated_at, hashlib.sha256(msgspec.json.encode(seen)).hexdigest())
         self._stored = self._storage.read(self._place)
         self._up_to_date = self._current(self._stored)
@@ -68,7 +68,7 @@ class WorkerStoring:
             if found.saw_all or name not in self._job.watched
         }
 
-    def write(self, surveyed: Surveyed) -> None:
+    def write(self, surveyed: SurveyedSession) -> None:
         place, result, stored = self._place, surveyed.result, self._stored
         if self._portion.sources and (place.directory is None or result.session.ended_at_ms is None):
             reason = "in archives" if place.directory is None else "still running"
@@ -94,14 +94,20 @@ class WorkerStoring:
             for name, _, _ in self._job.code.surveys
             if name in stored and name not in fresh
         }
-        surveyed.written = Written(place.directory, self._stamp.inputs, {k: v for k, v in labels.items() if v != []})
+        surveyed.written = WrittenEntries(
+            place.directory, self._stamp.inputs, {k: v for k, v in labels.items() if v != []}
+        )
 
     def finish(self) -> None:
         self._out.results = self._storage.finish()
 
 
 def _entry_of(
-    surveyed: Surveyed, name: str, survey: Survey[Any], stamp: entries.Stamp, labels: Iterable[ReportedLabel] = ()
+    surveyed: SurveyedSession,
+    name: str,
+    survey: Survey[Any],
+    stamp: entries.Stamp,
+    labels: Iterable[ReportedLabel] = (),
 ) -> entries.Entry:
     telling, saw_all = surveyed.telling.get(name, []), name not in surveyed.unseen
     return entries.entry_of(surveyed.result, name, survey, stamp, labels, telling=telling, saw_all=saw_all)
@@ -141,7 +147,7 @@ class ParentStoring:
         """`counting` has the path of the copy that counts, for each session that has several."""
         narrowed, failures = _by_session(labels), []
 
-        def counts(surveyed: Surveyed) -> bool:
+        def counts(surveyed: SurveyedSession) -> bool:
             session = surveyed.result.session
             return counting.get(session.id, session.path) == session.path
 
@@ -153,7 +159,7 @@ class ParentStoring:
         return failures
 
     def _write_labels(
-        self, portion: Portion, sessions: Iterable[Surveyed], labels: dict[str, _BySurvey]
+        self, portion: Portion, sessions: Iterable[SurveyedSession], labels: dict[str, _BySurvey]
     ) -> list[StoreFailure]:
         storage, failures = None, []
         for surveyed in sessions:
@@ -161,13 +167,13 @@ class ParentStoring:
             if surveyed.written and (changed := self._changed_entries(surveyed, labels.get(session_id, {}))):
                 storage = storage or _storage_for(portion, self.groups_for(portion))
                 try:
-                    storage.write(Place(session_id, surveyed.result.inputs, surveyed.written.directory), changed)
+                    storage.write(SessionPlace(session_id, surveyed.result.inputs, surveyed.written.directory), changed)
                 except (OSError, StoreError) as error:
                     failures.append(StoreFailure(session_id, str(error)))
         self.add(portion, storage.finish() if storage else None)
         return failures
 
-    def _changed_entries(self, surveyed: Surveyed, labels: _BySurvey) -> dict[str, entries.Entry]:
+    def _changed_entries(self, surveyed: SurveyedSession, labels: _BySurvey) -> dict[str, entries.Entry]:
         job, written = self._job, surveyed.written
         assert job.key and written
         stamp = entries.Stamp(job.key, job.generated_at, written.inputs)

@@ -24,7 +24,7 @@ from trailsift.engine.scan.ruling_out import possible_sessions
 from trailsift.engine.scan.source import Scan, ShardSource
 from trailsift.engine.surveying import sql_surveys
 from trailsift.engine.surveying.held import Piler
-from trailsift.engine.surveying.job import PortionResult, Surveyed, Task
+from trailsift.engine.surveying.job import PortionResult, SurveyedSession, Task
 from trailsift.engine.surveying.profile import SurveyProfile
 from trailsift.engine.surveying.storing import WorkerStoring
 from trailsift.snapshot import jsonio
@@ -112,11 +112,11 @@ class _Worker:
     def _is_asked(self, summary: Summary) -> bool:
         return any(applies(each.survey, summary, self._job.targets) for each in self._job.code.surveys)
 
-    def _survey(self, shard: Shard, row: SessionRow, source: ShardSource) -> Surveyed:
+    def _survey(self, shard: Shard, row: SessionRow, source: ShardSource) -> SurveyedSession:
         job, summary = self._job, source.summary
         result = SessionResult(summary if source.redacted else _redacted(summary), [], [], [], [], "", [], [])
         reusable = self._stored.turn_to(row, shard.fingerprint(row), source.directory) if self._stored else {}
-        surveyed, shared = Surveyed(result, detail=1 if row["detail"] is None else row["detail"]), None
+        surveyed, shared = SurveyedSession(result, detail=1 if row["detail"] is None else row["detail"]), None
         is_bare = bool(self._needing_captures) and row["captured"] == []
         is_sound = row["gaps"] == "[]" and (is_bare or bool(self._rules)) and source.id not in shard.problems
         for selected in job.code.surveys:
@@ -160,14 +160,14 @@ class _Worker:
         result.errors += [SurveyError(*failure) for failure in derive_streams(self._job.code.streams, shared)]
         return shared
 
-    def _profiled(self, selected: Selected, shared: Shared, surveyed: Surveyed) -> None:
+    def _profiled(self, selected: Selected, shared: Shared, surveyed: SurveyedSession) -> None:
         assert isinstance(shared.source, ShardSource)
         profile = self._out.profiles.setdefault(selected.name, SurveyProfile())
         shared.source.observer, started = profile.saw, time.perf_counter()
         self._find(selected, shared, surveyed)
         profile.seconds += time.perf_counter() - started
 
-    def _find(self, selected: Selected, shared: Shared, surveyed: Surveyed) -> None:
+    def _find(self, selected: Selected, shared: Shared, surveyed: SurveyedSession) -> None:
         name, survey, _ = selected
         definition = definition_of(survey)
         reader, result, source = SessionReader(shared, definition.phases), surveyed.result, shared.source
@@ -211,7 +211,7 @@ class _Worker:
         self._out.log.append(jsonio.whole_characters(f"[{name}] {message}"))
 
 
-def _reuse(name: str, stored: Current, source: ShardSource, surveyed: Surveyed) -> None:
+def _reuse(name: str, stored: Current, source: ShardSource, surveyed: SurveyedSession) -> None:
     surveyed.result.findings += stored.findings
     surveyed.result.inconclusive += [Inconclusive(name, reason) for reason in stored.inconclusive]
     surveyed.reused.append(name)

@@ -17,7 +17,7 @@ ParsedScripts = dict[tuple[bytes, str], Script]
 
 
 @dataclass(frozen=True)
-class Bundle:
+class ScriptBundle:
     fingerprint: list[bytes | None]
     """The digest of each file in import order, None where it is unreadable. Where files live is left out."""
     mentions: frozenset[str]
@@ -42,7 +42,7 @@ class Bundler:
         self._resolver = Resolver(files)
         self._modules: dict[Path, _Module] = {}
 
-    def bundle(self, source: ToolSource) -> Bundle:
+    def bundle(self, source: ToolSource) -> ScriptBundle:
         reached: dict[Path, _Module] = {}
         pending = [*source.descriptors, source.script]
         while pending:
@@ -51,7 +51,7 @@ class Bundler:
                     self._modules[path] = self._read_module(path)
                 reached[path] = self._modules[path]
                 pending += reversed(reached[path].imports)
-        return Bundle(
+        return ScriptBundle(
             fingerprint=[module.digest for module in reached.values()],
             mentions=frozenset().union(*(module.mentions for module in reached.values())),
             problems=[f"{path}: {problem}" for path, module in reached.items() for problem in module.problems],

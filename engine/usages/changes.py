@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from trailsift.engine.settings.workspace import CONFIG_LAYOUTS, workspace_of
-from trailsift.engine.usages.bundles import Bundle, Bundler, ParsedScripts
+from trailsift.engine.usages.bundles import Bundler, ParsedScripts, ScriptBundle
 from trailsift.engine.usages.document import ChangedSince, Diagnostic
 from trailsift.engine.usages.files import DISK, Files
 from trailsift.engine.usages.git import CommitFiles, Repository
@@ -84,38 +84,38 @@ def _without_ignored(tools: _Tools, repository: Repository) -> tuple[_Tools, lis
     ]
 
 
-def _bundle_all(tools: _Tools, bundler: Bundler) -> dict[str, dict[str, Bundle]]:
+def _bundle_all(tools: _Tools, bundler: Bundler) -> dict[str, dict[str, ScriptBundle]]:
     return {
         name: {trailmap: bundler.bundle(source) for trailmap, source in copies.items()}
         for name, copies in tools.items()
     }
 
 
-def _is_doubtful(before: Bundle, after: Bundle) -> bool:
+def _is_doubtful(before: ScriptBundle, after: ScriptBundle) -> bool:
     return bool(before.problems) != bool(after.problems) or None in before.fingerprint or None in after.fingerprint
 
 
-def _is_modified(before: Bundle, after: Bundle) -> bool:
+def _is_modified(before: ScriptBundle, after: ScriptBundle) -> bool:
     return before.fingerprint != after.fingerprint or _is_doubtful(before, after)
 
 
-def _degraded(name: str, trailmap: str, before: Bundle, after: Bundle) -> Diagnostic:
+def _degraded(name: str, trailmap: str, before: ScriptBundle, after: ScriptBundle) -> Diagnostic:
     where = "on either side" if before.problems and after.problems else "at the ref" if before.problems else "now"
     outcome = "it counts as modified" if _is_doubtful(before, after) else "only the files that do were compared"
     message = f"Not all imports of {name} (trailmap {trailmap}) resolve {where}, so {outcome}"
     return Diagnostic.incomplete("tool-comparison-degraded", name, message)
 
 
-def _bundling_failed(name: str, bundle: Bundle) -> Diagnostic:
+def _bundling_failed(name: str, bundle: ScriptBundle) -> Diagnostic:
     return Diagnostic.incomplete("tool-bundling-failed", name, f"Cannot follow the imports of {name}: {_why(bundle)}")
 
 
-def _why(bundle: Bundle) -> str:
+def _why(bundle: ScriptBundle) -> str:
     others = len(bundle.problems) - 1
     return bundle.problems[0] + (f", and {plural(others, 'more problem')}" if others else "")
 
 
-def _unscanned_callers(bundles: dict[str, dict[str, Bundle]]) -> list[Diagnostic]:
+def _unscanned_callers(bundles: dict[str, dict[str, ScriptBundle]]) -> list[Diagnostic]:
     reasons = [
         f"{name} ({_why(bundle)})" for name in sorted(bundles) for bundle in bundles[name].values() if bundle.problems
     ]
@@ -123,7 +123,7 @@ def _unscanned_callers(bundles: dict[str, dict[str, Bundle]]) -> list[Diagnostic
     return [Diagnostic.incomplete("caller-scan-unavailable", "impactedViaCallers", message)] if reasons else []
 
 
-def _callers_of(changed: set[str], bundles: dict[str, dict[str, Bundle]]) -> set[str]:
+def _callers_of(changed: set[str], bundles: dict[str, dict[str, ScriptBundle]]) -> set[str]:
     """The unchanged tools that reach a changed one. Tools call each other through the host, not by importing."""
     reached, callees = set(changed), changed
     while callees:

@@ -16,7 +16,7 @@ def chain(classifier: str) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class TrailStep:
     index: int | None
     text: str
     recordings: dict[str, set[str]]
@@ -35,7 +35,7 @@ class Trail:
     configured_devices: list[str]
     configurations: dict[str, list[str]]
     """The classifiers of each multi-device configuration's members."""
-    steps: list[Step]
+    steps: list[TrailStep]
 
     def tools(self) -> set[str]:
         return {tool for step in self.steps for called in step.recordings.values() for tool in called}

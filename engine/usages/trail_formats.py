@@ -5,7 +5,7 @@ import re
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from trailsift.engine.usages.trail import EVERY_DEVICE, Step, Trail
+from trailsift.engine.usages.trail import EVERY_DEVICE, Trail, TrailStep
 from trailsift.snapshot.yaml_nodes import Invalid, is_null, items, mapping, parse, text
 
 DRIVERS = (
@@ -54,7 +54,7 @@ def _unified_trail(root: Node) -> Trail:
     )
 
 
-def _unified_step(node: Node, index: int | None) -> Step:
+def _unified_step(node: Node, index: int | None) -> TrailStep:
     is_trailhead = index is None
     fields = mapping(node, "the trailhead", _TRAILHEAD_KEYS) if is_trailhead else mapping(node, "a step", _STEP_KEYS)
     recordings = {}
@@ -69,12 +69,12 @@ def _unified_step(node: Node, index: int | None) -> Step:
     return _checked_step(node, fields, index, recordings)
 
 
-def _checked_step(node: Node, fields: dict[str, Node], index: int | None, recordings: dict[str, set[str]]) -> Step:
+def _checked_step(node: Node, fields: dict[str, Node], index: int | None, recordings: dict[str, set[str]]) -> TrailStep:
     if ("step" in fields) == ("verify" in fields):
         raise Invalid.at(node, "a step needs exactly one of `step` and `verify`")
     if (text(fields.get("recordable"), "`recordable`") or "").lower() == "false" and any(recordings.values()):
         raise Invalid.at(node, "a step with `recordable: false` cannot have a recording")
-    return Step(index, text(fields.get("step", fields.get("verify")), "a step's text") or "", recordings)
+    return TrailStep(index, text(fields.get("step", fields.get("verify")), "a step's text") or "", recordings)
 
 
 def _configured_devices(node: Node | None) -> tuple[list[str], dict[str, list[str]]]:
@@ -119,10 +119,10 @@ def _legacy_trail(root: Node, path: str) -> Trail:
     config = mapping(next((node for kind, node in parts if kind == "config"), None), "`config`")
     device = _legacy_device(path, text(config.get("platform"), "`platform`"))
     trailheads = [_legacy_trailhead(node, device) for kind, node in parts if kind == "trailhead"]
-    steps: list[Step] = []
+    steps: list[TrailStep] = []
     for kind, node in parts:
         if kind == "tools":
-            steps.append(Step(len(steps), "", {device: _called_tools(items(node, "`tools`"))}))
+            steps.append(TrailStep(len(steps), "", {device: _called_tools(items(node, "`tools`"))}))
         elif kind == "prompts":
             for prompt in items(node, "`prompts`"):
                 steps.append(_legacy_prompt(prompt, len(steps), device))
@@ -142,16 +142,16 @@ def _legacy_device(path: str, platform: str | None) -> str:
     return platform.lower() if platform else EVERY_DEVICE
 
 
-def _legacy_trailhead(node: Node, device: str) -> Step:
+def _legacy_trailhead(node: Node, device: str) -> TrailStep:
     if isinstance(node, ScalarNode):
         tool = text(node, "`trailhead`")
-        return Step(None, "", {device: {tool} if tool else set()})
+        return TrailStep(None, "", {device: {tool} if tool else set()})
     fields = mapping(node, "the trailhead", ("step", "tools", "maxRetries"))
     called = _called_tools(items(fields.get("tools"), "`tools`"))
-    return Step(None, text(fields.get("step"), "`step`") or "", {device: called})
+    return TrailStep(None, text(fields.get("step"), "`step`") or "", {device: called})
 
 
-def _legacy_prompt(node: Node, index: int, device: str) -> Step:
+def _legacy_prompt(node: Node, index: int, device: str) -> TrailStep:
     fields = mapping(node, "a step", _STEP_KEYS)
     recording = mapping(fields.get("recording"), "a legacy `recording`", ("tools",))
     return _checked_step(node, fields, index, {device: _called_tools(items(recording.get("tools"), "`tools`"))})

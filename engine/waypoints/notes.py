@@ -3,10 +3,10 @@
 import msgspec
 
 from trailsift.surveys.waypoints.matcher import Miss
-from trailsift.surveys.waypoints.screens import Screens
+from trailsift.surveys.waypoints.screens import JudgedScreens
 
 
-class Capture(msgspec.Struct, array_like=True, gc=False):
+class NotedScreen(msgspec.Struct, array_like=True, gc=False):
     file: str
     step: int | None
     screenshot: str | None
@@ -26,14 +26,14 @@ class Notes(msgspec.Struct, array_like=True, gc=False):
     Every session's notes are held until the batch ends, so they are kept as MessagePack.
     """
 
-    captures: list[Capture]
+    captures: list[NotedScreen]
     misses: dict[int, NotedMiss]
     undecided: dict[int, str]
     # Whether a capture of the session may have been lost.
     is_partial: bool
 
 
-def notes_on(screens: Screens) -> Notes:
+def notes_on(screens: JudgedScreens) -> Notes:
     # Screens with one verdict miss alike, so the first stands for them all.
     distinct = {screen.verdict: screen for screen in reversed(screens.screens)}
     firsts = [screen for screen in screens.screens if distinct[screen.verdict] is screen]
@@ -46,7 +46,7 @@ def notes_on(screens: Screens) -> Notes:
     for screen in firsts:
         described = screens.describe(screen.log)
         captures.append(
-            Capture(screen.log.file, described.get("step"), described.get("screenshot"), screen.is_redacted)
+            NotedScreen(screen.log.file, described.get("step"), described.get("screenshot"), screen.is_redacted)
         )
     misses = {position: NotedMiss(miss.distance, at, miss.failed) for position, (miss, at) in nearest.items()}
     return Notes(captures, misses, screens.undecided, screens.is_partial)

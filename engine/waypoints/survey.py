@@ -25,9 +25,9 @@ class WaypointSurvey(Survey[dict[str, Any]]):
     def _find(self, session: Session) -> list[Finding[dict[str, Any]]]:
         from trailsift.engine.waypoints.notes import notes_on
         from trailsift.surveys.waypoints.findings import findings_in
-        from trailsift.surveys.waypoints.screens import Screens
+        from trailsift.surveys.waypoints.screens import JudgedScreens
 
-        screens = Screens(session, self.waypoints)
+        screens = JudgedScreens(session, self.waypoints)
         findings = findings_in(screens)
         reader_of(session).aside = msgspec.msgpack.encode(notes_on(screens))
         return findings

@@ -11,13 +11,13 @@ from trailsift.engine.results.coverage import (
     NearestMiss,
     NeverReached,
     NotApplicable,
-    Place,
     Reached,
+    ScreenPlace,
     Unjudged,
     WaypointCoverage,
 )
 from trailsift.engine.results.document import SessionResult
-from trailsift.engine.waypoints.notes import Capture, NotedMiss, Notes
+from trailsift.engine.waypoints.notes import NotedMiss, NotedScreen, Notes
 from trailsift.engine.waypoints.survey import WaypointSurvey
 from trailsift.surveys import ReportedFinding, Summary
 from trailsift.surveys.waypoints import Waypoint
@@ -32,7 +32,7 @@ class _Tally:
     applicable: int = 0
     checked: int = 0
     findings: list[ReportedFinding[Any]] = field(default_factory=list)
-    nearest: tuple[NotedMiss, Capture, Resolved, str] | None = None
+    nearest: tuple[NotedMiss, NotedScreen, Resolved, str] | None = None
     # Why a screen that was captured could not be judged, and why a session showed no screens.
     undecided: str | None = None
     blind: str | None = None
@@ -83,7 +83,7 @@ def _file_under_its_verdict(coverage: WaypointCoverage, waypoint: Waypoint, tall
     entry = waypoint.id, waypoint.source, tally.applicable
     if tally.findings:
         first, screen = tally.findings[0], tally.findings[0].data["screens"][0]
-        place = Place(first.session, screen["file"], screen.get("step"), screen.get("screenshot"))
+        place = ScreenPlace(first.session, screen["file"], screen.get("step"), screen.get("screenshot"))
         captures = sum(len(finding.evidence) for finding in tally.findings)
         coverage.reached.append(Reached(*entry, len(tally.findings), captures, place))
     elif not tally.applicable:
@@ -95,7 +95,7 @@ def _file_under_its_verdict(coverage: WaypointCoverage, waypoint: Waypoint, tall
         coverage.never_reached.append(NeverReached(*entry, unchecked, _nearest_miss(*tally.nearest)))
 
 
-def _nearest_miss(miss: NotedMiss, capture: Capture, resolved: Resolved, session: str) -> NearestMiss:
+def _nearest_miss(miss: NotedMiss, capture: NotedScreen, resolved: Resolved, session: str) -> NearestMiss:
     failed = []
     for position, found in miss.failed:
         condition = resolved.conditions[position]

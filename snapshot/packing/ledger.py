@@ -11,7 +11,7 @@ from trailsift.snapshot.keep import covers
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.checked import BadFileError
 from trailsift.snapshot.store.commits import Commit
-from trailsift.snapshot.store.copies import Standing
+from trailsift.snapshot.store.copies import StoredCopies
 from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.state import StoreState
 
@@ -60,7 +60,7 @@ class Ledger:
         self.notes: list[Note] = []
         self._claims: dict[str, _Claim] = {}
 
-    def standings(self, ids: Iterable[str]) -> dict[str, Standing]:
+    def standings(self, ids: Iterable[str]) -> dict[str, StoredCopies]:
         """What the store has under these ids. A compaction that deletes files meanwhile must not fail a pack."""
         wanted = list(ids)
         while True:
@@ -78,7 +78,7 @@ class Ledger:
         """Of the copy that counts, among those met in this run."""
         return claim.entry.fingerprint if (claim := self._claims.get(entry_id)) else None
 
-    def without_pruned(self, entry: SessionEntry, standing: Standing) -> bool:
+    def without_pruned(self, entry: SessionEntry, standing: StoredCopies) -> bool:
         """Takes out of a copy what was pruned earlier. False if nothing is left."""
         gone = entry.mask & standing.pruned(entry.fingerprint)
         self.result.pruned += entry.sessions_among(gone)
@@ -93,7 +93,7 @@ class Ledger:
         self.result.unchanged += earlier.sessions_among(mask)
         return bool(mask)
 
-    def accept(self, entry: SessionEntry, path: str, standing: Standing) -> bool:
+    def accept(self, entry: SessionEntry, path: str, standing: StoredCopies) -> bool:
         """Gives a new copy its version, unless this run has met it before."""
         if (first := self._claims.get(entry.id)) and _is_better(entry, first.entry):
             self._withdraw(first)

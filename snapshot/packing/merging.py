@@ -11,9 +11,9 @@ from trailsift.snapshot.packing.ledger import Ledger
 from trailsift.snapshot.packing.task import PackOptions
 from trailsift.snapshot.privacy.redaction import STANDARD
 from trailsift.snapshot.problems import Unreadable
-from trailsift.snapshot.store.copies import Standing
+from trailsift.snapshot.store.copies import StoredCopies
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites
+from trailsift.snapshot.store.rewrite_task import ShardShare, plan_rewrites
 from trailsift.snapshot.store.rewrite_workers import rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.store.verification import check_files
@@ -67,7 +67,7 @@ def _has_all(ledger: Ledger, shard: LiveShard) -> bool:
 def pack_stores(
     states: Sequence[StoreState], options: PackOptions, ledger: Ledger, jobs: int | None, cluster: str | None
 ) -> None:
-    pieces: dict[tuple[str, str], Piece] = {}
+    pieces: dict[tuple[str, str], ShardShare] = {}
     offered: list[SessionEntry] = []
     for whole in (shard for state in states for shard in state.live_shards()):
         wanted = _passing(whole, options)
@@ -78,8 +78,12 @@ def pack_stores(
             if ledger.without_pruned(copy, standings[copy.id]):
                 offered.append(copy)
                 for home, entry in _choose(copy, whole, standings[copy.id], options, ledger):
-                    pieces.setdefault((home.storage.location, home.entry.id), Piece(home, [])).entries.append(entry)
-    counting = [Piece(each.shard, kept) for each in pieces.values() if (kept := [e for e in each.entries if e.version])]
+                    pieces.setdefault((home.storage.location, home.entry.id), ShardShare(home, [])).entries.append(
+                        entry
+                    )
+    counting = [
+        ShardShare(each.shard, kept) for each in pieces.values() if (kept := [e for e in each.entries if e.version])
+    ]
     ledger.commit.shards += rewrite_all(plan_rewrites(options.storage, counting), jobs, cluster)
     ledger.result.input_bytes += sum(round(piece.shard.entry.bytes * piece.share) for piece in counting)
     if any(state.results for state in states):
@@ -97,7 +101,7 @@ def _passing(shard: LiveShard, options: PackOptions) -> LiveShard | None:
 
 
 def _choose(
-    copy: SessionEntry, shard: LiveShard, standing: Standing, options: PackOptions, ledger: Ledger
+    copy: SessionEntry, shard: LiveShard, standing: StoredCopies, options: PackOptions, ledger: Ledger
 ) -> Iterator[tuple[LiveShard, SessionEntry]]:
     """The entry to write for a copy, if any, and the shard with its rows. It may be the store's own, with more tags."""
     path, earlier, best = shard.storage.location, standing.best, copy

@@ -11,7 +11,7 @@ from trailsift.snapshot.packing.task import NewShard, Packed, PackItem, PackOpti
 from trailsift.snapshot.parallel.workers import Progress, even_runs, job_count, map_in_order
 from trailsift.snapshot.privacy.environment import values_of
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
-from trailsift.snapshot.store.copies import Standing
+from trailsift.snapshot.store.copies import StoredCopies
 from trailsift.snapshot.store.entries import SessionEntry, Tombstone
 
 # Sources are looked up in the store this many at a time, since each holds a listing of its files meanwhile.
@@ -49,7 +49,7 @@ class SourcePacker:
     def _fingerprints(self, ids: Iterable[str]) -> dict[str, str]:
         return {each: found.best.fingerprint for each, found in self._ledger.standings(ids).items() if found.best}
 
-    def _triage(self, source: Source, known: list[tuple[Identity, Standing]]) -> PackItem | None:
+    def _triage(self, source: Source, known: list[tuple[Identity, StoredCopies]]) -> PackItem | None:
         """What to pack for a source, or None if the store has all of it already."""
         item = PackItem(source, {each.id: standing.best for each, standing in known if standing.best})
         if not known or not all(self._is_stored(source, *each) for each in known):
@@ -63,7 +63,7 @@ class SourcePacker:
                     ledger.note("The store has {} unredacted, as first packed. --repack redacts them.", copy)
         return None
 
-    def _is_stored(self, source: Source, identity: Identity, standing: Standing) -> bool:
+    def _is_stored(self, source: Source, identity: Identity, standing: StoredCopies) -> bool:
         missing, best = standing.whole & ~_pruned(identity, standing), standing.best
         if not missing or best is None:
             return not missing
@@ -114,7 +114,7 @@ class SourcePacker:
         rules = self._options.redaction_after(earlier[0] if earlier else None)
         return rules or (STANDARD if source.was_redacted else None)
 
-    def _settle(self, packed: Packed, item: PackItem, standing: Standing) -> SessionEntry | None:
+    def _settle(self, packed: Packed, item: PackItem, standing: StoredCopies) -> SessionEntry | None:
         """Returns the store's copy if the new one must be packed again to inherit from it."""
         entry, source, ledger, earlier = packed.entry, item.source, self._ledger, standing.best
         if not ledger.without_pruned(entry, standing) or ledger.passes_over(entry, source.path, earlier):
@@ -132,7 +132,7 @@ class SourcePacker:
             self._count(packed, source)
         return None
 
-    def _gains_by(self, entry: SessionEntry, earlier: SessionEntry, standing: Standing) -> bool:
+    def _gains_by(self, entry: SessionEntry, earlier: SessionEntry, standing: StoredCopies) -> bool:
         """Whether a copy that came out of a store has all that the store's own has, and more."""
         if entry.mask & ~standing.mask:
             return True
@@ -173,7 +173,7 @@ def _identities(source: Source) -> Sequence[Identity]:
         return ()
 
 
-def _pruned(identity: Identity, standing: Standing) -> int:
+def _pruned(identity: Identity, standing: StoredCopies) -> int:
     fingerprints = {each.fingerprint for each in standing.tombstones}
     return next((standing.pruned(each) for each in fingerprints if identity.has_fingerprint(each)), 0)
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from trailsift.snapshot.privacy.keys import Keys, Kind
+from trailsift.snapshot.privacy.keys import KeyKind, Keys
 from trailsift.snapshot.privacy.looks import is_no_value, is_random, is_words
 from trailsift.snapshot.privacy.shapes import basic_password
-from trailsift.snapshot.privacy.spans import MARKER, PERCENT, Span, decoded
+from trailsift.snapshot.privacy.spans import MARKER, PERCENT, SecretSpan, decoded
 from trailsift.snapshot.trees import TYPED_FIELDS, is_password
 
 COOKIE_LIST = re.compile(r"""[\w.%$!#*|~\[\]-]++=""")
@@ -20,9 +20,9 @@ _NO_SECRET = re.compile(r"[•●·∙*\s]*|Password|Passcode|PIN|(?:[A-Za-z]+ )
 _FETCH_MODES = ("include", "omit", "same-origin")
 
 
-def telling(value: str, kind: Kind) -> tuple[str, ...]:
+def telling(value: str, kind: KeyKind) -> tuple[str, ...]:
     """What of a secret to look for elsewhere. A machine makes no token of plain words, so those are not the secret."""
-    if kind is Kind.PASSWORD:
+    if kind is KeyKind.PASSWORD:
         return (value,)
     scheme, _, credentials = value.partition(" ")
     if credentials and scheme.isalpha() and " " not in credentials:
@@ -31,18 +31,18 @@ def telling(value: str, kind: Kind) -> tuple[str, ...]:
     return (value,) if len(value) >= 6 and not (is_words(value) and len(value) < 16) else ()
 
 
-def find_in_field(value: str, kind: Kind, keys: Keys) -> Iterator[Span]:
-    if is_no_value(value) or (kind is Kind.TOKEN and value in _FETCH_MODES):
+def find_in_field(value: str, kind: KeyKind, keys: Keys) -> Iterator[SecretSpan]:
+    if is_no_value(value) or (kind is KeyKind.TOKEN and value in _FETCH_MODES):
         return
-    if kind is Kind.COOKIES and COOKIE_LIST.match(value):
+    if kind is KeyKind.COOKIES and COOKIE_LIST.match(value):
         for found in _COOKIE.finditer(value):
             if found[1].lower() not in _ATTRIBUTES:
                 inner = found[2].strip().strip('"')
                 start = found.start(2) + found[2].find(inner)
                 if is_secret_cookie(found[1], inner, keys):
-                    yield Span(start, start + len(inner), cookie_values(found[1], inner, keys))
-    elif kind is not Kind.DOUBTFUL or is_random(value):
-        yield Span(0, len(value), telling(value, kind))
+                    yield SecretSpan(start, start + len(inner), cookie_values(found[1], inner, keys))
+    elif kind is not KeyKind.DOUBTFUL or is_random(value):
+        yield SecretSpan(0, len(value), telling(value, kind))
 
 
 def typed_secrets(node: dict[str, Any], fields: Sequence[str] = TYPED_FIELDS) -> list[str]:
@@ -64,5 +64,8 @@ def cookie_values(name: str, value: str, keys: Keys) -> tuple[str, ...]:
     """Cookies also hold the ids of carts and users, which are evidence elsewhere."""
     signs_in = keys.kind(name) or re.search("(?i)sess|sid$|auth|login|remember", name)
     if signs_in or is_random(value, 20):
-        return (*telling(value, Kind.TOKEN), *(telling(decoded(value, PERCENT), Kind.TOKEN) if "%" in value else ()))
+        return (
+            *telling(value, KeyKind.TOKEN),
+            *(telling(decoded(value, PERCENT), KeyKind.TOKEN) if "%" in value else ()),
+        )
     return ()

@@ -9,7 +9,7 @@ from trailsift.snapshot.privacy import in_json, in_prose, in_urls, shapes
 from trailsift.snapshot.privacy.in_markup import find_in_markup, find_in_multipart
 from trailsift.snapshot.privacy.keys import TRIGGER as KEY_TRIGGER
 from trailsift.snapshot.privacy.keys import Keys
-from trailsift.snapshot.privacy.spans import ENTITIES, JSON_STRING, MARKER, PERCENT, Span, shifted, within
+from trailsift.snapshot.privacy.spans import ENTITIES, JSON_STRING, MARKER, PERCENT, SecretSpan, shifted, within
 
 # How many times one text may be wrapped in another. Below that only prose and shapes are looked for.
 _DEEPEST = 8
@@ -34,14 +34,14 @@ class Finder:
         self._after_version_1 = after_version_1
         self._remembered = lru_cache(maxsize=8192)(self._in_text)
 
-    def find(self, text: str, rules: str, *, is_suspect: bool = False) -> list[Span]:
+    def find(self, text: str, rules: str, *, is_suspect: bool = False) -> list[SecretSpan]:
         """`rules` says what the text is known to be, as a column of the schema does. A suspect has the trigger."""
         spans = self._find(text, rules, is_suspect)
         if spans and MARKER[1:-1] in text:
             return [span for span in spans if text[span.start : span.end].strip("[]") != MARKER[1:-1]]
         return spans
 
-    def _find(self, text: str, rules: str, is_suspect: bool) -> list[Span]:
+    def _find(self, text: str, rules: str, is_suspect: bool) -> list[SecretSpan]:
         if rules == "name":
             return list(shapes.find_shapes(text))
         if rules in ("text", "lines"):
@@ -53,13 +53,13 @@ class Finder:
         inner = partial(self._text, depth=1)
         return [*in_urls.find_in_url(text, self.keys, inner, has_path=rules == "url"), *shapes.find_shapes(text)]
 
-    def _text(self, text: str, depth: int = 0) -> list[Span]:
+    def _text(self, text: str, depth: int = 0) -> list[SecretSpan]:
         return (self._remembered if len(text) <= _REMEMBERED_LENGTH else self._in_text)(text, depth)
 
-    def _json(self, text: str, depth: int) -> list[Span]:
+    def _json(self, text: str, depth: int) -> list[SecretSpan]:
         return list(in_json.JsonReader(text, self.keys, partial(self._text, depth=depth + 1)).spans())
 
-    def _in_text(self, text: str, depth: int) -> list[Span]:
+    def _in_text(self, text: str, depth: int) -> list[SecretSpan]:
         if len(text) < 5 or not self._triggered(text.lower()):
             return []
         if depth > _DEEPEST:
@@ -78,7 +78,7 @@ class Finder:
             done = end
         return [*spans, *self._unstructured("".join(pieces) + text[done:], depth)]
 
-    def _unstructured(self, text: str, depth: int) -> Iterator[Span]:
+    def _unstructured(self, text: str, depth: int) -> Iterator[SecretSpan]:
         inner = partial(self._text, depth=depth + 1)
         yield from shapes.find_shapes(text)
         if "<" in text:

@@ -8,10 +8,10 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.privacy.fields import cookie_values, find_in_field, is_secret_cookie, telling, typed_secrets
-from trailsift.snapshot.privacy.keys import Keys, Kind, names_a_password_field
+from trailsift.snapshot.privacy.keys import KeyKind, Keys, names_a_password_field
 from trailsift.snapshot.privacy.looks import is_random, is_words, looks_secret
 from trailsift.snapshot.privacy.shapes import is_card_number
-from trailsift.snapshot.privacy.spans import JSON_STRING, MARKER, QUOTED_MARKER, Find, Span, shifted, within
+from trailsift.snapshot.privacy.spans import JSON_STRING, MARKER, QUOTED_MARKER, Find, SecretSpan, shifted, within
 
 TOKEN = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*:)?|[{}\[\]]|-?[0-9][0-9.eE+-]*|true|false|null', re.DOTALL)
 _NAMES = ("key", "name", "Key", "Name", "field", "header", "param", "ParameterKey")
@@ -43,7 +43,7 @@ def string_of(token: str) -> str:
         return token[1:-1]
 
 
-def in_string(token: str, start: int, find: Find) -> list[Span]:
+def in_string(token: str, start: int, find: Find) -> list[SecretSpan]:
     """What `find` finds in the text of a string token."""
     if "\\" not in token:
         return shifted(find(token[1:-1]), start + 1)
@@ -68,7 +68,7 @@ class JsonReader:
         self._keys = keys
         self._find_in_text = find_in_text
 
-    def spans(self) -> Iterator[Span]:
+    def spans(self) -> Iterator[SecretSpan]:
         open_ones = [_Container(0, None)]
         for token in TOKEN.finditer(self._text):
             parent, (start, end), first = open_ones[-1], token.span(), token[0][0]
@@ -87,7 +87,7 @@ class JsonReader:
                 yield from self._in_object(closed) if first == "}" else self._in_list(closed)
                 parent, start = open_ones[-1], closed.start
             elif end - start >= 14 and is_card_number(token[0]):
-                yield Span(start, end, (), QUOTED_MARKER)
+                yield SecretSpan(start, end, (), QUOTED_MARKER)
             if parent.key is None:
                 if len(parent.places) < 64:
                     parent.places[len(parent.places)] = start, end
@@ -102,24 +102,24 @@ class JsonReader:
         token = self._text[place[0] : place[1]]
         return string_of(token) if token[0] == '"' else _LITERALS.get(token)
 
-    def _hidden(self, place: tuple[int, int], kind: Kind, key: str) -> Iterator[Span]:
+    def _hidden(self, place: tuple[int, int], kind: KeyKind, key: str) -> Iterator[SecretSpan]:
         start, end = place
         first = self._text[start]
         if first == '"':
             yield from in_string(self._text[start:end], start, lambda text: find_in_field(text, kind, self._keys))
         elif first not in "{[":
-            is_count = key.lower() == "pass" or kind in (Kind.DOUBTFUL, Kind.COOKIES)
+            is_count = key.lower() == "pass" or kind in (KeyKind.DOUBTFUL, KeyKind.COOKIES)
             if first not in "tfn" and not is_count:
-                yield Span(start, end, telling(self._text[start:end], kind), QUOTED_MARKER)
-        elif kind not in (Kind.DOUBTFUL, Kind.COOKIES) and self._text[start + 1 : end - 1].strip():
+                yield SecretSpan(start, end, telling(self._text[start:end], kind), QUOTED_MARKER)
+        elif kind not in (KeyKind.DOUBTFUL, KeyKind.COOKIES) and self._text[start + 1 : end - 1].strip():
             # What is under a secret key further in is found there. Of the rest, a user's name is no secret elsewhere.
             inner = (string_of(each[1]) for each in TOKEN.finditer(self._text, start, end) if each[1] and not each[2])
             values = [each for each in inner if (looks_secret(each, kind) if first == "[" else is_random(each, 12))]
-            yield Span(start, end, tuple(values), QUOTED_MARKER)
+            yield SecretSpan(start, end, tuple(values), QUOTED_MARKER)
 
-    def _in_list(self, closed: _Container) -> Iterator[Span]:
+    def _in_list(self, closed: _Container) -> Iterator[SecretSpan]:
         places, kind = closed.places, closed.under and self._keys.kind(closed.under)
-        if kind in (Kind.COOKIES, Kind.DOUBTFUL):
+        if kind in (KeyKind.COOKIES, KeyKind.DOUBTFUL):
             for place in (place for place in places.values() if self._text[place[0]] == '"'):
                 yield from self._hidden(place, kind, "")
         # A name and its value, or several in a row. But a list of fields, such as ["password", "email"], is neither.
@@ -130,21 +130,21 @@ class JsonReader:
                 if isinstance(value, str) and not is_words(value) and not self._keys.kind(value):
                     yield from self._hidden(places[at + 1], named, name)
 
-    def _in_object(self, closed: _Container) -> Iterator[Span]:
+    def _in_object(self, closed: _Container) -> Iterator[SecretSpan]:
         places = closed.places
         under = closed.under and self._keys.kind(closed.under)
-        is_cookie = under is Kind.COOKIES or ("domain" in places and "httpOnly" in places)
+        is_cookie = under is KeyKind.COOKIES or ("domain" in places and "httpOnly" in places)
         if is_cookie and "value" in places:
             yield from self._cookie(str(self._scalar(places.get("name"))), places["value"])
-        elif under is Kind.COOKIES:
+        elif under is KeyKind.COOKIES:
             for name, place in places.items():
                 yield from self._cookie(str(name), place)
-        elif under is Kind.DOUBTFUL:
+        elif under is KeyKind.DOUBTFUL:
             for name, place in places.items():
                 if name in ("access", "refresh", "id", "key", "value") and self._text[place[0]] == '"':
-                    yield from self._hidden(place, Kind.DOUBTFUL, name)
+                    yield from self._hidden(place, KeyKind.DOUBTFUL, name)
         if "code" in places and any(name in places for name in _OAUTH_SIBLINGS):
-            yield from self._hidden(places["code"], Kind.TOKEN, "code")
+            yield from self._hidden(places["code"], KeyKind.TOKEN, "code")
         if places.keys().isdisjoint((*_VALUES, *_TYPED, "editableText")) or places.keys().isdisjoint(_DESCRIBING):
             return
         fields = {key: self._scalar(place) for key, place in places.items()}
@@ -158,8 +158,8 @@ class JsonReader:
         ):
             typed += typed_secrets({**fields, "password": True}, _TYPED)
         for key in typed:
-            yield from self._hidden(places[key], Kind.PASSWORD, key)
+            yield from self._hidden(places[key], KeyKind.PASSWORD, key)
 
-    def _cookie(self, name: str, place: tuple[int, int]) -> Iterator[Span]:
+    def _cookie(self, name: str, place: tuple[int, int]) -> Iterator[SecretSpan]:
         if isinstance(value := self._scalar(place), str) and is_secret_cookie(name, value, self._keys):
-            yield Span(place[0] + 1, place[1] - 1, cookie_values(name, value, self._keys), MARKER)
+            yield SecretSpan(place[0] + 1, place[1] - 1, cookie_values(name, value, self._keys), MARKER)

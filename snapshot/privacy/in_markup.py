@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from trailsift.snapshot.privacy.fields import find_in_field
-from trailsift.snapshot.privacy.keys import Keys, Kind
-from trailsift.snapshot.privacy.spans import ENTITIES, Span, shifted, within
+from trailsift.snapshot.privacy.keys import KeyKind, Keys
+from trailsift.snapshot.privacy.spans import ENTITIES, SecretSpan, shifted, within
 
 _TAG = re.compile(
     r"""<([A-Za-z_][\w:.-]*+)((?:\s++[\w:.-]++(?:\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>"']++))?)*+)\s*+(/?)>"""
@@ -23,14 +23,14 @@ _PART = re.compile(
 _PART_END = re.compile(r"\r?\n--|\Z")
 
 
-def find_in_markup(text: str, keys: Keys) -> Iterator[Span]:
+def find_in_markup(text: str, keys: Keys) -> Iterator[SecretSpan]:
     for tag in _TAG.finditer(text):
         element = tag[1].rpartition(":")[2]
         attributes = {each[1].lower(): each for each in _ATTRIBUTE.finditer(text, *tag.span(2))}
         said = {name: each[each.lastindex or 0] for name, each in attributes.items()}
         named = next(filter(None, (keys.kind(said.get(name, "")) for name in _NAMING)), None)
         if said.get("type") == "password" or said.get("password") == "true":
-            named = Kind.PASSWORD
+            named = KeyKind.PASSWORD
         if element.lower() in _SHOWN or said.get("type") in ("submit", "button", "checkbox"):
             named = None
         for name, found in attributes.items():
@@ -48,11 +48,11 @@ def find_in_markup(text: str, keys: Keys) -> Iterator[Span]:
             yield from _escaped(content[2].rstrip(), content.start(2), kind, keys)
 
 
-def _escaped(value: str, start: int, kind: Kind, keys: Keys) -> list[Span]:
+def _escaped(value: str, start: int, kind: KeyKind, keys: Keys) -> list[SecretSpan]:
     return within(value, start, ENTITIES, lambda text: find_in_field(text, kind, keys))
 
 
-def find_in_multipart(text: str, keys: Keys) -> Iterator[Span]:
+def find_in_multipart(text: str, keys: Keys) -> Iterator[SecretSpan]:
     end = 0
     for part in _PART.finditer(text):
         if part.start() >= end and (kind := keys.kind(part[1] or part[2] or "")):

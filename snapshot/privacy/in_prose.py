@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from trailsift.snapshot.privacy import looks
 from trailsift.snapshot.privacy.fields import COOKIE_LIST, find_in_field, telling
-from trailsift.snapshot.privacy.keys import Keys, Kind, letters_of, names_a_password_field
-from trailsift.snapshot.privacy.spans import JSON_STRING, MARKER, QUOTED_MARKER, Span, shifted, within
+from trailsift.snapshot.privacy.keys import KeyKind, Keys, letters_of, names_a_password_field
+from trailsift.snapshot.privacy.spans import JSON_STRING, MARKER, QUOTED_MARKER, SecretSpan, shifted, within
 
 _KEY = r"(?<![\w.-])(?P<key>[\w.-]++(?:\[[\w-]*+\])*+)"
 _ASSIGNMENT = re.compile(
@@ -53,7 +53,7 @@ _LEFT_BY_VERSION_1 = re.compile(
 TRIGGER = r"curl .* (?:-u|--user)"
 
 
-def find_in_prose(text: str, keys: Keys) -> Iterator[Span]:
+def find_in_prose(text: str, keys: Keys) -> Iterator[SecretSpan]:
     done = 0
     for found in _ASSIGNMENT.finditer(text):
         if found.end() > done and (kind := _kind_at(found, keys)):
@@ -74,11 +74,11 @@ def find_in_prose(text: str, keys: Keys) -> Iterator[Span]:
             yield from _field(value[0], value[1], kind, keys)
     for found in _CURL_USER.finditer(text) if "curl" in text else ():
         if found[1] != MARKER and not looks.is_placeholder(found[1]):
-            yield Span(*found.span(1), (found[1],))
+            yield SecretSpan(*found.span(1), (found[1],))
     yield from _typed(text)
 
 
-def _kind_at(found: re.Match[str], keys: Keys) -> Kind | None:
+def _kind_at(found: re.Match[str], keys: Keys) -> KeyKind | None:
     """A name in prose may be several words, as in `API key`."""
     key, start = found["key"], found.start()
     before = found.string[max(0, start - 40) : start]
@@ -86,7 +86,7 @@ def _kind_at(found: re.Match[str], keys: Keys) -> Kind | None:
         key = words[0] + key
     # What a parser did not expect is a piece of its input.
     if key.lower() == "token" and before.lower().endswith("unexpected "):
-        return Kind.DOUBTFUL
+        return KeyKind.DOUBTFUL
     return None if key.endswith(".") else keys.kind(key)
 
 
@@ -111,17 +111,17 @@ def _value_at(text: str, start: int) -> tuple[str, int, bool] | None:
     return (value[:end], start, False) if end else None
 
 
-def _field(value: str, start: int, kind: Kind, keys: Keys) -> list[Span]:
+def _field(value: str, start: int, kind: KeyKind, keys: Keys) -> list[SecretSpan]:
     return within(value, start, JSON_STRING, lambda text: find_in_field(text, kind, keys))
 
 
-def _assigned(found: re.Match[str], kind: Kind, keys: Keys) -> Iterator[Span]:
+def _assigned(found: re.Match[str], kind: KeyKind, keys: Keys) -> Iterator[SecretSpan]:
     text, start = found.string, found.end()
-    if kind is Kind.COOKIES and COOKIE_LIST.match(text, start) and (cookies := _COOKIES.match(text, start)):
+    if kind is KeyKind.COOKIES and COOKIE_LIST.match(text, start) and (cookies := _COOKIES.match(text, start)):
         yield from shifted(find_in_field(cookies[0].rstrip(",}]"), kind, keys), start)
         return
     scheme = _SCHEME.match(text, start + text.startswith("[", start))
-    if scheme and (kind is Kind.AUTHORIZATION or scheme[0].lower().startswith(("bearer", "basic"))):
+    if scheme and (kind is KeyKind.AUTHORIZATION or scheme[0].lower().startswith(("bearer", "basic"))):
         yield from _credentials(text, scheme, kind)
         return
     if not (read := _value_at(text, start)):
@@ -132,22 +132,24 @@ def _assigned(found: re.Match[str], kind: Kind, keys: Keys) -> Iterator[Span]:
             yield from _field(value, start, kind, keys)
         else:
             is_json_number = found["closed"] == '"' and found["sign"] == ":" and value.isdigit()
-            yield Span(start, start + len(value), telling(value, kind), QUOTED_MARKER if is_json_number else MARKER)
+            yield SecretSpan(
+                start, start + len(value), telling(value, kind), QUOTED_MARKER if is_json_number else MARKER
+            )
 
 
-def _credentials(text: str, scheme: re.Match[str], kind: Kind) -> Iterator[Span]:
+def _credentials(text: str, scheme: re.Match[str], kind: KeyKind) -> Iterator[SecretSpan]:
     if listed := _CREDENTIALS.match(text, scheme.end()):
-        yield Span(*listed.span())
+        yield SecretSpan(*listed.span())
     elif read := _value_at(text, scheme.end()):
         value, start, _ = read
         is_word = looks.is_words(value) and value[1:].islower()
         ends_line = not text[start + len(value) : start + len(value) + 1].strip("\r\n\"',")
-        is_sentence = is_word and not (ends_line and kind is Kind.AUTHORIZATION and not value.startswith("token"))
+        is_sentence = is_word and not (ends_line and kind is KeyKind.AUTHORIZATION and not value.startswith("token"))
         if not (is_sentence or looks.is_state(value) or looks.is_placeholder(value)):
-            yield Span(start, start + len(value), telling(scheme[0] + value, Kind.TOKEN))
+            yield SecretSpan(start, start + len(value), telling(scheme[0] + value, KeyKind.TOKEN))
 
 
-def _is_assigned_secret(found: re.Match[str], value: str, kind: Kind, keys: Keys, *, is_quoted: bool) -> bool:
+def _is_assigned_secret(found: re.Match[str], value: str, kind: KeyKind, keys: Keys, *, is_quoted: bool) -> bool:
     text, key, letters = found.string, found["key"], letters_of(found["key"])
     # That is how a Trailblaze snapshot marks a secret, and a store has one marker.
     if value == "…":
@@ -157,13 +159,13 @@ def _is_assigned_secret(found: re.Match[str], value: str, kind: Kind, keys: Keys
     # Stack traces quote source code, as in `token = line[start:]`.
     if not is_quoted and found["sign"][0] == "=" and found[0].endswith(" ") and _EXPRESSION.match(text, found.end()):
         return False
-    if kind is Kind.DOUBTFUL:
+    if kind is KeyKind.DOUBTFUL:
         return looks.is_random(value)
     if is_quoted:
         # That quote ends a prompt, as in `ask("Password: ", echo)`.
         if not found["closed"] and value.startswith((", ", ")", " + ")):
             return False
-        return kind is Kind.PASSWORD or bool(found["closed"]) or any(map(str.isalnum, value))
+        return kind is KeyKind.PASSWORD or bool(found["closed"]) or any(map(str.isalnum, value))
     if value[0] in "{[" and not value[1:2].isalnum():
         return False
     is_tight = found["sign"] == "=" and found[0].endswith("=")
@@ -172,11 +174,11 @@ def _is_assigned_secret(found: re.Match[str], value: str, kind: Kind, keys: Keys
         return False
     if keys.is_added(key) or (letters.endswith(("cvv", "cvc", "pin")) and value.isdigit() and len(value) > 2):
         return True
-    if is_tight and kind is Kind.PASSWORD:
+    if is_tight and kind is KeyKind.PASSWORD:
         return not (looks.is_code(value) and re.search(r"[.{]|\(\)|^<", value))
     if looks.looks_secret(value, kind):
         return True
-    if looks.is_code(value) or kind is Kind.COOKIES or not value[0].isalpha():
+    if looks.is_code(value) or kind is KeyKind.COOKIES or not value[0].isalpha():
         return False
     if is_tight:
         return letters != "token" and not letters.endswith("wtoken") if looks.is_words(value) else True
@@ -186,35 +188,35 @@ def _is_assigned_secret(found: re.Match[str], value: str, kind: Kind, keys: Keys
     return ends_line and key[0].islower() and re.search(r"\n[ \t-]+\Z", before) is not None
 
 
-def _mentioned(found: re.Match[str], kind: Kind) -> Iterator[Span]:
+def _mentioned(found: re.Match[str], kind: KeyKind) -> Iterator[SecretSpan]:
     """A value with no sign before it: `PIN was 4821`, or `--password x`."""
     key, letters = found["key"], letters_of(found["key"])
-    if kind not in (Kind.PASSWORD, Kind.TOKEN) or letters in ("pass", "bearer", "pwd"):
+    if kind not in (KeyKind.PASSWORD, KeyKind.TOKEN) or letters in ("pass", "bearer", "pwd"):
         return
     if not (read := _value_at(found.string, found.end())):
         return
     value, start, is_quoted = read
     if value == "…":
-        yield Span(start, start + 1)
+        yield SecretSpan(start, start + 1)
     if not value or looks.is_state(value) or looks.is_placeholder(value) or value[0] in "-=:(":
         return
     if key.startswith("--") and not found["verb"]:
-        is_secret = not looks.is_words(value) or (kind is Kind.PASSWORD and is_quoted)
-        is_secret = is_secret or (kind is Kind.PASSWORD and value not in _AFTER_AN_OPTION)
-    elif is_quoted and kind is Kind.PASSWORD:
+        is_secret = not looks.is_words(value) or (kind is KeyKind.PASSWORD and is_quoted)
+        is_secret = is_secret or (kind is KeyKind.PASSWORD and value not in _AFTER_AN_OPTION)
+    elif is_quoted and kind is KeyKind.PASSWORD:
         is_secret = any(map(str.isalnum, value)) and found.string[start + len(value) : start + len(value) + 1] != ""
-    elif kind is Kind.PASSWORD:
+    elif kind is KeyKind.PASSWORD:
         is_secret = looks.looks_secret(value, kind) and any(map(str.isdigit, value)) and "=" not in value.rstrip("=")
     else:
         is_secret = looks.is_random(value, 8) and not value.isdigit() and "=" not in value.rstrip("=")
     if is_secret:
-        yield Span(start, start + len(value), telling(value, kind))
+        yield SecretSpan(start, start + len(value), telling(value, kind))
 
 
 _AFTER_AN_OPTION = ("is", "or", "and", "option", "flag", "argument", "requires", "must", "was", "on", "via", "PASSWORD")
 
 
-def _typed(text: str) -> Iterator[Span]:
+def _typed(text: str) -> Iterator[SecretSpan]:
     """Steps and calls that say what went into which field."""
     if not re.search("(?i)pass|pwd|pin|otp|cv[vc]", text):
         return
@@ -224,20 +226,20 @@ def _typed(text: str) -> Iterator[Span]:
             continue
         is_bare = "quote" not in groups
         if not looks.is_placeholder(value) and (
-            not is_bare or (looks.looks_secret(value, Kind.PASSWORD) and value[0] not in "\"'`")
+            not is_bare or (looks.looks_secret(value, KeyKind.PASSWORD) and value[0] not in "\"'`")
         ):
-            yield Span(*found.span("value"), (value,))
+            yield SecretSpan(*found.span("value"), (value,))
 
 
-def find_left_by_version_1(text: str, keys: Keys) -> Iterator[Span]:
+def find_left_by_version_1(text: str, keys: Keys) -> Iterator[SecretSpan]:
     """The first rules stopped at a comma or a space, and so left the rest of some secrets after their marker."""
     for found in _LEFT_BY_VERSION_1.finditer(text) if QUOTED_MARKER in text else ():
         kind = keys.kind(found["key"])
-        if found["list"] and kind in (Kind.COOKIES, Kind.AUTHORIZATION) and "=" in found["list"]:
-            yield Span(found.start("list") - len(QUOTED_MARKER), found.end())
+        if found["list"] and kind in (KeyKind.COOKIES, KeyKind.AUTHORIZATION) and "=" in found["list"]:
+            yield SecretSpan(found.start("list") - len(QUOTED_MARKER), found.end())
         elif found["list"] and kind and (rest := _BARE.match(text, found.start("list"))):
-            yield Span(found.start("list") - len(QUOTED_MARKER), rest.end())
+            yield SecretSpan(found.start("list") - len(QUOTED_MARKER), rest.end())
         elif kind and len(word := (found["word"] or "").strip(" .)")) > 3:
             is_secret = looks.looks_secret(word, kind) or (word.isupper() and not looks.is_state(word))
             if is_secret:
-                yield Span(found.start("word") - len(QUOTED_MARKER), found.end())
+                yield SecretSpan(found.start("word") - len(QUOTED_MARKER), found.end())

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 
-class Kind(Enum):
+class KeyKind(Enum):
     # Chosen or typed by a person, so it may be short, or a word.
     PASSWORD = auto()
     # Made by a machine.
@@ -18,19 +18,19 @@ class Kind(Enum):
 
 # A key is known by how its letters end. A space marks where it may have a separator.
 _ENDINGS = {
-    Kind.PASSWORD: (
+    KeyKind.PASSWORD: (
         "pass word,passwd,pass code,pass phrase,pwd,pin,otp,ssn,cvv,cvc,card number,cc number,security code,"
         "verification code,sms code,mfa code,one time code,factor code,recovery code,recovery codes,backup code,"
         "backup codes,security answer,secret answer,seed phrase,recovery phrase,mnemonic,social security number"
     ),
-    Kind.TOKEN: (
+    KeyKind.TOKEN: (
         "secret,secrets,token,jwt,credential,credentials,api key,api keys,private key,secret key,access key,"
         "signing key,encryption key,master key,session key,subscription key,auth key,account key,license key,"
         "app key,application key,functions key,secret key base,auth code,authorization code,code verifier,"
         "client assertion,saml response,csrf,xsrf,bearer,jsessionid,phpsessid"
     ),
-    Kind.AUTHORIZATION: "authorization",
-    Kind.COOKIES: "cookie,cookies",
+    KeyKind.AUTHORIZATION: "authorization",
+    KeyKind.COOKIES: "cookie,cookies",
 }
 _SPELLED = [ending for endings in _ENDINGS.values() for ending in endings.split(",")]
 _LETTERS = {kind: tuple(endings.replace(" ", "").split(",")) for kind, endings in _ENDINGS.items()}
@@ -73,7 +73,7 @@ class Keys:
         self._allowed = allowed
         self._remembered = lru_cache(maxsize=4096)(self._kind)
 
-    def kind(self, key: str) -> Kind | None:
+    def kind(self, key: str) -> KeyKind | None:
         return self._remembered(key[-_LONGEST:])
 
     def is_allowed(self, key: str) -> bool:
@@ -82,23 +82,23 @@ class Keys:
     def is_added(self, key: str) -> bool:
         return bool(self._more) and letters_of(key).endswith(self._more)
 
-    def _kind(self, key: str) -> Kind | None:
+    def _kind(self, key: str) -> KeyKind | None:
         letters = letters_of(key)
         if not letters or letters in self._allowed:
             return None
         if self.is_added(key):
-            return Kind.PASSWORD
+            return KeyKind.PASSWORD
         words = [word.lower() for word in _WORD.findall(key)] or [letters]
         if _ONLY_LOOKS_SO.search(words[-1]) or letters == "mappin":
             return None
         if _PASS.fullmatch(letters) or _PASS.fullmatch("".join(words[-2:])):
-            return Kind.PASSWORD
+            return KeyKind.PASSWORD
         for _ in range(3):
             for kind, endings in _LETTERS.items():
                 if letters.endswith(endings):
                     return kind
             letters = _QUALIFIER.sub("", letters)
-        return Kind.DOUBTFUL if words[-1] in _DOUBTFUL else None
+        return KeyKind.DOUBTFUL if words[-1] in _DOUBTFUL else None
 
 
 _FIELD = re.compile(r"(?i:pass[ _-]?(?:word|code|phrase)|passwd|(?<![a-z])(?:pwd|pin|otp|cvv|cvc)(?![a-z]))")

@@ -2,7 +2,7 @@
 
 import re
 
-from trailsift.snapshot.privacy.keys import Kind
+from trailsift.snapshot.privacy.keys import KeyKind
 from trailsift.snapshot.privacy.spans import MARKER
 
 _NO_VALUE = frozenset(("", "true", "false", "null", "nil", "none", "undefined", MARKER))
@@ -79,14 +79,14 @@ def is_random(value: str, shortest: int = 16) -> bool:
     )
 
 
-def looks_secret(value: str, kind: Kind) -> bool:
+def looks_secret(value: str, kind: KeyKind) -> bool:
     """For one word of prose that follows a secret's name."""
-    if kind is Kind.DOUBTFUL:
+    if kind is KeyKind.DOUBTFUL:
         return is_random(value)
-    if len(value) < (4 if kind is Kind.PASSWORD else 6) or not any(map(str.isalnum, value)):
+    if len(value) < (4 if kind is KeyKind.PASSWORD else 6) or not any(map(str.isalnum, value)):
         return False
     if is_state(value) or is_placeholder(value) or is_code(value) or _MEASURE.fullmatch(value):
         return False
-    if kind is not Kind.PASSWORD and (_EMAIL.fullmatch(value) or not value.isascii()):
+    if kind is not KeyKind.PASSWORD and (_EMAIL.fullmatch(value) or not value.isascii()):
         return False
     return not is_words(value.strip("()[]<>`*"))

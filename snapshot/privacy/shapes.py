@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from trailsift.snapshot.privacy.looks import is_code, is_placeholder, is_state, is_words
-from trailsift.snapshot.privacy.spans import MARKER, Span
+from trailsift.snapshot.privacy.spans import MARKER, SecretSpan
 
 # Each provider's prefix, and what follows it.
 _PROVIDERS = {
@@ -86,37 +86,37 @@ def basic_password(encoded: str) -> str | None:
     return password or user if colon and text.isprintable() else None
 
 
-def find_shapes(text: str) -> Iterator[Span]:
+def find_shapes(text: str) -> Iterator[SecretSpan]:
     if not _TRIGGERED.search(text.lower()):
         return
     for found in _KEY.finditer(text):
-        yield Span(*found.span())
+        yield SecretSpan(*found.span())
     for found in _WEBHOOK.finditer(text):
-        yield Span(*found.span(1), (found[1],))
+        yield SecretSpan(*found.span(1), (found[1],))
     for found in _PRIVATE_KEY.finditer(text):
         body = 1 if found[1] else 2
         if MARKER not in found[body]:
-            yield Span(*found.span(body), tuple(_KEY_LINE.findall(found[body])))
+            yield SecretSpan(*found.span(body), tuple(_KEY_LINE.findall(found[body])))
     for found in _USERINFO.finditer(text):
         user, colon, password = found[0].partition(":")
         # Android writes a provider's user as `content://0@media`, and ssh's `git@` is the same for everyone.
         if found[0] != MARKER and (colon or not (user.isdigit() or user == "git")):
-            yield Span(*found.span(), (password,))
+            yield SecretSpan(*found.span(), (password,))
     for found in _CARD.finditer(text):
         if is_card_number(found[0].replace(found[1] or " ", "")):
-            yield Span(*found.span())
+            yield SecretSpan(*found.span())
     yield from _after_schemes(text)
 
 
-def _after_schemes(text: str) -> Iterator[Span]:
+def _after_schemes(text: str) -> Iterator[SecretSpan]:
     for found in _SCHEME.finditer(text):
         value = found[2].rstrip(".:")
         start, end = found.start(2), found.start(2) + len(value)
         if found[1]:
             if len(value) >= 8 and (password := basic_password(value)):
-                yield Span(start, end, (value, password))
+                yield SecretSpan(start, end, (value, password))
             continue
         # A challenge has parameters there, as in `Bearer realm="api"`.
         is_word = is_words(value.rstrip("=")) and not (value.isupper() and value not in ("TOKEN", "AUTH", "JWT"))
         if len(value) >= 4 and not (is_word or is_state(value) or is_placeholder(value) or is_code(value)):
-            yield Span(start, end, (value,))
+            yield SecretSpan(start, end, (value,))

@@ -14,7 +14,7 @@ QUOTED_MARKER = f'"{MARKER}"'
 SHORTEST = 4
 
 
-class Span(NamedTuple):
+class SecretSpan(NamedTuple):
     start: int
     end: int
     # What it holds that is worth looking for elsewhere in the session, decoded.
@@ -22,7 +22,7 @@ class Span(NamedTuple):
     replacement: str = MARKER
 
 
-Find = Callable[[str], Iterable[Span]]
+Find = Callable[[str], Iterable[SecretSpan]]
 
 
 class Escaping(NamedTuple):
@@ -55,11 +55,11 @@ def decoded(text: str, escaping: Escaping) -> str:
     return escaping.escape.sub(lambda found: escaping.decode(found[0]), text)
 
 
-def shifted(spans: Iterable[Span], offset: int) -> list[Span]:
-    return [Span(start + offset, end + offset, values, replacement) for start, end, values, replacement in spans]
+def shifted(spans: Iterable[SecretSpan], offset: int) -> list[SecretSpan]:
+    return [SecretSpan(start + offset, end + offset, values, replacement) for start, end, values, replacement in spans]
 
 
-def within(text: str, offset: int, escaping: Escaping, find: Find) -> list[Span]:
+def within(text: str, offset: int, escaping: Escaping, find: Find) -> list[SecretSpan]:
     """What `find` finds in the text once it is decoded, as places in the text that holds it at `offset`."""
     spans = list(find(decoded(text, escaping)))
     if not spans:
@@ -73,10 +73,12 @@ def within(text: str, offset: int, escaping: Escaping, find: Find) -> list[Span]
     def place(at: int) -> int:
         return offset + at + excess[bisect_right(ends, at) - 1]
 
-    return [Span(place(each.start), place(each.end), each.values, escaping.encode(each.replacement)) for each in spans]
+    return [
+        SecretSpan(place(each.start), place(each.end), each.values, escaping.encode(each.replacement)) for each in spans
+    ]
 
 
-def merged(spans: Iterable[Span]) -> Iterator[Span]:
+def merged(spans: Iterable[SecretSpan]) -> Iterator[SecretSpan]:
     """In order, with those that overlap made one."""
     last = None
     for span in sorted(spans, key=lambda each: (each.start, -each.end, -len(each.replacement))):
@@ -90,7 +92,7 @@ def merged(spans: Iterable[Span]) -> Iterator[Span]:
         yield last
 
 
-def replaced(text: str, spans: Iterable[Span]) -> str:
+def replaced(text: str, spans: Iterable[SecretSpan]) -> str:
     pieces, done = [], 0
     for span in merged(spans):
         pieces += [text[done : span.start], span.replacement]

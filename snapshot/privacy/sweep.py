@@ -17,7 +17,7 @@ from trailsift.snapshot.arrow_text import cells_with
 from trailsift.snapshot.arrow_types import ArrowTable
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.privacy.shapes import PRIVATE_KEY_START
-from trailsift.snapshot.privacy.spans import Span, replaced
+from trailsift.snapshot.privacy.spans import SecretSpan, replaced
 from trailsift.snapshot.privacy.values import Secrets, is_distinctive, needle_of
 from trailsift.snapshot.schema import Column, Table
 
@@ -42,7 +42,7 @@ def rules_of(column: Column) -> str | None:
 
 
 @dataclass
-class Group:
+class SweptRows:
     """Rows of one table. Those of kept payloads have no `session_id`, and `owners` lists the sessions that use each."""
 
     table: Table
@@ -75,13 +75,13 @@ class Group:
 class _Cells:
     """One column of a group. `values` are its distinct ones if it has `indices`, and otherwise its cells."""
 
-    group: Group
+    group: SweptRows
     name: str
     rules: str
     values: Any
     indices: Any
     # By position in `values`, the text and what the rules found. By row, the text without the session's secrets too.
-    found: dict[int, tuple[str, list[Span]]] = field(default_factory=dict)
+    found: dict[int, tuple[str, list[SecretSpan]]] = field(default_factory=dict)
     by_value: dict[int, str] = field(default_factory=dict)
 
     def rows_with(self, positions: list[int], start: int = 0, end: int | None = None) -> tuple[list[int], list[int]]:
@@ -137,7 +137,7 @@ def _joined(values: Any) -> Any:
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
-def _cells_of(group: Group) -> Iterator[_Cells]:
+def _cells_of(group: SweptRows) -> Iterator[_Cells]:
     for column in group.table.stored:
         if (rules := rules_of(column)) and (cells := group.rows[column.name]).null_count < len(cells):
             if pa.types.is_dictionary(cells.type):
@@ -199,7 +199,7 @@ class Sweep:
             if self._witness_bytes >= _WITNESS_BYTES:
                 self.read(())
 
-    def read(self, groups: Iterable[Group]) -> list[_Cells]:
+    def read(self, groups: Iterable[SweptRows]) -> list[_Cells]:
         """Learns the secrets in the rows."""
         columns = [cells for group in groups for cells in _cells_of(group)]
         witnesses, self._witnesses, self._witness_bytes = self._witnesses, [], 0
@@ -234,7 +234,7 @@ class Sweep:
             for session_id, at in {(each, at) for owners, at in owned for each in owners}:
                 self.learn(session_id, told[at])
 
-    def redact(self, groups: Sequence[Group]) -> None:
+    def redact(self, groups: Sequence[SweptRows]) -> None:
         """Gives each group its redacted rows. A session's secrets are remembered for later groups."""
         columns = self.read(groups)
         if self._given.values:

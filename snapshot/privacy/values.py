@@ -6,7 +6,7 @@ from functools import lru_cache
 from html.entities import codepoint2name
 
 from trailsift.snapshot.privacy import in_json, looks
-from trailsift.snapshot.privacy.spans import MARKER, QUOTED_MARKER, SHORTEST, Span
+from trailsift.snapshot.privacy.spans import MARKER, QUOTED_MARKER, SHORTEST, SecretSpan
 
 # Shorter values are hidden only where they stand alone or in quotes: a PIN may also be a port, or a process id.
 _SHORTEST_IN_PROSE = 6
@@ -81,7 +81,7 @@ class Secrets:
     def add(self, found: Iterable[str]) -> None:
         self.values.update((value, None) for value in found if value not in self.values and is_distinctive(value))
 
-    def find(self, text: str, rules: str, known: Sequence[Span] = ()) -> list[Span]:
+    def find(self, text: str, rules: str, known: Sequence[SecretSpan] = ()) -> list[SecretSpan]:
         """Where they are in the text, however encoded. `known` may spare looking for those that it has."""
         values = [value for value in self.values if needle_of(value) in text]
         if rules == "name":
@@ -91,7 +91,7 @@ class Secrets:
             values = [each for each in values if text.count(needle_of(each)) > covered.count(each)]
         return list(self._in(text, values, rules == "json")) if values else []
 
-    def _in(self, text: str, values: list[str], is_json: bool = False) -> Iterator[Span]:
+    def _in(self, text: str, values: list[str], is_json: bool = False) -> Iterator[SecretSpan]:
         if not (values := [value for value in values if needle_of(value) in text]):
             return
         if is_json or in_json.is_json(text):
@@ -105,9 +105,9 @@ class Secrets:
                 start += len(line) + 1
         else:
             for value in values:
-                yield from (Span(*found.span()) for found in _pattern(value, value in self._given).finditer(text))
+                yield from (SecretSpan(*found.span()) for found in _pattern(value, value in self._given).finditer(text))
 
-    def _in_json(self, text: str, values: list[str]) -> Iterator[Span]:
+    def _in_json(self, text: str, values: list[str]) -> Iterator[SecretSpan]:
         # A key is structure, unless nobody would have named it so.
         in_keys = [value for value in values if value in self._given or not looks.is_words(value)]
         for token in in_json.TOKEN.finditer(text):
@@ -116,4 +116,4 @@ class Secrets:
                 if any(needle_of(value) in token[1] for value in wanted):
                     yield from in_json.in_string(token[1], token.start(), lambda inner: self._in(inner, wanted))  # noqa: B023
             elif len(token[0]) >= _SHORTEST_IN_PROSE and token[0] in values:
-                yield Span(*token.span(), (), QUOTED_MARKER)
+                yield SecretSpan(*token.span(), (), QUOTED_MARKER)

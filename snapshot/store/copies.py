@@ -13,7 +13,7 @@ from trailsift.snapshot.store.commits import Commit, ShardEntry, TombstoneFile
 from trailsift.snapshot.store.entries import SessionEntry, Tombstone, read_list
 
 
-class Standing(NamedTuple):
+class StoredCopies(NamedTuple):
     """What a store has under one id."""
 
     # Every copy, and the members of each that count, both with the id of its shard and best first.
@@ -79,7 +79,7 @@ class Copies:
     def id_range(self, shard: ShardEntry) -> tuple[str, str]:
         return self._holders[shard.id].ids
 
-    def standings(self, ids: Iterable[str]) -> dict[str, Standing]:
+    def standings(self, ids: Iterable[str]) -> dict[str, StoredCopies]:
         unique = dict.fromkeys(ids)
         if self._unread:
             wanted = SessionIds(unique)
@@ -148,7 +148,7 @@ class Copies:
             return read_list(self._storage, content.file_name, content.file, Tombstone)
         return content.read_entries(self._storage) if isinstance(content, ShardEntry) else content
 
-    def _standing(self, entry_id: str) -> Standing:
+    def _standing(self, entry_id: str) -> StoredCopies:
         """A copy that has lost never wins again, even if the winner is pruned. That is what makes clean-up safe."""
         found, tombstones = self._copies.get(entry_id, []), list(self._tombstones.get(entry_id, ()))
         ranked = sorted(found, key=lambda each: (each[1].rank, each[0].generation, each[0].id), reverse=True)
@@ -164,7 +164,7 @@ class Copies:
                     tombstones[at], was_raised = msgspec.structs.replace(tombstone, version=copy.version), True
             if left:
                 counting.append((shard.id, copy.only(left)))
-        return Standing([(shard.id, copy) for shard, copy in ranked], counting, tombstones, was_raised)
+        return StoredCopies([(shard.id, copy) for shard, copy in ranked], counting, tombstones, was_raised)
 
 
 def _range(items: Sequence[SessionEntry | Tombstone]) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABL
 from trailsift.snapshot.store.checked import write_file
 from trailsift.snapshot.store.commits import BuildSpan, ShardEntry, merged_spans
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.rewrite_task import Piece, RewriteTask
+from trailsift.snapshot.store.rewrite_task import RewriteTask, ShardShare
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.tables import parquet
 from trailsift.snapshot.tables.shard import RowGroup
@@ -70,7 +70,7 @@ class _Rewriter:
         self.spans: list[BuildSpan] = []
         self._payload_rows: dict[tuple[str, bytes], int] = {}
 
-    def add(self, piece: Piece) -> None:
+    def add(self, piece: ShardShare) -> None:
         ids = pa.array([each for entry in piece.entries for each in entry.row_ids], pa.string())
         shard = _opened(piece, ids)
         moved = {part: self._copy_payloads(shard, part, ids) for part in PART_TABLES}
@@ -115,7 +115,7 @@ class _Rewriter:
         return pa.array(list(moved), pa.int32()), pa.array(list(moved.values()), pa.int32())
 
 
-def _opened(piece: Piece, ids: Array) -> StoredShard:
+def _opened(piece: ShardShare, ids: Array) -> StoredShard:
     if piece.redaction is None:
         return StoredShard(piece.shard)
     from trailsift.snapshot.store.rewrite_redacted import RedactedShard
@@ -127,7 +127,7 @@ def _belongs(group: RowGroup, ids: Array) -> Array:
     return cast(Array, pc.is_in(group.column("session_id"), ids))
 
 
-def _retagged(rows: ArrowTable, piece: Piece) -> ArrowTable:
+def _retagged(rows: ArrowTable, piece: ShardShare) -> ArrowTable:
     before = {entry.id: entry.tags for entry in piece.shard.entries}
     changed = {each: entry for entry in piece.entries if entry.tags != before[entry.id] for each in entry.row_ids}
     if not changed:

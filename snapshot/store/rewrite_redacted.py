@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.privacy.sweep import Group, Sweep, rules_of
+from trailsift.snapshot.privacy.sweep import Sweep, SweptRows, rules_of
 from trailsift.snapshot.schema import PART_TABLES, SESSIONS, SHARD_TABLES
 from trailsift.snapshot.store.shard import StoredShard
 from trailsift.snapshot.store.state import LiveShard
@@ -22,7 +22,7 @@ class RedactedShard(StoredShard):
         super().__init__(live)
         stored = StoredShard(live)
         groups = [
-            Group(table, rows)
+            SweptRows(table, rows)
             for name, table in SHARD_TABLES.items()
             for group in stored.row_groups(name)
             if len(rows := group.table().filter(pc.is_in(group.column("session_id"), ids)))
@@ -32,7 +32,7 @@ class RedactedShard(StoredShard):
                 owners, start = _owners(groups, part), 0
                 for group in stored.row_groups(part):
                     refs = range(start, start + group.length)
-                    groups.append(Group(table, group.table(), [owners.get(ref, ()) for ref in refs]))
+                    groups.append(SweptRows(table, group.table(), [owners.get(ref, ()) for ref in refs]))
                     start += group.length
         Sweep(redaction, given).redact(groups)
         self._redacted: dict[str, list[RowGroup]] = {name: [] for name in SHARD_TABLES}
@@ -44,7 +44,7 @@ class RedactedShard(StoredShard):
         return self._redacted[table] if table in self._redacted else super().row_groups(table)
 
 
-def _owners(groups: list[Group], part: str) -> dict[int, set[str]]:
+def _owners(groups: list[SweptRows], part: str) -> dict[int, set[str]]:
     owners: dict[int, set[str]] = {}
     for group in groups:
         for column in (column for column in group.table.stored if column.part == part):

@@ -10,7 +10,7 @@ from trailsift.snapshot.store.entries import SessionEntry
 from trailsift.snapshot.store.state import LiveShard
 
 
-class Piece(NamedTuple):
+class ShardShare(NamedTuple):
     """Some sessions of a shard, with the entries they are to have."""
 
     shard: LiveShard
@@ -31,10 +31,10 @@ class Piece(NamedTuple):
 
 class RewriteTask(NamedTuple):
     storage: Storage
-    pieces: list[Piece]
+    pieces: list[ShardShare]
 
 
-def plan_rewrites(storage: Storage, pieces: Iterable[Piece]) -> list[RewriteTask]:
+def plan_rewrites(storage: Storage, pieces: Iterable[ShardShare]) -> list[RewriteTask]:
     """Neighbours in time go together, as many as fit in a shard, so that a shard stays a stretch of time."""
     tasks: list[RewriteTask] = []
     weight = 0

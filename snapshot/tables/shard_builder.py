@@ -22,7 +22,7 @@ from trailsift.snapshot.tables.shard import ArrowRowGroup, MemoryShard, ParquetR
 from trailsift.snapshot.tables.table_builder import TableBuilder
 
 if TYPE_CHECKING:
-    from trailsift.snapshot.privacy.sweep import Group, Sweep
+    from trailsift.snapshot.privacy.sweep import Sweep, SweptRows
 
 # Smaller than a stored shard: each reuses the pages of the last, which saves more than its extra queries cost.
 MEMORY_SHARD_BYTES = 36 << 20
@@ -89,7 +89,9 @@ class ShardBuilder(ABC):
         if self._sweep:
             from trailsift.snapshot.privacy import sweep
 
-            groups: list[Group] = [sweep.Group(each, rows, self._owners(each, len(rows))) for each, rows in self._held]
+            groups: list[SweptRows] = [
+                sweep.SweptRows(each, rows, self._owners(each, len(rows))) for each, rows in self._held
+            ]
             self._held = []
             self._sweep.redact(groups)
             while groups:

@@ -28,7 +28,7 @@ from trailsift.snapshot.store.commits import (
     write_commit,
 )
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites
+from trailsift.snapshot.store.rewrite_task import ShardShare, plan_rewrites
 from trailsift.snapshot.store.rewrite_workers import rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
 from trailsift.snapshot.text import plural
@@ -213,10 +213,10 @@ def _is_worth_merging(shard: LiveShard) -> bool:
     return _must_be_rewritten(shard) or shard.entry.weight <= SHARD_BYTES / 2
 
 
-def _pieces(shard: LiveShard, redacting: Redacting | None) -> list[Piece]:
+def _pieces(shard: LiveShard, redacting: Redacting | None) -> list[ShardShare]:
     if redacting and any(map(redacting.concerns, shard.entries)):
         return redacting.pieces(shard)
-    return [Piece(shard, shard.entries)] if _is_worth_merging(shard) else []
+    return [ShardShare(shard, shard.entries)] if _is_worth_merging(shard) else []
 
 
 def _unfit_results(state: StoreState, redacted: list[SessionEntry], redacting: Redacting | None) -> set[str]:

@@ -15,7 +15,7 @@ from trailsift.snapshot.inputs.storage import random_name
 from trailsift.snapshot.privacy.redaction import STANDARD, Redaction
 from trailsift.snapshot.store.commits import Commit, write_commit
 from trailsift.snapshot.store.entries import SessionEntry
-from trailsift.snapshot.store.rewrite_task import Piece, plan_rewrites
+from trailsift.snapshot.store.rewrite_task import ShardShare, plan_rewrites
 from trailsift.snapshot.store.rewrite_workers import rewrite_all
 from trailsift.snapshot.store.state import LiveShard, StoreState
 
@@ -30,13 +30,13 @@ class Redacting:
     def concerns(self, entry: SessionEntry) -> bool:
         return bool(self.given) or entry.redaction is None or entry.redaction.is_outdated
 
-    def pieces(self, shard: LiveShard) -> list[Piece]:
+    def pieces(self, shard: LiveShard) -> list[ShardShare]:
         """The shard's sessions, by the rules that are to be applied to them."""
         by_rules: dict[Redaction | None, list[SessionEntry]] = {}
         for entry in shard.entries:
             rules = (entry.redaction or STANDARD) if self.concerns(entry) else None
             by_rules.setdefault(rules, []).append(self._entry(entry, rules) if rules else entry)
-        return [Piece(shard, entries, rules, self.given) for rules, entries in by_rules.items()]
+        return [ShardShare(shard, entries, rules, self.given) for rules, entries in by_rules.items()]
 
     def _entry(self, entry: SessionEntry, rules: Redaction) -> SessionEntry:
         """Its version stays, so that it beats the copy that it was made from, and no copy that is packed meanwhile."""
@@ -83,7 +83,7 @@ def _redacted_copy(location: str, scratch: str, filter: SessionFilter | None, jo
 @contextmanager
 def with_session_redacted(location: str, part_of_id: str) -> Iterator[list[str]]:
     """Inputs that show what `location` does, with today's rules for the sessions that have this in their id."""
-    redacting, pieces = Redacting(), list[Piece]()
+    redacting, pieces = Redacting(), list[ShardShare]()
     for shard in StoreState(location).live_shards() if is_store(location) else ():
         older = filter(redacting.concerns, shard.entries)
         if chosen := [entry for entry in older if any(part_of_id in each for each in entry.session_ids)]:
@@ -93,7 +93,7 @@ def with_session_redacted(location: str, part_of_id: str) -> Iterator[list[str]]
         yield [_written(Commit.new(), pieces, scratch, 1), location] if pieces else [location]
 
 
-def _written(commit: Commit, pieces: list[Piece], scratch: str, jobs: int | None) -> str:
+def _written(commit: Commit, pieces: list[ShardShare], scratch: str, jobs: int | None) -> str:
     storage = open_storage(os.path.join(scratch, f".{random_name()}"))
     storage.create()
     commit.shards = rewrite_all(plan_rewrites(storage, pieces), jobs)

@@ -20,7 +20,7 @@ _EXAMPLE = "{'network': {'path': '/cart'}}"
 _Timed = tuple[float, Record]
 
 
-class Explanation(NamedTuple):
+class RuleExplanation(NamedTuple):
     """Each query of a rule, under what became of it."""
 
     matched: list[str]
@@ -127,8 +127,8 @@ class Rule:
         reader.note_inconclusive(reasons)
         return not reasons
 
-    def explain(self, reader: SessionReader) -> Explanation:
-        told = Explanation([], [], [])
+    def explain(self, reader: SessionReader) -> RuleExplanation:
+        told = RuleExplanation([], [], [])
         for rule in self.parts():
             times = f" at least {rule.at_least} times" if rule.at_least > 1 else ""
             for query in rule.required:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from trailsift.snapshot.errors import UsageError, unknown_name
-from trailsift.surveys.define.conditions import CONDITION_KEYS, Explanation, Rule
+from trailsift.surveys.define.conditions import CONDITION_KEYS, Rule, RuleExplanation
 from trailsift.surveys.define.definition import Declared, Options, RuleHandler, Survey, definition_of
 from trailsift.surveys.query.queries import frozen
 from trailsift.surveys.query.types import Conditions
@@ -72,6 +72,6 @@ def match_finding(
 
 def explain_finding(
     session: Session, rule: Survey[Any] | Conditions | None = None, /, **conditions: Unpack[Conditions]
-) -> Explanation:
+) -> RuleExplanation:
     """Runs every query of a rule, and says which matched, which missed and which vetoed it."""
     return _compiled(rule, conditions).explain(reader_of(session))

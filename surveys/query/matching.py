@@ -22,7 +22,7 @@ class RedactedValue(Exception):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class NumberComparison:
     operator: str
     number: float
 
@@ -45,24 +45,24 @@ class OneOf:
         return f"one_of({', '.join(map(repr, self.options))})"
 
 
-def gt(number: float) -> Comparison:
+def gt(number: float) -> NumberComparison:
     """Matches a number greater than this one."""
-    return Comparison(">", number)
+    return NumberComparison(">", number)
 
 
-def ge(number: float) -> Comparison:
+def ge(number: float) -> NumberComparison:
     """Matches a number greater than or equal to this one, as in `status=ge(500)`."""
-    return Comparison(">=", number)
+    return NumberComparison(">=", number)
 
 
-def lt(number: float) -> Comparison:
+def lt(number: float) -> NumberComparison:
     """Matches a number less than this one."""
-    return Comparison("<", number)
+    return NumberComparison("<", number)
 
 
-def le(number: float) -> Comparison:
+def le(number: float) -> NumberComparison:
     """Matches a number less than or equal to this one."""
-    return Comparison("<=", number)
+    return NumberComparison("<=", number)
 
 
 def one_of(*options: Any) -> OneOf:
@@ -121,7 +121,7 @@ def contains_test(expected: Any) -> Test:
 def number_test(expected: Any) -> Test:
     if is_number(expected):
         return lambda value: value == expected
-    if isinstance(expected, Comparison):
+    if isinstance(expected, NumberComparison):
         return expected.holds
     if isinstance(expected, OneOf):
         return _any_test([number_test(option) for option in expected.options])
@@ -169,7 +169,7 @@ def _literal_test(expected: Any, path: str) -> ValueTest:
         return lambda value, _: value is expected
     if is_number(expected):
         return lambda value, _: value == expected and not isinstance(value, bool)
-    if isinstance(expected, Comparison):
+    if isinstance(expected, NumberComparison):
         return lambda value, _: expected.holds(value)
     if isinstance(expected, Mapping) and all(isinstance(key, str) for key in expected):
         members = [(key, value_test(member, f"{path}.{key}")) for key, member in expected.items()]

@@ -27,14 +27,14 @@ class Field(NamedTuple):
     read: Callable[[Any], Any] | None = None
 
 
-class Kind(NamedTuple):
+class CollectionKind(NamedTuple):
     record: type[Record]
     fields: dict[str, Field]
 
 
-def _kind(record: type[Record], **fields: Rule | Field) -> Kind:
+def _kind(record: type[Record], **fields: Rule | Field) -> CollectionKind:
     declared = {name: field if isinstance(field, Field) else Field(field) for name, field in fields.items()}
-    return Kind(record, {**declared, "sql": Field("sql"), "where": Field("where")})
+    return CollectionKind(record, {**declared, "sql": Field("sql"), "where": Field("where")})
 
 
 _JSON_TEXT = Field("contains", methodcaller("_json"))

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from trailsift.surveys.query.matching import Comparison, OneOf
+from trailsift.surveys.query.matching import NumberComparison, OneOf
 from trailsift.surveys.records import kinds
 
 Text = str | re.Pattern[str] | OneOf | Callable[[str], object]
-Number = float | Comparison | OneOf | re.Pattern[str] | Callable[[Any], object]
+Number = float | NumberComparison | OneOf | re.Pattern[str] | Callable[[Any], object]
 Flag = bool | Callable[[bool], object]
 Subset = Mapping[str, Any] | OneOf | Callable[[dict[str, Any]], object]
 Headers = Mapping[str, Text] | Callable[[dict[str, str]], object]

@@ -34,32 +34,32 @@ def scope_name(phases: frozenset[str] | None) -> str:
     return "all" if phases is None else "+".join(phase for phase in PHASES if phase in phases)
 
 
-class Moment(NamedTuple):
+class ClockTime(NamedTuple):
     ms: float
     # "device" for a device time that could not be converted. It compares only with others like it.
     clock: str | None = None
 
 
-_NEVER = Moment(math.inf)
+_NEVER = ClockTime(math.inf)
 
 
 class _OtherClock(Exception):
     pass
 
 
-def moment_of(record: Record, ms: int | None) -> Moment | None:
+def moment_of(record: Record, ms: int | None) -> ClockTime | None:
     """A time on the record's clock, converted to the host's where that is possible."""
     if ms is None:
         return None
     host, own = record.host_time_ms, record.time_ms
-    return Moment(ms, record.clock) if host is None or own is None else Moment(ms + host - own)
+    return ClockTime(ms, record.clock) if host is None or own is None else ClockTime(ms + host - own)
 
 
-def began(record: Record) -> Moment | None:
+def began(record: Record) -> ClockTime | None:
     return moment_of(record, record.start_ms if isinstance(record, Objective) else record.time_ms)
 
 
-def _before(one: Moment, other: Moment) -> bool:
+def _before(one: ClockTime, other: ClockTime) -> bool:
     if one.clock != other.clock and other is not _NEVER:
         raise _OtherClock
     return one.ms < other.ms
@@ -104,10 +104,10 @@ class Phases:
             for phase in ("deviceSetup", "trailhead", "teardown")
         )
 
-        def row_of(kind: str) -> Moment | None:
+        def row_of(kind: str) -> ClockTime | None:
             return next((began(row) for row in rows if members(row.data).get("type") == kind), None)
 
-        def first_success(candidates: list[Objective]) -> Moment | None:
+        def first_success(candidates: list[Objective]) -> ClockTime | None:
             return next((moment_of(step, step.end_ms) for step in candidates if step.status == "complete"), None)
 
         self._had_trailhead = bool(trailheads or rows or any(each.trail_phase == "trailhead" for each in requests))
@@ -139,7 +139,7 @@ class Phases:
         except _OtherClock:
             return None
 
-    def _by_time(self, moment: Moment | None, start: Moment) -> Phase | None:
+    def _by_time(self, moment: ClockTime | None, start: ClockTime) -> Phase | None:
         if self._setup_end is _NEVER:
             return "deviceSetup"
         if moment is None:

@@ -25,7 +25,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Block:
+class DeviceConditions:
     """A waypoint's conditions for one device classifier."""
 
     source: str
@@ -45,7 +45,7 @@ class Waypoint:
     """Its file, relative to the enclosing Git repository, or else to the folder that was loaded."""
     warnings: tuple[str, ...]
     """The parts of its file that have no effect, each with its line."""
-    blocks: Mapping[str, Block] = field(repr=False)
+    blocks: Mapping[str, DeviceConditions] = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from trailsift.surveys.define.findings import Finding
 from trailsift.surveys.records.evidence import Evidence, present
 from trailsift.surveys.session.session import Session
 from trailsift.surveys.waypoints.definitions import Resolved, Waypoint
-from trailsift.surveys.waypoints.screens import Screens
+from trailsift.surveys.waypoints.screens import JudgedScreens
 
 
 def waypoint_findings(
@@ -22,10 +22,10 @@ def waypoint_findings(
     Args:
         screenshot_hosts: Hosts whose `https` screenshot URLs may be passed on. A log could name any host.
     """
-    return findings_in(Screens(session, waypoints), screenshot_hosts)
+    return findings_in(JudgedScreens(session, waypoints), screenshot_hosts)
 
 
-def findings_in(screens: Screens, screenshot_hosts: Iterable[str] = ()) -> list[Finding[dict[str, Any]]]:
+def findings_in(screens: JudgedScreens, screenshot_hosts: Iterable[str] = ()) -> list[Finding[dict[str, Any]]]:
     hosts = {host.lower() for host in ([screenshot_hosts] if isinstance(screenshot_hosts, str) else screenshot_hosts)}
     hits: dict[int, list[dict[str, Any]]] = {}
     for screen in screens.screens:

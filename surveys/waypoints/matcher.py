@@ -41,7 +41,7 @@ class Miss:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class ScreenVerdict:
     """What one screen is. Waypoints are given by position, and each is in exactly one of the three."""
 
     matched: list[int]
@@ -89,9 +89,9 @@ class Matcher:
         self._outcome_of = lru_cache(_REMEMBERED_NODES)(self._find_outcome)
         self._mask_of = lru_cache(_REMEMBERED_NODES)(self._find_mask)
         self._verdict_of = lru_cache(_REMEMBERED_VERDICTS)(self._find_verdict)
-        self._trees: dict[bytes, Verdict | None] = {}
+        self._trees: dict[bytes, ScreenVerdict | None] = {}
 
-    def judge(self, text: bytes) -> Verdict | None:
+    def judge(self, text: bytes) -> ScreenVerdict | None:
         """The verdict on a tree given as JSON, or None for the placeholder that stands for no tree."""
         key = sha256(text).digest()
         if key not in self._trees:
@@ -103,7 +103,7 @@ class Matcher:
                 raise UnreadableTreeError(str(error).partition(" - at ")[0]) from None
         return self._trees[key]
 
-    def _match(self, text: bytes) -> Verdict | None:
+    def _match(self, text: bytes) -> ScreenVerdict | None:
         nodes = preorder(decode_generic_tree(text) if self._generic else decode_driver_tree(text))
         if len(nodes) == 1 and (self._generic or nodes[0].key() == b"null"):
             return None
@@ -123,8 +123,8 @@ class Matcher:
         node_class = name if (name := str(detail.get("class"))) in DRIVERS else "unknown"
         return self._filters.passed_by(node_class, detail) | self._class_bits.get(node_class, 0)
 
-    def _find_verdict(self, present: int, counts: tuple[int, ...]) -> Verdict:
-        verdict = Verdict([], {}, {})
+    def _find_verdict(self, present: int, counts: tuple[int, ...]) -> ScreenVerdict:
+        verdict = ScreenVerdict([], {}, {})
         for position, (relevant, counted) in enumerate(self._inputs):
             outcome = self._outcome_of(position, present & relevant, counts[counted])
             if isinstance(outcome, Miss):

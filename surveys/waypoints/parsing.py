@@ -11,7 +11,7 @@ import yaml
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.text import place_of
 from trailsift.snapshot.yaml_nodes import Invalid, NotText, TooDeep, compose, is_null
-from trailsift.surveys.waypoints.definitions import Block, Condition, Waypoint
+from trailsift.surveys.waypoints.definitions import Condition, DeviceConditions, Waypoint
 from trailsift.surveys.waypoints.drivers import DRIVERS, Value
 from trailsift.surveys.waypoints.selectors import MAX_DEPTH, SIDES, Selector
 
@@ -90,12 +90,12 @@ class _Parser:
         inside = folders[-folders[::-1].index("waypoints") - 1 :] if "waypoints" in folders else folders[-1:]
         return [folder for folder in inside if folder in _PLATFORMS][:1] or ["all"]
 
-    def _block(self, fields: dict[str, yaml.Node]) -> Block:
+    def _block(self, fields: dict[str, yaml.Node]) -> DeviceConditions:
         required, forbidden = (
             tuple(self._condition(item, forbidden=key == "forbidden") for item in self._list(fields.get(key), key))
             for key in ("required", "forbidden")
         )
-        return Block(self._source, required, forbidden, self._app_ids)
+        return DeviceConditions(self._source, required, forbidden, self._app_ids)
 
     def _condition(self, node: yaml.Node, *, forbidden: bool) -> Condition:
         self._undecidable = None

@@ -15,7 +15,7 @@ from trailsift.surveys.records.kinds import LogRecord, Objective, heavy_json
 from trailsift.surveys.records.summary import Summary
 from trailsift.surveys.session.session import Session, reader_of
 from trailsift.surveys.waypoints.definitions import Waypoint, lineage, resolve
-from trailsift.surveys.waypoints.matcher import Matcher, UnreadableTreeError, Verdict
+from trailsift.surveys.waypoints.matcher import Matcher, ScreenVerdict, UnreadableTreeError
 
 NO_TREES = "no view tree was captured, so no waypoint can be judged"
 
@@ -26,13 +26,13 @@ _AMBIGUOUS_URL = re.compile(r"[\\\x00-\x20\x7f]")
 _IDS_NAMED = 5
 
 
-class Screen(NamedTuple):
+class JudgedScreen(NamedTuple):
     log: LogRecord[Any]
-    verdict: Verdict
+    verdict: ScreenVerdict
     is_redacted: bool
 
 
-class Plan:
+class WaypointPlan:
     """The waypoints for one kind of device and app. A verdict's positions are positions in `judged`."""
 
     def __init__(self, waypoints: tuple[Waypoint, ...], chain: tuple[str, ...], app_id: str | None) -> None:
@@ -49,10 +49,10 @@ class Plan:
 
 # Devices that resolve to the same conditions share a matcher, and with it every tree that it has judged.
 _matcher = lru_cache(16)(Matcher)
-_plan = lru_cache(32)(Plan)
+_plan = lru_cache(32)(WaypointPlan)
 
 
-def plan_for(waypoints: Iterable[Waypoint], summary: Summary) -> Plan:
+def plan_for(waypoints: Iterable[Waypoint], summary: Summary) -> WaypointPlan:
     return _plan(tuple(waypoints), _chain(summary), summary.app_id)
 
 
@@ -60,7 +60,7 @@ def _chain(summary: Summary) -> tuple[str, ...]:
     return tuple(lineage(summary.device_classifiers) or lineage([summary.platform or ""]))
 
 
-class Screens:
+class JudgedScreens:
     """What the waypoints make of one session. Whatever they cannot judge makes the running survey inconclusive."""
 
     def __init__(self, session: Session, waypoints: Iterable[Waypoint]) -> None:
@@ -93,7 +93,7 @@ class Screens:
             more = f" and {len(ids) - _IDS_NAMED} more" if len(ids) > _IDS_NAMED else ""
             yield f"{', '.join(ids[:_IDS_NAMED])}{more} cannot be judged: {reason}"
 
-    def _judged_screens(self) -> Iterator[Screen]:
+    def _judged_screens(self) -> Iterator[JudgedScreen]:
         logs = self.session.trailblaze_logs.of_type(*_CAPTURE_LOGS).all()
         logs.sort(key=lambda log: (log.time_ms is None, log.time_ms or 0, log.type != _DRIVER_LOG))
         previous = None
@@ -101,10 +101,10 @@ class Screens:
             if judged := self._judge(log):
                 tree, verdict = judged
                 if log.type != _SNAPSHOT_LOG or tree != previous:
-                    yield Screen(log, verdict, self._reader.source.redacted and MARKER in tree)
+                    yield JudgedScreen(log, verdict, self._reader.source.redacted and MARKER in tree)
                 previous = tree
 
-    def _judge(self, log: LogRecord[Any]) -> tuple[str, Verdict] | None:
+    def _judge(self, log: LogRecord[Any]) -> tuple[str, ScreenVerdict] | None:
         for key, matcher in self.plan.matchers.items():
             try:
                 if (tree := heavy_json(log, key)) and (verdict := matcher.judge(tree.encode())):

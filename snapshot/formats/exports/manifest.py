@@ -19,7 +19,7 @@ def table_path(table: str) -> str:
     return f"{OWN_FOLDER}/{table}.ndjson"
 
 
-class Listed(msgspec.Struct, rename="camel", omit_defaults=True):
+class ManifestFile(msgspec.Struct, rename="camel", omit_defaults=True):
     """A file that the session had. `bytes` is its size then, and `path` is where it is now, if it was kept."""
 
     bytes: Count
@@ -54,6 +54,6 @@ class Manifest(msgspec.Struct, rename="camel", kw_only=True):
     file_count: Count
     opening: str
     membership: Membership | None
-    files: dict[str, Listed]
+    files: dict[str, ManifestFile]
     rebuilt: list[str]
     checksums: dict[str, int]

@@ -12,8 +12,8 @@ from trailsift.snapshot.formats.exports.manifest import (
     MANIFEST,
     OWN_FOLDER,
     README,
-    Listed,
     Manifest,
+    ManifestFile,
     Membership,
     table_path,
 )
@@ -110,9 +110,9 @@ def missing_from(session: StoredSession) -> list[str]:
 def session_files(session: StoredSession, missing: list[str]) -> Iterator[tuple[str, bytes]]:
     """Each file of the session's folder, by its path there."""
     summary, paths, checksums = session.summary, Paths(OWN_FOLDER), {}
-    files: dict[str, Listed] = {}
+    files: dict[str, ManifestFile] = {}
     for number, row in enumerate(session.tables["session_files"]):
-        listed = files[row["file"]] = Listed(row["bytes"])
+        listed = files[row["file"]] = ManifestFile(row["bytes"])
         if _is_kept(row):
             is_text = row["image_ref"] is None
             data = (

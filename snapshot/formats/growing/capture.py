@@ -24,7 +24,7 @@ class OverLimit(Exception):
     """The window holds too much. The message names the limit."""
 
 
-class Wanted(Protocol):
+class WantedRecords(Protocol):
     """Which records are worth holding."""
 
     @property
@@ -36,11 +36,11 @@ class Wanted(Protocol):
         """A test of an analytics event's name, if no row of the stream that fails it can matter."""
 
 
-class Capture:
+class GrowingSession:
     """`starts` has where the window begins in each file, or is None for the whole session."""
 
     def __init__(
-        self, files: GrowingFiles, wanted: Wanted, starts: Mapping[str, Position] | None, clocks: Clocks
+        self, files: GrowingFiles, wanted: WantedRecords, starts: Mapping[str, Position] | None, clocks: Clocks
     ) -> None:
         self.starts = starts
         self.problems = Problems()

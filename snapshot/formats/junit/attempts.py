@@ -8,7 +8,7 @@ import msgspec
 
 from trailsift.snapshot.formats.junit import reasons
 from trailsift.snapshot.formats.junit.dialects import Setting
-from trailsift.snapshot.formats.junit.document import Case, Document, Part, Suite, properties, time_ms
+from trailsift.snapshot.formats.junit.document import Case, Document, InnerElement, Suite, properties, time_ms
 
 SKIPPED = "SKIPPED"
 _FAILURES = ("failure", "error")
@@ -30,7 +30,7 @@ _LONGEST_SECONDS = 1e9
 _SHARING_OUTPUT = 10
 
 
-class Attempt(msgspec.Struct, gc=False):
+class CaseAttempt(msgspec.Struct, gc=False):
     key: str
     title: str
     setting: Setting
@@ -46,21 +46,21 @@ class Attempt(msgspec.Struct, gc=False):
     stack_trace: str | None = None
     # From 1, if it is one of several.
     number: int | None = None
-    retries: "Attempt | None" = None
+    retries: "CaseAttempt | None" = None
     # None if the file has no element for it.
-    output: list[Part] | None = None
+    output: list[InnerElement] | None = None
     metadata: dict[str, str] | None = None
 
 
-def attempts_of(document: Document, file_time_ms: int | None) -> list[Attempt]:
+def attempts_of(document: Document, file_time_ms: int | None) -> list[CaseAttempt]:
     """In the order of the file, but that a retry comes right after what it retries."""
     settings: dict[Suite | None, Setting] = {}
     for suite in document.suites:
         settings[suite] = Setting(suite, settings.get(suite.parent), file_time_ms)
-    by_suite: dict[Suite, list[Attempt]] = {suite: [] for suite in document.suites}
+    by_suite: dict[Suite, list[CaseAttempt]] = {suite: [] for suite in document.suites}
     for suite, own in groupby(document.cases, attrgetter("suite")):
         by_suite[suite] += _of_cases(own, settings[suite])
-    attempts: list[Attempt] = []
+    attempts: list[CaseAttempt] = []
     for suite, found in by_suite.items():
         if failures := [part for part in suite.parts if part.tag in _FAILURES]:
             case = Case({"name": settings[suite].name or "(suite)"}, suite.line, suite, -1, failures)
@@ -74,7 +74,7 @@ def attempts_of(document: Document, file_time_ms: int | None) -> list[Attempt]:
     return attempts
 
 
-def _of_cases(cases: Iterator[Case], setting: Setting) -> list[Attempt]:
+def _of_cases(cases: Iterator[Case], setting: Setting) -> list[CaseAttempt]:
     attempts = []
     default_class, started, file = setting.default_class, setting.started_ms, setting.file
     for case in cases:
@@ -82,7 +82,9 @@ def _of_cases(cases: Iterator[Case], setting: Setting) -> list[Attempt]:
         name = said.get("name", "").strip() or f"(unnamed at line {case.line})"
         class_name = said.get("classname", "").strip() or default_class
         key = f"{class_name}.{name}" if class_name and class_name != name else name
-        attempt = Attempt(key, name, setting, case.position, case.line, started, _duration_ms(said.get("time")), file)
+        attempt = CaseAttempt(
+            key, name, setting, case.position, case.line, started, _duration_ms(said.get("time")), file
+        )
         if case.parts is None and len(said) == 3 and "time" in said and "classname" in said:
             attempts.append(attempt)
         else:
@@ -90,7 +92,7 @@ def _of_cases(cases: Iterator[Case], setting: Setting) -> list[Attempt]:
     return attempts
 
 
-def _told_in_full(case: Case, attempt: Attempt) -> list[Attempt]:
+def _told_in_full(case: Case, attempt: CaseAttempt) -> list[CaseAttempt]:
     said, parts = case.attributes, case.parts or []
     attempt.test_file = said.get("file") or attempt.test_file
     attempt.started_ms = time_ms(said.get("timestamp")) or attempt.started_ms
@@ -113,13 +115,13 @@ def _told_in_full(case: Case, attempt: Attempt) -> list[Attempt]:
     return chain
 
 
-def _fail(attempt: Attempt, failures: list[Part]) -> None:
+def _fail(attempt: CaseAttempt, failures: list[InnerElement]) -> None:
     attempt.outcome = attempt.outcome if attempt.outcome in ("TIMEOUT", "CANCELLED") else "FAILED"
     attempt.line = failures[0].line
     attempt.reason, attempt.stack_trace = reasons.reason(failures), reasons.stack_trace(failures)
 
 
-def _other_attempt(main: Attempt, part: Part) -> Attempt:
+def _other_attempt(main: CaseAttempt, part: InnerElement) -> CaseAttempt:
     started, duration = time_ms(part.attributes.get("timestamp")), _duration_ms(part.attributes.get("time"))
     output = [each for each in part.parts if each.tag in _OUTPUT] or None
     attempt = msgspec.structs.replace(main, started_ms=started or main.started_ms, duration_ms=duration, output=output)
@@ -127,7 +129,7 @@ def _other_attempt(main: Attempt, part: Part) -> Attempt:
     return attempt
 
 
-def _link(before: Attempt, after: Attempt) -> None:
+def _link(before: CaseAttempt, after: CaseAttempt) -> None:
     if SKIPPED not in (before.outcome, after.outcome):
         before.number = before.number or 1
         after.number, after.retries = before.number + 1, before
@@ -135,7 +137,7 @@ def _link(before: Attempt, after: Attempt) -> None:
             after.started_ms = max(after.started_ms, before.started_ms + (before.duration_ms or 0))
 
 
-def _fail_pytest_reruns(attempts: list[Attempt], suite: Suite) -> None:
+def _fail_pytest_reruns(attempts: list[CaseAttempt], suite: Suite) -> None:
     """pytest-rerunfailures leaves a failed attempt as a case with no failure in it, which the suite does not count."""
     listed = [attempt for attempt in attempts if not (attempt.reason or "").startswith(_PYTEST_TEARDOWN)]
     last = {attempt.key: attempt for attempt in listed}
@@ -145,12 +147,12 @@ def _fail_pytest_reruns(attempts: list[Attempt], suite: Suite) -> None:
                 attempt.outcome, attempt.reason = "FAILED", _PYTEST_RERUN
 
 
-def _with_repeats_chained(attempts: list[Attempt]) -> list[Attempt]:
+def _with_repeats_chained(attempts: list[CaseAttempt]) -> list[CaseAttempt]:
     """Gradle, gotestsum, pytest and Xcode write a retry as another case of the same name."""
     failed = {attempt.key for attempt in attempts if attempt.outcome == "FAILED" and attempt.retries is None}
     suspects = [attempt for attempt in attempts if attempt.key in failed] if failed else []
-    last: dict[str, Attempt] = {}
-    moved: dict[int, Attempt] = {}
+    last: dict[str, CaseAttempt] = {}
+    moved: dict[int, CaseAttempt] = {}
     for attempt in suspects:
         before, last[attempt.key] = last.get(attempt.key), attempt
         if before and attempt.number is None and _is_retry(attempt, before):
@@ -167,13 +169,13 @@ def _with_repeats_chained(attempts: list[Attempt]) -> list[Attempt]:
     return ordered
 
 
-def _is_retry(attempt: Attempt, before: Attempt) -> bool:
+def _is_retry(attempt: CaseAttempt, before: CaseAttempt) -> bool:
     if before.outcome != "FAILED" or attempt.outcome == SKIPPED or (attempt.reason or "").startswith(_PYTEST_TEARDOWN):
         return False
     return attempt.setting.repeats_only_to_retry(attempt.key.removesuffix(f".{attempt.title}"), attempt.title)
 
 
-def _share(output: list[Part], attempts: list[Attempt]) -> None:
+def _share(output: list[InnerElement], attempts: list[CaseAttempt]) -> None:
     """Nothing tells which test printed a suite's output. It goes where it is looked for: to those that failed."""
     ran = [attempt for attempt in attempts if attempt.outcome != SKIPPED]
     for attempt in [each for each in ran if each.outcome != "PASSED"][:_SHARING_OUTPUT] or ran[:1]:

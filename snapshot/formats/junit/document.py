@@ -27,7 +27,7 @@ _CUT_OFF = {
 _LAST_SECOND = 253_402_300_799
 
 
-class Part(msgspec.Struct, gc=False):
+class InnerElement(msgspec.Struct, gc=False):
     """An element inside a case or a suite, such as `failure` or `system-out`."""
 
     tag: str
@@ -35,7 +35,7 @@ class Part(msgspec.Struct, gc=False):
     line: int
     last_line: int = 0
     text: str = ""
-    parts: "list[Part]" = []
+    parts: "list[InnerElement]" = []
 
 
 @dataclass(eq=False)
@@ -43,7 +43,7 @@ class Suite:
     attributes: dict[str, str]
     line: int
     parent: "Suite | None"
-    parts: list[Part] = field(default_factory=list)
+    parts: list[InnerElement] = field(default_factory=list)
     # The positions of its cases in the document, with those of the suites inside it.
     first: int = 0
     end: int = 0
@@ -60,7 +60,7 @@ class Case(msgspec.Struct, gc=False):
     suite: Suite
     # Among the cases of the file, from 0.
     position: int
-    parts: list[Part] | None = None
+    parts: list[InnerElement] | None = None
 
 
 @dataclass
@@ -103,7 +103,7 @@ def parse(data: bytes) -> Document | None:
         ) from None
 
 
-def properties(parts: list[Part]) -> dict[str, str]:
+def properties(parts: list[InnerElement]) -> dict[str, str]:
     return {
         name: each.attributes.get("value", each.text.strip())
         for part in parts
@@ -142,7 +142,7 @@ class _Reader:
     def __init__(self) -> None:
         self._document = Document()
         self._cases = self._document.cases
-        self._open: list[Suite | Case | Part] = []
+        self._open: list[Suite | Case | InnerElement] = []
         self._texts: list[list[str]] = []
         self._suite: Suite
         self._parser = parser = expat.ParserCreate("utf-8")
@@ -185,7 +185,7 @@ class _Reader:
         elif tag in SUITES:
             self._start_suite(attributes, self._suite)
         else:
-            part, parent = Part(tag, attributes, parser.CurrentLineNumber), opened[-1]
+            part, parent = InnerElement(tag, attributes, parser.CurrentLineNumber), opened[-1]
             if parent.parts is None:
                 parent.parts = []
             parent.parts.append(part)
@@ -199,6 +199,6 @@ class _Reader:
             return
         if isinstance(closed, Suite):
             closed.end, self._suite = len(self._cases), closed.parent or closed
-        elif isinstance(closed, Part):
+        elif isinstance(closed, InnerElement):
             closed.text, closed.last_line = without_colours("".join(self._texts.pop())), self._parser.CurrentLineNumber
             self._parser.CharacterDataHandler = self._texts[-1].append if self._texts else None

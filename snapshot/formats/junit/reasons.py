@@ -3,7 +3,7 @@
 import re
 
 from trailsift.snapshot import limits
-from trailsift.snapshot.formats.junit.document import Part
+from trailsift.snapshot.formats.junit.document import InnerElement
 from trailsift.snapshot.formats.junit.mending import without_colours
 from trailsift.snapshot.text import cut
 
@@ -18,16 +18,16 @@ _PYTHON_ERROR = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n
 _GO_PROGRESS = re.compile(r"^[ \t]*(?:=== (?:RUN|PAUSE|CONT|NAME)|--- (?:FAIL|SKIP):) .*\n?", re.MULTILINE)
 
 
-def stack_trace(failures: list[Part]) -> str | None:
+def stack_trace(failures: list[InnerElement]) -> str | None:
     return cut("\n\n".join(filter(None, map(_trace, failures))), limits.STACK_TRACE_CHARACTERS) or None
 
 
-def reason(failures: list[Part]) -> str | None:
+def reason(failures: list[InnerElement]) -> str | None:
     """The exception's class and message, without its stack."""
     return cut("\n".join(dict.fromkeys(filter(None, map(_reason, failures)))), limits.REASON_CHARACTERS) or None
 
 
-def skip_reason(skip: Part) -> str | None:
+def skip_reason(skip: InnerElement) -> str | None:
     message, text = without_colours(skip.attributes.get("message", "")).strip(), _trace(skip)
     said = text or message if message.lower() in ("", "skipped", "collection skipped") else message
     said = _before_stack(_GO_PROGRESS.sub("", said).strip())
@@ -36,11 +36,11 @@ def skip_reason(skip: Part) -> str | None:
     return cut(said, limits.REASON_CHARACTERS) or None
 
 
-def _trace(part: Part) -> str:
+def _trace(part: InnerElement) -> str:
     return next((each.text for each in part.parts if each.tag == "stackTrace"), part.text).strip()
 
 
-def _reason(part: Part) -> str:
+def _reason(part: InnerElement) -> str:
     message = without_colours(part.attributes.get("message", "")).strip()
     if _SAYS_NOTHING.fullmatch(message) or "\nE   " in message:
         message = _from_trace(_trace(part)) or message

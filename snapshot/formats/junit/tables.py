@@ -6,9 +6,9 @@ from typing import Any
 
 from trailsift.snapshot import limits
 from trailsift.snapshot.columns import MEMBER, Same
-from trailsift.snapshot.formats.junit.attempts import SKIPPED, Attempt
+from trailsift.snapshot.formats.junit.attempts import SKIPPED, CaseAttempt
 from trailsift.snapshot.formats.junit.dialects import Setting
-from trailsift.snapshot.formats.junit.document import Part
+from trailsift.snapshot.formats.junit.document import InnerElement
 from trailsift.snapshot.formats.records import BUNDLE_SESSIONS
 from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.members import member_ids
@@ -21,7 +21,7 @@ _WITH_OUTPUT = ["device_log"]
 Columns = dict[str, Any]
 
 
-def in_bundles(attempts: list[Attempt], file_bytes: int) -> Iterator[list[Attempt]]:
+def in_bundles(attempts: list[CaseAttempt], file_bytes: int) -> Iterator[list[CaseAttempt]]:
     """A chain of attempts stays together, unless it is too long for any bundle."""
     if len(attempts) <= BUNDLE_SESSIONS and file_bytes <= BUNDLE_OUTPUT_CHARACTERS:
         yield from [attempts] if attempts else []
@@ -37,7 +37,7 @@ def in_bundles(attempts: list[Attempt], file_bytes: int) -> Iterator[list[Attemp
     yield from [attempts[start:]] if attempts else []
 
 
-def tables_of(attempts: list[Attempt], bundle_id: str, file: str, is_timed_by_file: bool) -> dict[str, Columns]:
+def tables_of(attempts: list[CaseAttempt], bundle_id: str, file: str, is_timed_by_file: bool) -> dict[str, Columns]:
     skips = [member for member, attempt in enumerate(attempts) if attempt.outcome == SKIPPED]
     members = sorted({*range(len(attempts))} - {*skips}) if skips else list(range(len(attempts)))
     ran = [attempts[member] for member in members] if skips else attempts
@@ -55,7 +55,7 @@ def tables_of(attempts: list[Attempt], bundle_id: str, file: str, is_timed_by_fi
     return tables
 
 
-def _column(attempts: list[Attempt], name: str) -> Any:
+def _column(attempts: list[CaseAttempt], name: str) -> Any:
     values = list(map(attrgetter(name), attempts))
     return Same(values[0]) if values[0] == values[-1] and values.count(values[0]) == len(values) else values
 
@@ -67,7 +67,7 @@ def _by_setting(settings: Any, value: Callable[[Setting], Any]) -> Any:
     return Same(value(settings[0])) if len({*values.values()}) == 1 else list(map(values.__getitem__, settings))
 
 
-def _shared_columns(attempts: list[Attempt], said: dict[str, str]) -> Columns:
+def _shared_columns(attempts: list[CaseAttempt], said: dict[str, str]) -> Columns:
     settings = _column(attempts, "setting")
     metadata = _by_setting(settings, lambda setting: setting.metadata_with(said))
     if any(map(attrgetter("metadata"), attempts)):
@@ -82,7 +82,7 @@ def _shared_columns(attempts: list[Attempt], said: dict[str, str]) -> Columns:
     }
 
 
-def _sessions(ran: list[Attempt], said: dict[str, str]) -> Columns:
+def _sessions(ran: list[CaseAttempt], said: dict[str, str]) -> Columns:
     columns = _shared_columns(ran, said)
     device = columns["device"]
     return columns | {
@@ -105,7 +105,7 @@ def _sessions(ran: list[Attempt], said: dict[str, str]) -> Columns:
     }
 
 
-def _skipped(skips: list[Attempt], said: dict[str, str]) -> Columns:
+def _skipped(skips: list[CaseAttempt], said: dict[str, str]) -> Columns:
     return _shared_columns(skips, said) | {
         "reason": _column(skips, "reason"),
         "trail_path": _column(skips, "test_file"),
@@ -113,7 +113,7 @@ def _skipped(skips: list[Attempt], said: dict[str, str]) -> Columns:
     }
 
 
-def _retried(ran: list[Attempt], members: list[int], bundle_id: str, size: int) -> list[str | None]:
+def _retried(ran: list[CaseAttempt], members: list[int], bundle_id: str, size: int) -> list[str | None]:
     rows = [row for row, attempt in enumerate(ran) if attempt.retries is not None and row]
     retried: list[str | None] = [None] * len(ran)
     for row, session_id in zip(rows, member_ids(bundle_id, size, (members[row - 1] for row in rows)), strict=True):
@@ -121,7 +121,7 @@ def _retried(ran: list[Attempt], members: list[int], bundle_id: str, size: int) 
     return retried
 
 
-def _output(ran: list[Attempt], sessions: Columns, file: str) -> dict[str, Columns]:
+def _output(ran: list[CaseAttempt], sessions: Columns, file: str) -> dict[str, Columns]:
     """The tables that output needs. What it tells of the sessions is added to their columns."""
     log: Columns = {MEMBER: [], "file": Same(file), "line": [], "rest": []}
     problems: Columns = {MEMBER: [], "file": Same(file), "line": [], "kind": Same("cut_off"), "message": []}
@@ -142,7 +142,7 @@ def _output(ran: list[Attempt], sessions: Columns, file: str) -> dict[str, Colum
     return {name: table for name, table in (("device_log", log), ("problems", problems)) if table[MEMBER]}
 
 
-def _kept_pieces(part: Part) -> list[tuple[int, str]]:
+def _kept_pieces(part: InnerElement) -> list[tuple[int, str]]:
     """Its text with the line that it starts on. Of too long a text, the start and the end."""
     text, half = part.text, limits.OUTPUT_CHARACTERS // 2
     if len(text) <= limits.OUTPUT_CHARACTERS:

@@ -12,7 +12,7 @@ from trailsift.snapshot.inputs.folders import File, Folder
 TRACE_ZIP = re.compile(r"trace(-\d+)?\.zip")
 
 
-class Kind(IntEnum):
+class ReportKind(IntEnum):
     """Each has all that those before it have."""
 
     JUNIT = 1
@@ -36,7 +36,7 @@ class Artifact(Distinct):
 
 @dataclass(eq=False)
 class Report(Artifact):
-    kind: Kind
+    kind: ReportKind
     file: File
     # None if the report was named as an input, so that nothing beside it is read.
     folder: Folder | None
@@ -45,7 +45,7 @@ class Report(Artifact):
 
 
 @dataclass(eq=False)
-class Results(Artifact):
+class ResultsFolder(Artifact):
     """The folder that one attempt left in `test-results`, or a trace on its own."""
 
     folder: Folder | None

@@ -21,7 +21,7 @@ _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9\-\x80-\U0010ffff]+")
 _BUILD_NUMBER = re.compile(r"/actions/runs/(\d+)|/job/.+/(\d+)/?$")
 
 
-class Step(msgspec.Struct, gc=False):
+class ReportedStep(msgspec.Struct, gc=False):
     """A `test.step`, or a call of Playwright's."""
 
     kind: Literal["step", "call"]
@@ -73,7 +73,7 @@ class Attempt(msgspec.Struct, gc=False):
     # For a test that another runner names.
     given_key: str | None = None
     # These two are large, and are read only for an attempt whose trace does not have them.
-    steps: list[Step] = []
+    steps: list[ReportedStep] = []
     output: list[Output] = []
 
     @property

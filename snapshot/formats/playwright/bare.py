@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Results
+from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, ResultsFolder
 from trailsift.snapshot.formats.playwright.attempts import SEPARATOR, Attempt, in_folder_name, posix, retry_in
 from trailsift.snapshot.formats.playwright.events import RUNNER_FILE, first_event
 from trailsift.snapshot.formats.playwright.files import find, head_of, unzipped
@@ -32,7 +32,7 @@ class Bare:
     is_named: bool = True
 
 
-def bare_attempt(results: Results) -> Bare:
+def bare_attempt(results: ResultsFolder) -> Bare:
     """Reads only the start of each file. Raises UnreadableError."""
     trace = unzipped(results.traces[0])
     files = (trace.child(name) for name in trace.names() if name.endswith(".trace"))
@@ -60,7 +60,7 @@ def bare_attempt(results: Results) -> Bare:
     return Bare(attempt, lacks_annotations, is_in_place=project is not None, is_named=bool(path))
 
 
-def name_by_siblings(found: Mapping[Results, Bare]) -> None:
+def name_by_siblings(found: Mapping[ResultsFolder, Bare]) -> None:
     """Only a failure names a test that opened no browser. Its other attempts have folders of the same name."""
     named = {_REPEAT.sub("", each.home, 1): bare.attempt for each, bare in found.items() if bare.is_named}
     for each, bare in found.items():
@@ -68,7 +68,7 @@ def name_by_siblings(found: Mapping[Results, Bare]) -> None:
             bare.attempt.file, bare.attempt.titles, bare.attempt.project = other.file, other.titles, other.project
 
 
-def _title_path(title: str | None, results: Results) -> list[str]:
+def _title_path(title: str | None, results: ResultsFolder) -> list[str]:
     """A test that opened no browser has no title in its trace."""
     if found := _TITLE.fullmatch(title or ""):
         return [found[1], *found[2].split(SEPARATOR)]

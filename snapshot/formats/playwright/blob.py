@@ -10,7 +10,7 @@ from trailsift.snapshot.formats.playwright.attempts import (
     Attempt,
     Invocation,
     Output,
-    Step,
+    ReportedStep,
     attachments_of,
     conclude,
     kind_of,
@@ -57,7 +57,7 @@ class _Reader:
         # By test id: an attempt that has only what is known before the test runs, and the test as it was declared.
         self._tests: dict[str, tuple[Attempt, _Object]] = {}
         self._attempts: dict[str | None, Attempt] = {}
-        self._open_steps: dict[str | None, Step] = {}
+        self._open_steps: dict[str | None, ReportedStep] = {}
         self._phases: dict[str | None, str | None] = {}
 
     def take(self, method: str | None, params: _Object, line: int) -> None:
@@ -124,7 +124,7 @@ class _Reader:
         step_id, parent, title = text(said.get("id")), text(said.get("parentStepId")), text(said.get("title")) or ""
         self._phases[step_id] = phase = self._phases.get(parent) if parent else phase_of(title)
         if kind := kind_of(text(said.get("category"))):
-            step = Step(kind, title, self._name, line, whole(said.get("startTime")), phase=phase)
+            step = ReportedStep(kind, title, self._name, line, whole(said.get("startTime")), phase=phase)
             step.args = members(said.get("params"))
             if subtitle := text(said.get("subtitle")):
                 step.title = f"{title} {subtitle}"

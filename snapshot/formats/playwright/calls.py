@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from trailsift.snapshot.formats.playwright.attempts import Step
+from trailsift.snapshot.formats.playwright.attempts import ReportedStep
 from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.rows import Row
 
@@ -74,7 +74,7 @@ def parsed_title(title: str) -> tuple[str, dict[str, str]]:
     return name, {key: each for key, each in args.items() if each}
 
 
-def name_and_args(call: Step) -> tuple[str, dict[str, Any]]:
+def name_and_args(call: ReportedStep) -> tuple[str, dict[str, Any]]:
     name, shown = parsed_title(call.title)
     args = shown | call.args
     if "target" in shown and call.args.keys() - {"count"}:
@@ -82,11 +82,11 @@ def name_and_args(call: Step) -> tuple[str, dict[str, Any]]:
     return name, args
 
 
-def _has_ended(step: Step) -> bool:
+def _has_ended(step: ReportedStep) -> bool:
     return step.duration_ms is not None and step.duration_ms >= 0
 
 
-def tool_rows(steps: Iterable[Step]) -> list[Row]:
+def tool_rows(steps: Iterable[ReportedStep]) -> list[Row]:
     rows = []
     for call in (step for step in steps if step.kind == "call"):
         name, args = name_and_args(call)
@@ -96,7 +96,7 @@ def tool_rows(steps: Iterable[Step]) -> list[Row]:
     return rows
 
 
-def objective_rows(steps: Iterable[Step], *, has_failed: bool) -> list[Row]:
+def objective_rows(steps: Iterable[ReportedStep], *, has_failed: bool) -> list[Row]:
     """A step that a timeout cut short has no end. It is where the test failed."""
     rows: list[Row] = []
     for step in (step for step in steps if step.kind == "step"):

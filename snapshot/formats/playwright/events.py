@@ -27,7 +27,7 @@ class Snapshot(msgspec.Struct, rename="camel", gc=False):
     html: Any = None
 
 
-class Event(msgspec.Struct, rename="camel", gc=False):
+class TraceEvent(msgspec.Struct, rename="camel", gc=False):
     """The fields of all types of event. Times are in milliseconds, on a clock that starts with the process."""
 
     type: str = ""
@@ -63,7 +63,7 @@ class Event(msgspec.Struct, rename="camel", gc=False):
     annotations: Any = None
 
 
-EVENT = msgspec.json.Decoder(Event)
+EVENT = msgspec.json.Decoder(TraceEvent)
 
 
 def check_version(version: int | None, release: str | None) -> None:

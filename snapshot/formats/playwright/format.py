@@ -8,7 +8,7 @@ from typing import Any
 from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.formats.format import Discovered, Format, Offer
 from trailsift.snapshot.formats.junit import runners
-from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Kind, Report, Results
+from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Report, ReportKind, ResultsFolder
 from trailsift.snapshot.formats.playwright.attempts import NO_PROJECT, SEPARATOR
 from trailsift.snapshot.formats.playwright.files import head_of, is_trace, unzipped
 from trailsift.snapshot.inputs.folders import File, Folder
@@ -16,7 +16,7 @@ from trailsift.snapshot.inputs.folders import File, Folder
 _MAY_BE_A_REPORT = re.compile(r".*\.(json|xml)|report.*\.jsonl|index\.html", re.IGNORECASE)
 _LEFT_BY_AN_ATTEMPT = re.compile(r"test-(failed|finished)-\d+\.png|error-context\.md")
 _XML_HEAD_BYTES = 4096
-_BESIDE = {Kind.BLOB: ("resources",), Kind.HTML: ("data", "trace")}
+_BESIDE = {ReportKind.BLOB: ("resources",), ReportKind.HTML: ("data", "trace")}
 # A report that was redirected from standard output may come after the lines of npm or dotenv.
 _JSON = re.compile(rb'^(?:\xef\xbb\xbf)?\{\s*"config"\s*:\s*\{', re.MULTILINE)
 _JUNIT = re.compile(
@@ -32,7 +32,7 @@ class Playwright(Format):
     def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         folder, names, is_named = offer
         if not is_named and is_trace(names):
-            batch.sources.append(Results(folder.path, None, [folder]))
+            batch.sources.append(ResultsFolder(folder.path, None, [folder]))
             return names
         claimed = [] if is_named else _claim_results(folder, names, batch)
         claimed += [name for name in names if name == ".last-run.json"]
@@ -50,7 +50,7 @@ class Playwright(Format):
         return f"{project}{session['test_key']}"
 
     def join(self, batch: Discovered) -> None:
-        if any(isinstance(source, Report | Results) for source in batch.sources):
+        if any(isinstance(source, Report | ResultsFolder) for source in batch.sources):
             from trailsift.snapshot.formats.playwright.joining import join
 
             join(batch)
@@ -61,7 +61,7 @@ def _claim_results(folder: Folder, names: Sequence[str], batch: Discovered) -> l
     traces: list[File | Folder] = [each for each in zips if isinstance(each, File) and _may_be_a_trace(each)]
     if not (others := [name for name in names if _LEFT_BY_AN_ATTEMPT.fullmatch(name)]) and not traces:
         return []
-    batch.sources.append(Results(traces[0].path if traces else folder.path, folder, traces, others))
+    batch.sources.append(ResultsFolder(traces[0].path if traces else folder.path, folder, traces, others))
     return [*(trace.name for trace in traces), *others, "attachments"]
 
 
@@ -72,16 +72,16 @@ def _may_be_a_trace(file: File) -> bool:
     return True
 
 
-def _kind_of(file: File) -> Kind | None:
+def _kind_of(file: File) -> ReportKind | None:
     try:
         if file.name.lower().endswith(".xml"):
-            return Kind.JUNIT if _JUNIT.search(head_of(file, _XML_HEAD_BYTES)) else None
+            return ReportKind.JUNIT if _JUNIT.search(head_of(file, _XML_HEAD_BYTES)) else None
         head = head_of(file)
     except (UnreadableError, StoreError, OSError):
         return None
     if file.name.lower().endswith((".html", ".htm")):
         is_report = b"<title>Playwright Test Report</title>" in head or b"playwrightReportBase64" in head
-        return Kind.HTML if is_report else None
+        return ReportKind.HTML if is_report else None
     if b'"onBlobReportMetadata"' in head[:100]:
-        return Kind.BLOB
-    return Kind.JSON if b'"forbidOnly"' in head and _JSON.search(head) else None
+        return ReportKind.BLOB
+    return ReportKind.JSON if b'"forbidOnly"' in head and _JSON.search(head) else None

@@ -12,7 +12,7 @@ from trailsift.snapshot.formats.playwright.attempts import (
     Attempt,
     Invocation,
     Output,
-    Step,
+    ReportedStep,
     attachments_of,
     conclude,
     expected_status,
@@ -81,14 +81,14 @@ def _attempt(file: str, test: _Object, result: _Object) -> Attempt:
     return attempt
 
 
-def _steps(parent: _Object, file: str, phase: str | None) -> Iterator[Step]:
+def _steps(parent: _Object, file: str, phase: str | None) -> Iterator[ReportedStep]:
     """The report does not say what kind each step is, so its title must."""
     for said in map(members, items(parent.get("steps"))):
         title = " ".join(filter(None, (text(said.get("title")), text(said.get("subtitle")))))
         if not _PLUMBING.match(title):
             is_call = is_call_title(title) and (not said.get("steps") or title.lower().startswith("expect"))
             start, duration = epoch_ms(said.get("startTime")), whole(said.get("duration"))
-            step = Step("call" if is_call else "step", title, file, None, start, duration, phase=phase)
+            step = ReportedStep("call" if is_call else "step", title, file, None, start, duration, phase=phase)
             step.error = message_of(said.get("error"))
             # Equal calls in a row are listed once.
             step.args = {"count": count} if (count := whole(said.get("count")) or 1) > 1 else {}

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Discovered, Note, counted, why_unreadable
 from trailsift.snapshot.formats.junit.source import JUnitSource
-from trailsift.snapshot.formats.playwright.artifacts import Artifact, Kind, Report, Results
+from trailsift.snapshot.formats.playwright.artifacts import Artifact, Report, ReportKind, ResultsFolder
 from trailsift.snapshot.formats.playwright.attempts import (
     SKIPPED,
     Attachment,
@@ -35,7 +35,7 @@ _CLOCK_SLACK_MS = 50
 
 def join(batch: Discovered) -> None:
     reports = [source for source in batch.sources if isinstance(source, Report)]
-    results = [source for source in batch.sources if isinstance(source, Results)]
+    results = [source for source in batch.sources if isinstance(source, ResultsFolder)]
     batch.sources[:] = [source for source in batch.sources if not isinstance(source, Artifact)]
     joiner = _Joiner(batch, results)
     for report in sorted(reports, key=lambda report: -report.kind):
@@ -44,7 +44,7 @@ def join(batch: Discovered) -> None:
 
 
 class _Joiner:
-    def __init__(self, batch: Discovered, results: list[Results]) -> None:
+    def __init__(self, batch: Discovered, results: list[ResultsFolder]) -> None:
         self._batch = batch
         self._runs = Invocations()
         self._reports: dict[Report, Invocation] = {}
@@ -55,9 +55,9 @@ class _Joiner:
         # By test and project: each report that has it, and how long all its attempts took there.
         self._tests: dict[tuple[str, str], list[tuple[Report, int]]] = {}
         self._unclaimed = dict.fromkeys(results)
-        self._bare: dict[Results, Bare] = {}
-        self._damaged: dict[Results, str] = {}
-        self._by_folder: dict[str, list[Results]] = {}
+        self._bare: dict[ResultsFolder, Bare] = {}
+        self._damaged: dict[ResultsFolder, str] = {}
+        self._by_folder: dict[str, list[ResultsFolder]] = {}
         for each in results:
             self._by_folder.setdefault(each.folder_name, []).append(each)
             try:
@@ -67,7 +67,7 @@ class _Joiner:
         name_by_siblings(self._bare)
         self._by_start = sorted(self._bare, key=self._start_of)
 
-    def _start_of(self, results: Results) -> int:
+    def _start_of(self, results: ResultsFolder) -> int:
         return self._bare[results].attempt.start_ms or 0
 
     def add(self, report: Report) -> None:
@@ -82,15 +82,15 @@ class _Joiner:
         tests: dict[str, list[tuple[int, Attempt]]] = {}
         for position, attempt in enumerate(run.attempts):
             tests.setdefault(attempt.test_id, []).append((position, attempt))
-        if report.kind == Kind.JUNIT:
+        if report.kind == ReportKind.JUNIT:
             tests = {name: test for name, test in tests.items() if not self._is_told_elsewhere(test[0][1], run)}
-        if tests or report.kind != Kind.JUNIT:
+        if tests or report.kind != ReportKind.JUNIT:
             self._reports[report] = run
         twins: Counter[Hashable] = Counter()
         for test in tests.values():
             first, before = test[0][1], None
             took = sum(attempt.duration_ms or 0 for _, attempt in test)
-            if report.kind != Kind.JUNIT:
+            if report.kind != ReportKind.JUNIT:
                 self._tests.setdefault((first.key, first.project), []).append((report, took))
             ran = [each for each in test if each[1].outcome != SKIPPED]
             for position, attempt in test:
@@ -146,7 +146,7 @@ class _Joiner:
         results = self._results_of(attempt, report, run)
         if results and results.traces and results.traces not in source.traces:
             source.traces.append(results.traces)
-            if report.kind == Kind.JUNIT and results in self._bare:
+            if report.kind == ReportKind.JUNIT and results in self._bare:
                 attempt.start_ms = self._start_of(results) or attempt.start_ms
         names: Counter[str] = Counter()
         for attachment in attempt.attachments:
@@ -158,12 +158,12 @@ class _Joiner:
             elif [file] not in source.traces:
                 source.traces.append([file])
 
-    def _results_of(self, attempt: Attempt, report: Report, run: Invocation) -> Results | None:
+    def _results_of(self, attempt: Attempt, report: Report, run: Invocation) -> ResultsFolder | None:
         """Claims the attempt's own folder in `test-results`, and any copies of it."""
         start = attempt.start_ms or 0
-        end = start + _TRACE_LAG_MS + ((run.duration_ms or 0) if report.kind == Kind.JUNIT else 0)
+        end = start + _TRACE_LAG_MS + ((run.duration_ms or 0) if report.kind == ReportKind.JUNIT else 0)
         fitting = self._named_by(attempt, report, range(start - _CLOCK_SLACK_MS, end))
-        if not fitting and (report.kind != Kind.JUNIT or attempt.outcome == SKIPPED):
+        if not fitting and (report.kind != ReportKind.JUNIT or attempt.outcome == SKIPPED):
             first = bisect_left(self._by_start, start - _CLOCK_SLACK_MS, key=self._start_of)
             near = self._by_start[first : bisect_right(self._by_start, end, key=self._start_of)]
             fitting = [each for each in near if self._is_trace_of(each, attempt, report)]
@@ -177,12 +177,12 @@ class _Joiner:
             self._runs.merge(report, self._run_folder(each))
         return found
 
-    def _distance(self, results: Results, start: int, report: Report) -> tuple[int, int, int]:
+    def _distance(self, results: ResultsFolder, start: int, report: Report) -> tuple[int, int, int]:
         """The nearest in time fits best. Where two runs overlap too closely for that, the nearest folder does."""
         apart = abs(self._start_of(results) - start)
         return max(apart, _CLOCK_SLACK_MS), -shared_folders(results.path, report.path), apart
 
-    def _named_by(self, attempt: Attempt, report: Report, times: range) -> list[Results]:
+    def _named_by(self, attempt: Attempt, report: Report, times: range) -> list[ResultsFolder]:
         """Best first. Every run uses the same names, so a trace's time must fit, and any other folder's tags."""
         names = (_place_of(each.path)[0] for each in attempt.attachments)
         named = next((self._by_folder[name] for name in names if name in self._by_folder), [])
@@ -191,10 +191,10 @@ class _Joiner:
             for each in named
             if (self._start_of(each) in times if each in self._bare else each.tags == report.tags)
         ]
-        fitting = fitting if report.kind in (Kind.JSON, Kind.JUNIT) else []
+        fitting = fitting if report.kind in (ReportKind.JSON, ReportKind.JUNIT) else []
         return sorted(fitting, key=lambda each: (each not in self._bare, -shared_folders(each.path, report.path)))
 
-    def _is_trace_of(self, results: Results, attempt: Attempt, report: Report) -> bool:
+    def _is_trace_of(self, results: ResultsFolder, attempt: Attempt, report: Report) -> bool:
         project, folder = in_folder_name(attempt.project), results.folder_name
         if (in_folder := project_in_folder(attempt, folder)) is not None:
             return in_folder == project and retry_in(folder) == attempt.retry
@@ -204,7 +204,7 @@ class _Joiner:
         said = self._bare[results].attempt
         return own is not None and said.titles == attempt.titles and attempt.file.endswith(said.file)
 
-    def _run_folder(self, results: Results) -> Hashable:
+    def _run_folder(self, results: ResultsFolder) -> Hashable:
         """A runner empties its output folder when it starts, so all that is in one is of one run."""
         bare = self._bare.get(results)
         is_in_place = bare and (bare.is_in_place or (not bare.is_named and results.folder is not None))
@@ -243,7 +243,7 @@ class _Joiner:
                 said = "Read {} without a report. Attempts that left no trace are unknown."
                 self._notes.append(Note(said, "Playwright trace", alone))
 
-    def _bare_sources(self) -> Iterator[tuple[Results, AttemptSource]]:
+    def _bare_sources(self) -> Iterator[tuple[ResultsFolder, AttemptSource]]:
         seen: dict[Hashable, AttemptSource] = {}
         for results in self._unclaimed:
             if results in self._damaged:
@@ -270,8 +270,8 @@ def _place_of(path: str) -> tuple[str, str]:
     return "".join(parts[-depth - 1 : -depth]), "/".join(parts[-depth:])
 
 
-def _file_of(attachment: Attachment, report: Report, results: Results | None) -> File | None:
-    if report.kind in (Kind.BLOB, Kind.HTML):
+def _file_of(attachment: Attachment, report: Report, results: ResultsFolder | None) -> File | None:
+    if report.kind in (ReportKind.BLOB, ReportKind.HTML):
         return find(report.folder, attachment.path) if report.folder else None
     folder, path = _place_of(attachment.path)
     return find(results.folder, path) if results and results.folder and results.folder_name == folder else None

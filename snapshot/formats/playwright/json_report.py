@@ -11,7 +11,7 @@ from trailsift.snapshot.formats.playwright.attempts import (
     Attempt,
     Invocation,
     Output,
-    Step,
+    ReportedStep,
     attachments_of,
     conclude,
     message_of,
@@ -67,10 +67,10 @@ def _fill(attempt: Attempt, spec: _Object, test: _Object, result: _Object) -> No
     conclude(attempt, text(result.get("status")), text(test.get("expectedStatus")), errors)
 
 
-def _steps(parent: _Object, file: str) -> Iterator[Step]:
+def _steps(parent: _Object, file: str) -> Iterator[ReportedStep]:
     for said in map(members, items(parent.get("steps"))):
         title, duration = text(said.get("title")) or "", whole(said.get("duration"))
-        yield Step("step", title, file, None, None, duration, message_of(said.get("error")))
+        yield ReportedStep("step", title, file, None, None, duration, message_of(said.get("error")))
         yield from _steps(said, file)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from trailsift.snapshot.formats.junit.document import Case, Part, parse, properties, time_ms
+from trailsift.snapshot.formats.junit.document import Case, InnerElement, parse, properties, time_ms
 from trailsift.snapshot.formats.junit.mending import as_utf8
 from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP
 from trailsift.snapshot.formats.playwright.attempts import (
@@ -87,7 +87,7 @@ def _attachment(path: str) -> Attachment:
     return Attachment("trace" if TRACE_ZIP.fullmatch(name) else name.removesuffix(".md"), path)
 
 
-def _errors(failure: Part) -> dict[int, str]:
+def _errors(failure: InnerElement) -> dict[int, str]:
     """The text is as in the terminal: a heading, and then each attempt's errors, indented."""
     first, *rest = _RETRY_HEADING.split(failure.text.strip().partition("\n")[2])
     sections = {0: first} | dict(zip(map(int, rest[::2]), rest[1::2], strict=True))
@@ -97,7 +97,7 @@ def _errors(failure: Part) -> dict[int, str]:
     }
 
 
-def output_in(parts: list[Part], file: str) -> Iterator[Output]:
+def output_in(parts: list[InnerElement], file: str) -> Iterator[Output]:
     for part in parts:
         if part.tag in ("system-out", "system-err"):
             for line, said in enumerate(part.text.split("\n"), part.line):

@@ -6,7 +6,7 @@ Only a trace shows what kind of field a call typed into. Text that may have gone
 import re
 from collections.abc import Collection, Iterable
 
-from trailsift.snapshot.formats.playwright.attempts import Step
+from trailsift.snapshot.formats.playwright.attempts import ReportedStep
 from trailsift.snapshot.formats.playwright.calls import TYPING, name_and_args
 from trailsift.snapshot.jsonio import text
 
@@ -31,7 +31,7 @@ class Typing:
         self.passwords = set(in_password_fields)
         self._harmless = set(in_other_fields) - self.passwords
 
-    def leave_out_of(self, steps: list[Step]) -> None:
+    def leave_out_of(self, steps: list[ReportedStep]) -> None:
         doubtful = set()
         for call in (step for step in steps if step.kind == "call"):
             name, args = name_and_args(call)

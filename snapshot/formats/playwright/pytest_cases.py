@@ -26,7 +26,7 @@ class _File(NamedTuple):
     source: JUnitSource
     document: Document
     # Each test's attempts, by `_letters`.
-    tests: dict[str, list[junit.Attempt]]
+    tests: dict[str, list[junit.CaseAttempt]]
 
 
 def _letters(name: str) -> str:
@@ -87,7 +87,7 @@ def _may_be_of(file: _File, traced: list[AttemptSource]) -> bool:
     return True
 
 
-def _tell(source: AttemptSource, told: junit.Attempt, retry: int, file: str) -> None:
+def _tell(source: AttemptSource, told: junit.CaseAttempt, retry: int, file: str) -> None:
     said, metadata = source.attempt, told.metadata or {}
     source.attempt = attempt = Attempt(
         told.test_file or "", (told.title,), told.setting.device or "", retry, said.start_ms

@@ -1,6 +1,6 @@
 """Reads a report of any kind."""
 
-from trailsift.snapshot.formats.playwright.artifacts import Kind, Report
+from trailsift.snapshot.formats.playwright.artifacts import Report, ReportKind
 from trailsift.snapshot.formats.playwright.attempts import Attempt, Invocation
 from trailsift.snapshot.formats.playwright.blob import read_blob
 from trailsift.snapshot.formats.playwright.html_report import read_html_report
@@ -8,10 +8,10 @@ from trailsift.snapshot.formats.playwright.json_report import read_json_report
 from trailsift.snapshot.formats.playwright.junit_report import read_junit_report
 
 _READERS = {
-    Kind.BLOB: read_blob,
-    Kind.HTML: read_html_report,
-    Kind.JSON: read_json_report,
-    Kind.JUNIT: read_junit_report,
+    ReportKind.BLOB: read_blob,
+    ReportKind.HTML: read_html_report,
+    ReportKind.JSON: read_json_report,
+    ReportKind.JUNIT: read_junit_report,
 }
 # A worker gets the attempts of one report together, so it need hold only that one.
 _latest: dict[bytes, Invocation] = {}

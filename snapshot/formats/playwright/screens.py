@@ -51,7 +51,7 @@ class _Screen:
     by_frame: dict[str | None, tuple[_String, ...]] = field(default_factory=dict)
 
 
-class Screens:
+class TraceScreens:
     def __init__(self) -> None:
         self.in_password_fields: set[str] = set()
         self.in_other_fields: set[str] = set()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from trailsift.snapshot.columns import MEMBER, Records
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Note, Reading
-from trailsift.snapshot.formats.playwright.artifacts import Kind
+from trailsift.snapshot.formats.playwright.artifacts import ReportKind
 from trailsift.snapshot.formats.playwright.attempts import (
     NO_PROJECT,
     SKIPPED,
@@ -38,9 +38,9 @@ _NO_TRACE = (
 _NO_SNAPSHOTS = "its trace was recorded without snapshots; set snapshots: true"
 _LOST_TRACE = "its trace is not among the inputs; pack the report together with its test-results or data folder"
 _CAPTURED_BY_REPORT = {
-    Kind.JSON: ["objectives"],
-    Kind.HTML: ["objectives", "tools"],
-    Kind.BLOB: ["objectives", "tools"],
+    ReportKind.JSON: ["objectives"],
+    ReportKind.HTML: ["objectives", "tools"],
+    ReportKind.BLOB: ["objectives", "tools"],
 }
 # Above every kind of report: a copy with a trace replaces one without.
 _TRACE_DETAIL = 10
@@ -104,7 +104,7 @@ def _complete(attempt: Attempt, trace: Trace, source: AttemptPlaces) -> None:
     if attempt.duration_ms is None and attempt.start_ms and trace.last_ms:
         attempt.duration_ms = max(trace.last_ms - attempt.start_ms, 0)
     is_inferred = (
-        source.report and source.report.kind == Kind.JUNIT and attempt.outcome == "FAILED" and not attempt.reason
+        source.report and source.report.kind == ReportKind.JUNIT and attempt.outcome == "FAILED" and not attempt.reason
     )
     if trace.has_runner and (source.report is None or is_inferred):
         attempt.metadata = trace.annotations | attempt.metadata
@@ -171,7 +171,7 @@ class PlaywrightRecords(SessionRecords):
             summary["capture_advice"] = None if has_snapshots else _NO_SNAPSHOTS
         else:
             partial = [name for name in ("device_log", "screen_text") if tables[name]]
-            captured = [*_CAPTURED_BY_REPORT.get(kind or Kind.JUNIT, ()), *partial]
+            captured = [*_CAPTURED_BY_REPORT.get(kind or ReportKind.JUNIT, ()), *partial]
             summary["capture_advice"] = advice = lack or _NO_TRACE
             _note_what_a_trace_would_have(problems, partial, advice, is_lost=bool(lack))
         super().__init__(files, summary, captured, tables, problems)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Identity, Reading
-from trailsift.snapshot.formats.playwright.artifacts import Kind
+from trailsift.snapshot.formats.playwright.artifacts import ReportKind
 from trailsift.snapshot.formats.playwright.attempts import SKIPPED, Attempt, in_folder_name
 from trailsift.snapshot.formats.playwright.files import NO_TRACE
 from trailsift.snapshot.formats.playwright.places import AttemptPlaces
@@ -30,7 +30,7 @@ def _short_name(key: str, project: str, retry: int, twin: int) -> str:
 class AttemptSource(AttemptPlaces):
     def take_stored_id(self, fingerprints: Callable[[Iterable[str]], Mapping[str, str]]) -> None:
         """A trace begins a moment after its attempt does, so a report and a bare trace give it different ids."""
-        start, is_reported = self.attempt.start_ms, self.report is not None and self.report.kind != Kind.JUNIT
+        start, is_reported = self.attempt.start_ms, self.report is not None and self.report.kind != ReportKind.JUNIT
         has_trace = self.traces or any(each.name == "trace" for each in self.attempt.attachments)
         if start is None or not has_trace or fingerprints([self.id]):
             return

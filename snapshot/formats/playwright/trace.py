@@ -7,10 +7,17 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.lines import CaptureFile
-from trailsift.snapshot.formats.playwright.attempts import Output, Step, kind_of, message_of, metadata_of, phase_of
+from trailsift.snapshot.formats.playwright.attempts import (
+    Output,
+    ReportedStep,
+    kind_of,
+    message_of,
+    metadata_of,
+    phase_of,
+)
 from trailsift.snapshot.formats.playwright.calls import parsed_title
-from trailsift.snapshot.formats.playwright.events import EVENT, RUNNER_FILE, Event, check_version, resource_name
-from trailsift.snapshot.formats.playwright.screens import Screens
+from trailsift.snapshot.formats.playwright.events import EVENT, RUNNER_FILE, TraceEvent, check_version, resource_name
+from trailsift.snapshot.formats.playwright.screens import TraceScreens
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.jsonio import items, members, text, whole
 from trailsift.snapshot.log_lines import level_of
@@ -26,9 +33,9 @@ _ELEMENT = re.compile(r"\s*(?:locator|selector) resolved to ")
 class Trace:
     def __init__(self, files: SessionFiles, problems: Problems) -> None:
         self.has_runner = RUNNER_FILE in files.sizes
-        self.steps: list[Step] = []
+        self.steps: list[ReportedStep] = []
         self.output: list[Output] = []
-        self.screens = Screens()
+        self.screens = TraceScreens()
         self.errors: list[Any] = []
         self.annotations: dict[str, str] = {}
         self.browser: str | None = None
@@ -39,7 +46,7 @@ class Trace:
         self._files = files
         self._problems = problems
         # The runner's steps, by what a context's call knows them by: their id, or in version 6 their title and time.
-        self._of_runner: dict[object, Step] = {}
+        self._of_runner: dict[object, ReportedStep] = {}
         names = sorted(name for name in files.sizes if name.endswith(".trace"))
         for name in sorted(names, key=lambda name: name != RUNNER_FILE):
             self._read(name)
@@ -50,7 +57,7 @@ class Trace:
         found = Problems()
         self._file = file = CaptureFile(name, found, "logs")
         self._offset: float | None = None
-        self._calls: dict[str | None, Step] = {}
+        self._calls: dict[str | None, ReportedStep] = {}
         self._starts: dict[str | None, float] = {}
         self._phases: dict[str | None, str | None] = {}
         for first_line, block in file.blocks(self._files):
@@ -68,7 +75,7 @@ class Trace:
         self.last_ms = max(self.last_ms or moment, moment)
         return moment
 
-    def _take(self, event: Event, line: int) -> None:
+    def _take(self, event: TraceEvent, line: int) -> None:
         name = self._file.name
         match event.type:
             case "log":
@@ -107,11 +114,11 @@ class Trace:
                 self.annotations |= metadata_of((), event.annotations)
                 self.credentials.update(_credentials(members(event.options)))
 
-    def _params(self, event: Event, line: int) -> dict[str, Any]:
+    def _params(self, event: TraceEvent, line: int) -> dict[str, Any]:
         encoded = self._file.json_object(line, "params", event.params) if len(event.params) > 2 else None
         return members(jsonio.loads(encoded)) if encoded else {}
 
-    def _begin(self, event: Event, line: int) -> None:
+    def _begin(self, event: TraceEvent, line: int) -> None:
         if self._offset is None and event.wall_time is not None and event.start_time is not None:
             self._offset = event.wall_time - event.start_time
         title, params = event.title or event.api_name or "", self._params(event, line)
@@ -122,7 +129,9 @@ class Trace:
             category = (event.call_id or "").partition("@")[0] if event.method == "step" else event.method
             if (kind := kind_of(category)) is None:
                 return
-            step = Step(kind, f"{title} {event.subtitle}" if event.subtitle else title, RUNNER_FILE, line, start)
+            step = ReportedStep(
+                kind, f"{title} {event.subtitle}" if event.subtitle else title, RUNNER_FILE, line, start
+            )
             step.phase, step.args = phase, _told(params, step.title)
             self._of_runner.update(dict.fromkeys(known_as if event.wall_time else known_as[:1], step))
         else:
@@ -133,14 +142,14 @@ class Trace:
                     self._calls[event.call_id] = call
                 return
             is_group = event.method == "tracingGroup"
-            step = Step("step" if is_group else "call", title, self._file.name, line, start)
+            step = ReportedStep("step" if is_group else "call", title, self._file.name, line, start)
             if not is_group:
                 step.title = _call_title(event.method or "", params)
                 step.args = _told(params, step.title)
         self.steps.append(step)
         self._calls[event.call_id], self._starts[event.call_id] = step, event.start_time or 0
 
-    def _end(self, event: Event) -> None:
+    def _end(self, event: TraceEvent) -> None:
         self._epoch_ms(event.end_time)
         if event.call_id in self._starts and event.end_time is not None:
             step = self._calls[event.call_id]

@@ -30,7 +30,7 @@ top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @dataclass
-class Tree:
+class KnownTree:
     json: bytes
 
     @cached_property
@@ -40,10 +40,10 @@ class Tree:
 
 class KnownTrees:
     def __init__(self) -> None:
-        self._by_opening: dict[bytes, list[Tree]] = {}
+        self._by_opening: dict[bytes, list[KnownTree]] = {}
         self._bytes = 0
 
-    def split(self, log: bytes) -> tuple[dict[str, msgspec.Raw], Tree | None]:
+    def split(self, log: bytes) -> tuple[dict[str, msgspec.Raw], KnownTree | None]:
         """The members, of which a known tree is only a stand-in, and one of the trees: they all show one screen."""
         shortened, trees = self._without_known(log)
         members = top_level(shortened)
@@ -52,11 +52,11 @@ class KnownTrees:
             members, trees = top_level(log), {}
         for key in _KEYS:
             if key not in trees and len(members.get(key, b"")) > len("null"):
-                trees[key] = self._remember(Tree(bytes(members[key])))
+                trees[key] = self._remember(KnownTree(bytes(members[key])))
         return members, trees.get(DRIVER_TREE) or trees.get(GENERIC_TREE)
 
-    def _without_known(self, log: bytes) -> tuple[bytes, dict[str, Tree]]:
-        pieces, trees, done = list[bytes](), dict[str, Tree](), 0
+    def _without_known(self, log: bytes) -> tuple[bytes, dict[str, KnownTree]]:
+        pieces, trees, done = list[bytes](), dict[str, KnownTree](), 0
         while (found := _TREE_KEY.search(log, done, done + _SEARCHED_BYTES)) and found[1].decode() not in trees:
             start = found.end()
             alike = self._by_opening.get(log[start : start + _OPENING_BYTES], ())
@@ -67,7 +67,7 @@ class KnownTrees:
             done = start + len(tree.json)
         return bytes(_STAND_IN).join([*pieces, log[done:]]), trees
 
-    def _remember(self, tree: Tree) -> Tree:
+    def _remember(self, tree: KnownTree) -> KnownTree:
         # Only an object is sure to end where its bytes do.
         if _OPENING_BYTES <= len(tree.json) <= REMEMBERED_TREE_BYTES and tree.json.startswith(b"{"):
             opening = tree.json[:_OPENING_BYTES]

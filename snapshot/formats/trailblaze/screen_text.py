@@ -57,7 +57,7 @@ def picture_of(log: Mapping[str, Any], names: Container[str]) -> str | None:
     return frame if (frame := f"{text(log.get('captureId'))}.webp") in names else None
 
 
-class Screens:
+class LoggedScreens:
     """The `screen_text` of a session: a row for each screen, with an Arrow array of its strings under EACH."""
 
     def __init__(self, files: SessionFiles, problems: Problems, logs: list[Log]) -> None:

@@ -38,7 +38,7 @@ from trailsift.snapshot.formats.trailblaze.logs import (
 from trailsift.snapshot.formats.trailblaze.network import Exchanges, network_files
 from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
 from trailsift.snapshot.formats.trailblaze.passwords import hides_its_passwords
-from trailsift.snapshot.formats.trailblaze.screen_text import Screens
+from trailsift.snapshot.formats.trailblaze.screen_text import LoggedScreens
 from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.formats.trailblaze.tools import tool_rows
 from trailsift.snapshot.formats.trailblaze.trace import trace_columns
@@ -176,7 +176,7 @@ class TrailblazeRecords(SessionRecords):
 
     def _screen_text(self) -> Records:
         with self.problems.concerning("screen_text"):
-            return Screens(self.files, self.problems, self._logs).rows
+            return LoggedScreens(self.files, self.problems, self._logs).rows
 
     def _trace(self) -> Records:
         with self.problems.concerning("trace"):

@@ -35,7 +35,7 @@ class _PulledFiles(SessionFiles):
 
 
 @dataclass
-class SessionSource(Source):
+class TrailblazeSource(Source):
     folder: Folder
     # Its own files, if it shares the folder with other runs. Then `path` is the folder's, followed by its id.
     pulled: Sequence[str] = ()
@@ -92,7 +92,7 @@ class Trailblaze(Format):
         if is_named:
             return _claim_ci_files(offer, batch)
         if layout.is_session(folder, names):
-            batch.sources.append(SessionSource(folder.path, folder))
+            batch.sources.append(TrailblazeSource(folder.path, folder))
             return set(names) - layout.others_inside(folder, names)
         claimed = _claim_ci_files(offer, batch)
         for session_id, own in layout.pulled_sessions(names).items():
@@ -101,7 +101,7 @@ class Trailblaze(Format):
                 message = f"some logs of {session_id} lie beside its folder, such as {own[0]}; move them into it"
                 batch.unreadable.append(Unreadable(folder.path, message))
             else:
-                batch.sources.append(SessionSource(f"{folder.path}/{session_id}", folder, own))
+                batch.sources.append(TrailblazeSource(f"{folder.path}/{session_id}", folder, own))
         if stray := layout.stray_captures(folder, names):
             message = f"it has captures ({', '.join(stray[:3])}), but not the logs of the one run that they belong to"
             batch.unreadable.append(Unreadable(folder.path, message))
@@ -109,7 +109,7 @@ class Trailblaze(Format):
 
     def join(self, batch: Discovered) -> None:
         for source in batch.sources if batch.reported else ():
-            if isinstance(source, SessionSource):
+            if isinstance(source, TrailblazeSource):
                 # CI names a session's zip `logs_<job>__<session>.zip`.
                 for name in (source.name, source.name.partition("__")[2]):
                     if name in batch.reported:
