@@ -1,9 +1,10 @@
 """The kinds of capture, each declared once. A kind that a session's format does not name was not captured."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 from trailsift.snapshot import schema
+from trailsift.snapshot.rows import RowView
 from trailsift.snapshot.schema import Table
 
 
@@ -39,7 +40,7 @@ FLAGS = {capture.name: capture.flag for capture in CAPTURES.values() if capture.
 FROM_RUNNER_LOGS = ("trailblaze_logs", "objectives", "tools", "llm_calls")
 
 
-def captured_in(session: Mapping[str, Any]) -> Collection[str]:
+def captured_in(session: RowView) -> Collection[str]:
     """The kinds that ran, for a stored row of `sessions`. Store format 1 did not record whether `trace` did."""
     if (named := session["captured"]) is not None:
         return named  # type: ignore[no-any-return]

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
 
 import msgspec
 
-from trailsift.snapshot.jsonio import dumps
+from trailsift.snapshot.jsonio import JsonObject, dumps
+from trailsift.snapshot.rows import Row, RowView
 from trailsift.snapshot.times import EPOCH
 
 _LAST_MS = 253_402_300_799_999
@@ -19,17 +19,17 @@ def build_of(tags: Mapping[str, str], job_id: str | None, time_ms: int | None) -
     return tags.get("build") or tags.get("ci_build_number") or job_id or day
 
 
-def tagged(row: dict[str, Any], tags: Mapping[str, str]) -> dict[str, Any]:
+def tagged(row: Row, tags: Mapping[str, str]) -> Row:
     """A row of `sessions` or `skipped` with its tags, and the build that follows from them."""
     return {**row, **tag_columns(tags, row.get("ci_job_id"), row.get("started_at_ms", row.get("recorded_at_ms")))}
 
 
-def tag_columns(tags: Mapping[str, str], job_id: str | None, time_ms: int | None) -> dict[str, Any]:
+def tag_columns(tags: Mapping[str, str], job_id: str | None, time_ms: int | None) -> Row:
     build = build_of(tags, job_id, time_ms)
     return {"tags": dumps(dict(sorted(tags.items()))), "build": build, "branch": tags.get("branch")}
 
 
-def skip_as_session(skip: Mapping[str, Any]) -> dict[str, Any]:
+def skip_as_session(skip: RowView) -> Row:
     """What session filters see of a row of `skipped`."""
     return {
         **skip,
@@ -56,7 +56,7 @@ class Skip(msgspec.Struct, rename="camel", omit_defaults=True):
     recorded_at_ms: int | None = None
     build: str | None = None
     tags: dict[str, str] = {}
-    metadata: dict[str, Any] = {}
+    metadata: JsonObject = {}
     # Not a column: the highest counts, as with sessions.
     version: int = 0
 
@@ -68,7 +68,7 @@ class Skip(msgspec.Struct, rename="camel", omit_defaults=True):
     def fingerprint(self) -> str:
         return f"{self.session_id}@{self.recorded_at_ms}"
 
-    def as_session(self) -> dict[str, Any]:
+    def as_session(self) -> Row:
         """What session filters see of it."""
         return skip_as_session({**msgspec.structs.asdict(self), "tags": dumps(self.tags)})
 

@@ -41,6 +41,8 @@ class JsonLines:
         return (line or None for line in self.encoded.decode().split("\n")[:-1])
 
 
-# A table's rows for one session: a list of rows, or by column a list, Repeats or JsonLines. Columns that are left out
-# are NULL. A heavy column is a list, of values, of functions that load them, or of DROPPED.
-Records = list[Row] | dict[str, Any]
+# By column a list, Repeats or JsonLines, or in a bundle a list or Same. Columns that are left out are NULL. A heavy
+# column is a list, of values, of functions that load them, or of DROPPED.
+Columns = dict[str, Any]
+# A table's rows for one session.
+Records = list[Row] | Columns

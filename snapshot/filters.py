@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, fields
 from datetime import date
 from difflib import get_close_matches
@@ -11,6 +11,7 @@ from typing import Any
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.naming import NAME_SQL, name_of
+from trailsift.snapshot.rows import RowView
 from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.times import epoch_ms
 
@@ -97,7 +98,7 @@ class SessionFilter:
             self.session_ids is not None
         )
 
-    def matches(self, session: Mapping[str, Any]) -> bool:
+    def matches(self, session: RowView) -> bool:
         """Tests a row of `sessions` against everything but `where`, which DuckDB judges."""
         devices = [session["device"] or "", *(session["device_classifiers"] or ())]
         started: Any = session["started_at_ms"]

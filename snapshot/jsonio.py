@@ -3,11 +3,17 @@
 import json
 import math
 import re
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
 from trailsift.snapshot import limits
+
+# JSON that a runner or a user wrote. It can have any shape, so read it through `text`, `whole`, `members` and `items`.
+Json: TypeAlias = Any
+JsonObject = dict[str, Json]
+JsonView = Mapping[str, Json]
 
 # What the fast parser raises. Its own errors and UnicodeDecodeError are both kinds of ValueError.
 REFUSED = (ValueError, RecursionError)
@@ -33,7 +39,7 @@ class BadJson(ValueError):
     """Neither parser could read it. The message says why, without quoting the content."""
 
 
-def dumps(value: Any) -> str:
+def dumps(value: Json) -> str:
     """Compact JSON, keys in their order, non-ASCII unescaped: the text that `contains` searches."""
     return encode(value).decode()
 
@@ -49,7 +55,7 @@ def parse(raw: bytes | str) -> tuple[Any, str | None]:
     return value, mended
 
 
-def parse_or_none(raw: bytes | str) -> Any:
+def parse_or_none(raw: bytes | str) -> Json:
     try:
         return parse(raw)[0]
     except BadJson:
@@ -60,7 +66,7 @@ def may_be_too_deep(raw: bytes) -> bool:
     return len(raw) > SHALLOW_BYTES and raw.count(b"{") + raw.count(b"[") > limits.JSON_DEPTH
 
 
-def too_deep(value: Any) -> bool:
+def too_deep(value: Json) -> bool:
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(limits.JSON_DEPTH):
         if not level:
@@ -74,7 +80,7 @@ def too_deep(value: Any) -> bool:
     return bool(level)
 
 
-def _second_try(raw: bytes | str) -> Any:
+def _second_try(raw: bytes | str) -> Json:
     text = raw if isinstance(raw, str) else raw.decode("utf-8-sig", "replace")
     try:
         value = json.loads(
@@ -102,12 +108,12 @@ def whole_characters(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def whole(value: Any) -> int | None:
+def whole(value: Json) -> int | None:
     """A JSON number as an integer that fits a column, else None."""
     return int(value) if (type(value) is int or type(value) is float) and -LARGEST <= value <= LARGEST else None
 
 
-def text(*values: Any) -> str | None:
+def text(*values: Json) -> str | None:
     """The first of the values that is a string."""
     for value in values:
         if type(value) is str:
@@ -115,9 +121,9 @@ def text(*values: Any) -> str | None:
     return None
 
 
-def members(value: Any) -> dict[str, Any]:
+def members(value: Json) -> JsonObject:
     return value if type(value) is dict else {}
 
 
-def items(value: Any) -> list[Any]:
+def items(value: Json) -> list[Json]:
     return value if type(value) is list else []

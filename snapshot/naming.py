@@ -1,9 +1,8 @@
 """The name that a test goes by. Filters need it in Python before a session is packed, and in SQL afterwards."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
+from trailsift.snapshot.rows import RowView
 from trailsift.snapshot.sqltext import literal
 
 # These patterns mean the same to Python and to DuckDB.
@@ -36,7 +35,7 @@ NAME_SQL = (
 )
 
 
-def name_of(session: Mapping[str, Any]) -> str | None:
+def name_of(session: RowView) -> str | None:
     """CI's key, else the trail's id, its file, method or title; with the method's parameter, as in `pay[de]`."""
     file = re.sub(_ENDING, "", re.sub(_ROOT, "", session.get("test_file") or ""))
     method = session.get("test_method") or ""

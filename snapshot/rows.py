@@ -1,9 +1,12 @@
 """Rows as Python sees them. `schema.py` says what each column means, and a test holds these to it."""
 
+from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
 # A row of any table or query, for code that does not know which, or that builds one up a column at a time.
 Row = dict[str, Any]
+# The same to a function that only reads it, which then takes the typed rows below too.
+RowView = Mapping[str, Any]
 
 
 class SessionRow(TypedDict):

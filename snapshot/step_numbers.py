@@ -3,10 +3,9 @@
 It is worked out on reading, so that every store has it. `step` counts each try, and so tells the rows apart.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from trailsift.snapshot.rows import Row
+from trailsift.snapshot.rows import Row, RowView
 
 
 def step_numbers(steps: Iterable[tuple[str | None, str | None, str | None]]) -> list[int]:
@@ -20,7 +19,7 @@ def step_numbers(steps: Iterable[tuple[str | None, str | None, str | None]]) -> 
     return numbers
 
 
-def with_step_numbers(rows: Sequence[Mapping[str, Any]]) -> list[Row]:
+def with_step_numbers(rows: Sequence[RowView]) -> list[Row]:
     """Takes one session's rows."""
     numbers = step_numbers((None, row["prompt"], row["status"]) for row in rows)
     return [{**row, "step_number": number} for row, number in zip(rows, numbers, strict=True)]

@@ -1,7 +1,9 @@
 """View trees: which one a capture log offers, where its nodes are, and the text they show."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
+
+from trailsift.snapshot.jsonio import JsonObject, JsonView
 
 DRIVER_TREE = "trailblazeNodeTree"
 GENERIC_TREE = "viewHierarchy"
@@ -35,7 +37,7 @@ TYPED_FIELDS = ("text", "editableText", "value")
 _SECURE_TYPES = ("SecureTextField", "AXSecureTextField", "UISecureTextField")
 
 
-def visible_strings(log: Mapping[str, Any]) -> list[dict[str, Any]] | None:
+def visible_strings(log: JsonView) -> list[JsonObject] | None:
     """The `visibleStrings` that a capture log's tree implies, in tree order, or None when it has no tree.
 
     As Trailblaze writes them: whitespace collapsed, one entry per text and source, no system UI and no password values.
@@ -49,7 +51,7 @@ def visible_strings(log: Mapping[str, Any]) -> list[dict[str, Any]] | None:
         if not (isinstance(root, dict) and isinstance(root.get("children"), list) and root["children"]):
             return None
     screen = _box(0, 0, log.get("deviceWidth"), log.get("deviceHeight"))
-    entries: dict[tuple[str, str], dict[str, Any]] = {}
+    entries: dict[tuple[str, str], JsonObject] = {}
     pending = [root]
     while pending:
         node = pending.pop()
@@ -76,7 +78,7 @@ def driver_box(bounds: object) -> Box | None:
     return _box(bounds.get("left", 0), bounds.get("top", 0), bounds.get("right", 0), bounds.get("bottom", 0))
 
 
-def generic_box(node: Mapping[str, Any]) -> Box | None:
+def generic_box(node: JsonView) -> Box | None:
     """The corners of a node of the generic tree, which older logs give as a centre and a size."""
     box = _box(node.get("x1") or 0, node.get("y1") or 0, node.get("x2") or 0, node.get("y2") or 0)
     if box != (0, 0, 0, 0):
@@ -91,13 +93,13 @@ def generic_box(node: Mapping[str, Any]) -> Box | None:
 
 
 def _add_entries(
-    entries: dict[tuple[str, str], dict[str, Any]], fields: dict[str, Any], box: Box | None, visible: bool, ref: object
+    entries: dict[tuple[str, str], JsonObject], fields: JsonObject, box: Box | None, visible: bool, ref: object
 ) -> None:
     for text, source in _strings(fields):
         earlier = entries.get((text, source))
         # Of two copies of a string the one on screen is kept, so that `visible` answers "could it be seen?".
         if earlier is None or (visible and "visible" in earlier):
-            entry: dict[str, Any] = {"text": text, "source": source}
+            entry: JsonObject = {"text": text, "source": source}
             if isinstance(ref, str):
                 entry["ref"] = ref
             if box:
@@ -107,7 +109,7 @@ def _add_entries(
             entries[text, source] = entry
 
 
-def _strings(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _strings(fields: JsonObject) -> Iterator[tuple[str, str]]:
     shows_hint = fields.get("isShowingHintText") is True
     secrets = [fields.get(name) for name in TYPED_FIELDS] if not shows_hint and is_password(fields) else ()
     for name, value in fields.items():
@@ -120,7 +122,7 @@ def _strings(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 yield text, "hint" if shows_hint and name == "text" else source
 
 
-def is_password(fields: dict[str, Any]) -> bool:
+def is_password(fields: JsonObject) -> bool:
     return (
         fields.get("isPassword") is True
         or fields.get("password") is True
@@ -131,13 +133,13 @@ def is_password(fields: dict[str, Any]) -> bool:
     )
 
 
-def _is_hidden(fields: dict[str, Any], on_screen: bool) -> bool:
+def _is_hidden(fields: JsonObject, on_screen: bool) -> bool:
     # Android's accessibility has one flag for both covered and scrolled away.
     is_covered = on_screen and fields.get("isVisibleToUser") is False
     return is_covered or fields.get("visible") is False or fields.get("isShown") is False
 
 
-def _is_on_screen(fields: dict[str, Any], box: Box | None, screen: Box | None) -> bool:
+def _is_on_screen(fields: JsonObject, box: Box | None, screen: Box | None) -> bool:
     # Web bounds are page coordinates, which say nothing about the viewport.
     if box is None or screen is None or min(screen[2:]) <= 0 or fields.get("class") == "web":
         return True

@@ -1,6 +1,6 @@
 """Sessions whose own summary could not be read whole, and which a filter may therefore leave out wrongly."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import build_of
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.problems import Gap
+from trailsift.snapshot.rows import RowView
 
 # For a row of `sessions`.
 IS_UNSURE_SQL = """contains(gaps, '"capture":"summary"')"""
@@ -22,7 +23,7 @@ def why_unsure(gaps: Iterable[Gap] | str) -> str | None:
     return next((gap.reason for gap in listed if gap.capture == "summary"), None)
 
 
-def could_pass(filter: SessionFilter, session: Mapping[str, Any]) -> bool:
+def could_pass(filter: SessionFilter, session: RowView) -> bool:
     """Whether a row of `sessions` might pass if its summary were whole. What the user's tags say of it is sure."""
     unknown: dict[str, Any] = {name: () for name in ("platform", "device", "app_id", "target") if not session[name]}
     if session["started_at_ms"] is None:

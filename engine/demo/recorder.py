@@ -4,9 +4,9 @@ import json
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from trailsift.engine.demo.trails import Device
+from trailsift.snapshot.jsonio import Json, JsonObject
 
 _INLINE_BODY_BYTES = 4096
 
@@ -33,7 +33,7 @@ class Recorder:
         self._log_count = 0
         self._request_count = 0
         self._lines: dict[str, list[tuple[int, str]]] = {}
-        self._spans: list[dict[str, Any]] = []
+        self._spans: list[JsonObject] = []
         self._crash: tuple[int, str] | None = None
         (directory / "events").mkdir(parents=True, exist_ok=True)
 
@@ -41,7 +41,7 @@ class Recorder:
         with open(f"{self._directory}/{name}", "wb", buffering=0) as file:
             file.write(content)
 
-    def log(self, log_type: str, time_ms: int, **fields: Any) -> None:
+    def log(self, log_type: str, time_ms: int, **fields: Json) -> None:
         self._log_count += 1
         log = {
             "class": f"xyz.block.trailblaze.logs.client.TrailblazeLog.{log_type}",
@@ -52,7 +52,7 @@ class Recorder:
         name = "AgentDriverLog" if log_type == "MaestroDriverLog" else log_type
         self.write(f"{self._log_count:03}_{name}.json", compact(log).encode())
 
-    def event(self, stream: str, time_ms: int, data: dict[str, Any]) -> None:
+    def event(self, stream: str, time_ms: int, data: JsonObject) -> None:
         self._add(f"events/{stream}.ndjson", time_ms, compact({"timeMs": time_ms, "data": data}))
 
     def exchange(
@@ -78,7 +78,7 @@ class Recorder:
             "urlPath": target if self._device.platform == "android" else target.partition("?")[0],
             "source": self._device.platform.upper(),
         }
-        start: dict[str, Any] = {**shared, "timestampMs": time_ms, "phase": "REQUEST_START", "requestHeaders": headers}
+        start: JsonObject = {**shared, "timestampMs": time_ms, "phase": "REQUEST_START", "requestHeaders": headers}
         if request is not None:
             start["requestBodyRef"] = self._body(f"req_{request_id}", request)
         end = {
@@ -125,7 +125,7 @@ class Recorder:
     def _add(self, name: str, time_ms: int, text: str) -> None:
         self._lines.setdefault(name, []).append((time_ms, text))
 
-    def _body(self, name: str, body: object) -> dict[str, Any]:
+    def _body(self, name: str, body: object) -> JsonObject:
         text = compact(body)
         content = text.encode()
         reference = {"sizeBytes": len(content), "contentType": "application/json"}

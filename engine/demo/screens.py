@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trailsift.engine.demo.trails import Device
+from trailsift.snapshot.jsonio import JsonObject
 
 Box = tuple[int, int, int, int]
 
@@ -115,8 +116,8 @@ def on_device(box: Box, device: Device) -> Box:
     return left * width // WIDTH, top * height // HEIGHT, right * width // WIDTH, bottom * height // HEIGHT
 
 
-def visible_strings(root: View, device: Device) -> list[dict[str, Any]]:
-    entries: dict[tuple[str, str], dict[str, Any]] = {}
+def visible_strings(root: View, device: Device) -> list[JsonObject]:
+    entries: dict[tuple[str, str], JsonObject] = {}
     for view in root.walk():
         source = "hint" if view.style == "field" else "text"
         if view.text and (view.text, source) not in entries:
@@ -125,18 +126,18 @@ def visible_strings(root: View, device: Device) -> list[dict[str, Any]]:
     return list(entries.values())
 
 
-def view_trees(root: View, device: Device) -> dict[str, Any]:
+def view_trees(root: View, device: Device) -> JsonObject:
     """The generic tree and the driver's tree, under the keys that a capture log gives them."""
     ios = device.platform == "ios"
     prefix = "" if ios else f"{device.app_id}:id/"
     count = 0
 
-    def convert(view: View) -> tuple[dict[str, Any], dict[str, Any]]:
+    def convert(view: View) -> tuple[JsonObject, JsonObject]:
         nonlocal count
         count += 1
         left, top, right, bottom = on_device(view.box, device)
         widget = view.style if view.style in _CLASSES else "text" if view.text else "group"
-        shared: dict[str, Any] = {"className": _CLASSES[widget][ios], "resourceId": prefix + view.style}
+        shared: JsonObject = {"className": _CLASSES[widget][ios], "resourceId": prefix + view.style}
         if view.text:
             shared["hintText" if widget == "field" else "text"] = view.text
         generic = {"nodeId": count, **shared, "x1": left, "y1": top, "x2": right, "y2": bottom}

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Literal
+from typing import Literal
+
+from trailsift.snapshot.jsonio import JsonObject
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Call:
 
     method: str
     path: str
-    request: dict[str, Any] | None = None
-    response: dict[str, Any] = field(default_factory=dict)
+    request: JsonObject | None = None
+    response: JsonObject = field(default_factory=dict)
     status: int = 200
 
 

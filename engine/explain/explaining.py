@@ -1,8 +1,7 @@
 """`explain_session`: puts together all that bears on one run's failure."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from functools import cache
-from typing import Any
 
 from trailsift.engine.explain.comparison import Contrast
 from trailsift.engine.explain.departures import find_departures
@@ -25,6 +24,7 @@ from trailsift.engine.sql import Database
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.paths import Input
+from trailsift.snapshot.rows import RowView
 
 _SESSIONS = "SELECT session_id, test, test_file, metadata, platform, stack_trace, build, branch FROM sessions"
 _ATTEMPTS = """
@@ -41,7 +41,6 @@ _FAILED_CALL = """
 SELECT session_id, file, line, error FROM tools WHERE session_id = ? AND NOT successful AND error = ?
 ORDER BY log_index DESC, line DESC LIMIT 1
 """
-_Row = Mapping[str, Any]
 
 
 def explain_session(
@@ -117,7 +116,7 @@ class Explainer:
             self._add_comparison(run, failure, session["platform"])
         return run
 
-    def _add_failure(self, run: Diagnosis, row: _Row) -> Failure:
+    def _add_failure(self, run: Diagnosis, row: RowView) -> Failure:
         failure = Failure(*(row[name] for name in Failure._fields))
         run.cause, run.crash, run.evidence = failure.cause, failure.crash, failure.evidence
         run.failure_group = failure.failure_group

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.views import stored_rows
+from trailsift.snapshot.arrow_types import ArrowTable
 from trailsift.snapshot.captures import CAPTURES, captured_in
 from trailsift.snapshot.formats.stored import StoredSession
 from trailsift.snapshot.rows import Row
@@ -34,9 +34,9 @@ def stored_sessions(database: Database) -> Iterator[StoredSession]:
             yield StoredSession(summary, tables, shard.payload, entry.files, entry.opening, bundle)
 
 
-def _slices(shard: StoredShard, table: str, wanted: frozenset[str]) -> dict[str, list[Any]]:
+def _slices(shard: StoredShard, table: str, wanted: frozenset[str]) -> dict[str, list[ArrowTable]]:
     """By session, its runs of rows as Arrow tables."""
-    slices: dict[str, list[Any]] = {}
+    slices: dict[str, list[ArrowTable]] = {}
     for group in shard.row_groups(table):
         start, rows = 0, None
         for session_id, run in groupby(parquet.decoded(group.column("session_id")).to_pylist()):
@@ -48,5 +48,5 @@ def _slices(shard: StoredShard, table: str, wanted: frozenset[str]) -> dict[str,
     return slices
 
 
-def _rows(slices: list[Any]) -> list[Row]:
+def _rows(slices: list[ArrowTable]) -> list[Row]:
     return [row for each in slices for row in parquet.rows_of(each)]

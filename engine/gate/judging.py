@@ -1,9 +1,8 @@
 """`gate_build`: chooses the head and its base, sorts the head's pairs, and says when it cannot tell."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from trailsift.engine.gate.result import GatedPair, GateResult
 from trailsift.engine.history.builds import key_of
@@ -22,6 +21,7 @@ from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter, parse_tags
 from trailsift.snapshot.formats.known import FORMATS
 from trailsift.snapshot.inputs.paths import Input
+from trailsift.snapshot.rows import RowView
 from trailsift.snapshot.store.commits import BuildSpan
 from trailsift.snapshot.text import plural
 
@@ -117,7 +117,7 @@ def _head_among(builds: Sequence[BuildSpan], head: str | None, branches: Sequenc
     return fitting[-1] if fitting else None
 
 
-def _judged(verdict: Mapping[str, Any], failures: Sequence[FailedAttempt], excuses: Excuses) -> GatedPair:
+def _judged(verdict: RowView, failures: Sequence[FailedAttempt], excuses: Excuses) -> GatedPair:
     pair = GatedPair(verdict["test"], verdict["target"], verdict["device"], verdict["verdict"])
     pair.evidence = Citation(verdict["session_id"])
     if not failures or pair.verdict == "unfinished":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from trailsift.engine.insights.answer import Answer, Citation, Part, Sessions, cite, opened
 from trailsift.engine.insights.searched import KINDS, Needle, Unsearched, matches_sql, parts_of, read_unsearched
@@ -14,6 +14,7 @@ from trailsift.engine.sql.contents import Contents
 from trailsift.snapshot.errors import UsageError, unknown_name
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.privacy.redaction import MARKER
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.store.state import LiveShard
 from trailsift.snapshot.text import plural, utc_minute
@@ -97,7 +98,7 @@ class _Search:
             "test, build, started_at_ms FROM hits JOIN sessions USING (session_id)"
         )
 
-    def fetch(self, cells: Sequence[dict[str, Any]], most: int) -> dict[tuple[str, int], list[Match]]:
+    def fetch(self, cells: Sequence[Row], most: int) -> dict[tuple[str, int], list[Match]]:
         """The first matches of some rows of `counted`, by session and rank."""
         wanted = {(cell["session_id"], cell["rank"]): cell for cell in cells}
         found: dict[tuple[str, int], list[Match]] = {}

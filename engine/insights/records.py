@@ -2,7 +2,6 @@
 
 import glob
 import re
-from typing import Any
 
 from msgspec import field
 
@@ -14,6 +13,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import CAPTURES
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.jsonio import JsonObject
 from trailsift.snapshot.schema import CI_FILES
 from trailsift.snapshot.sqltext import identifier, literal
 from trailsift.snapshot.text import place_of
@@ -29,7 +29,7 @@ class CitedRecord(Part):
     """A row of `table`. `dropped` names the columns whose values the store does not have."""
 
     table: str
-    fields: dict[str, Any]
+    fields: JsonObject
     dropped: list[str] = field(default_factory=list)
 
 

@@ -2,13 +2,14 @@
 
 from math import exp, log, sqrt
 from statistics import median
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from trailsift.engine.insights.answer import Citation, Part
 from trailsift.engine.insights.runs import grouped
 from trailsift.engine.insights.statistics import ALPHA, student_p
 from trailsift.engine.insights.steps import STEPS
 from trailsift.engine.sql import Database
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.text import plural
 
 LEAST_RATIO = 1.2
@@ -76,7 +77,7 @@ class Slowdown(Part):
 
 
 class _Timing(NamedTuple):
-    row: dict[str, Any]
+    row: Row
     variance: float
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from trailsift.snapshot.errors import UsageError, unknown_name
-from trailsift.snapshot.jsonio import dumps
+from trailsift.snapshot.jsonio import JsonObject, JsonView, dumps
 from trailsift.surveys.define.findings import ReportedFinding
 from trailsift.surveys.query.matching import value_test
 from trailsift.surveys.records.plain_data import plain
@@ -15,13 +15,13 @@ _SETTLED_KEYS = {"survey", "summary", "data"}
 
 
 class Expected:
-    def __init__(self, given: Mapping[str, Any] | None) -> None:
+    def __init__(self, given: JsonView | None) -> None:
         if not isinstance(given, Mapping | None):
             raise UsageError(
                 f'expected takes part of a finding, such as {{"data": {{"drink": "Latte"}}}}, not {given!r}.'
             )
         try:
-            self._given: dict[str, Any] = json.loads(json.dumps(dict(given or {}), allow_nan=False))
+            self._given: JsonObject = json.loads(json.dumps(dict(given or {}), allow_nan=False))
             self.text = dumps(self._given) if self._given else ""
             self._test = value_test(self._given)
         except (TypeError, ValueError, RecursionError) as error:

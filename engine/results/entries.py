@@ -14,10 +14,10 @@ from trailsift.engine.results.document import ReportedLabel, SessionResult
 from trailsift.engine.settings.workspace import trailblaze_home
 from trailsift.snapshot.errors import StoreError, UsageError
 from trailsift.snapshot.inputs.storage import random_name, write_whole
-from trailsift.snapshot.jsonio import items, members
+from trailsift.snapshot.jsonio import Json, JsonObject, JsonView, items, members
 from trailsift.surveys import ReportedFinding, Survey
 
-Entry = dict[str, Any]
+Entry = JsonObject
 KEY_VARIABLE = "TRAILSIFT_RESULTS_KEY"
 _KEY_BYTES = 32
 _SHORTEST_SECRET = 16
@@ -112,7 +112,7 @@ class Current(msgspec.Struct):
     saw_all: bool = False
 
 
-def current(entry: Any, session_id: str, name: str, survey: Survey[Any], stamp: Stamp) -> Current | None:
+def current(entry: Json, session_id: str, name: str, survey: Survey[Any], stamp: Stamp) -> Current | None:
     """What an entry holds, if running the survey again would give the same."""
     entry = members(entry)
     if (
@@ -130,7 +130,7 @@ def current(entry: Any, session_id: str, name: str, survey: Survey[Any], stamp: 
         return None
 
 
-def outdated_by(new: Mapping[str, Entry], stored: Mapping[str, Any]) -> set[str]:
+def outdated_by(new: Mapping[str, Entry], stored: JsonView) -> set[str]:
     """Other surveys' entries whose labels cite findings that have changed. A citation is a position, so it is void."""
     changed = {name for name, entry in new.items() if members(stored.get(name)).get("findings") != entry["findings"]}
     outdated: set[str] = set()
@@ -141,6 +141,6 @@ def outdated_by(new: Mapping[str, Entry], stored: Mapping[str, Any]) -> set[str]
     return outdated
 
 
-def _cited(entry: Any) -> set[str]:
+def _cited(entry: Json) -> set[str]:
     labels = items(members(entry).get("labels"))
     return {str(members(cited).get("survey")) for label in labels for cited in items(members(label).get("findings"))}

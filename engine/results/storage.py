@@ -14,6 +14,8 @@ from trailsift.engine.results.entries import Entry, outdated_by
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.inputs.storage import Storage, write_whole
+from trailsift.snapshot.jsonio import JsonObject
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.store.checked import FileEntry, open_file, write_file
 from trailsift.snapshot.store.commits import ResultsEntry, now_ms
 from trailsift.snapshot.store.results import RESULTS
@@ -34,13 +36,13 @@ class SessionPlace(NamedTuple):
 
 
 class ResultStorage(Protocol):
-    def read(self, place: SessionPlace) -> dict[str, Any]:
+    def read(self, place: SessionPlace) -> JsonObject:
         """The session's entries by survey. They may be anything until their seal is checked."""
 
     def write(self, place: SessionPlace, entries: Mapping[str, Entry]) -> None:
         """Raises OSError or StoreError if this one session cannot be written."""
 
-    def drafts(self, place: SessionPlace) -> dict[str, Any]:
+    def drafts(self, place: SessionPlace) -> JsonObject:
         """Entries that were written but do not count yet."""
 
     def finish(self) -> ResultsEntry | None:
@@ -48,7 +50,7 @@ class ResultStorage(Protocol):
 
 
 class DirectoryResults:
-    def read(self, place: SessionPlace) -> dict[str, Any]:
+    def read(self, place: SessionPlace) -> JsonObject:
         path = Path(place.directory or "", RESULTS_FILE)
         if place.directory is None or path.is_symlink() or not path.is_file():
             return {}
@@ -69,7 +71,7 @@ class DirectoryResults:
                 path.unlink()
             write_whole(path, [msgspec.json.format(document, indent=2), b"\n"])
 
-    def drafts(self, place: SessionPlace) -> dict[str, Any]:
+    def drafts(self, place: SessionPlace) -> JsonObject:
         return {}
 
     def finish(self) -> None:
@@ -150,7 +152,7 @@ class ResultsIndex:
         return list({(group.file_name, group.position): group for group in groups}.values())
 
 
-_Latest = dict[str, dict[str, dict[str, Any]]]
+_Latest = dict[str, dict[str, Row]]
 
 
 class StoreResults:
@@ -158,7 +160,7 @@ class StoreResults:
 
     def __init__(self, storage: Storage, groups: Iterable[ResultsGroup], session_ids: Collection[str]) -> None:
         self._storage = storage
-        self._pending: list[dict[str, Any]] = []
+        self._pending: list[Row] = []
         self._latest: _Latest = {}
         self._drafts: _Latest = {}
         for name, entry, position in groups:
@@ -168,10 +170,10 @@ class StoreResults:
                         rows = (self._latest if entry else self._drafts).setdefault(row["session_id"], {})
                         rows[row["survey"]] = max(row, rows.get(row["survey"], row), key=_recency)
 
-    def read(self, place: SessionPlace) -> dict[str, Any]:
+    def read(self, place: SessionPlace) -> JsonObject:
         return _entries(self._latest, place)
 
-    def drafts(self, place: SessionPlace) -> dict[str, Any]:
+    def drafts(self, place: SessionPlace) -> JsonObject:
         return _entries(self._drafts, place)
 
     def write(self, place: SessionPlace, entries: Mapping[str, Entry]) -> None:
@@ -188,16 +190,16 @@ class StoreResults:
         return _write_rows(self._storage, self._pending) if self._pending else None
 
 
-def _entries(latest: _Latest, place: SessionPlace) -> dict[str, Any]:
+def _entries(latest: _Latest, place: SessionPlace) -> JsonObject:
     rows = latest.get(place.session_id, {}).items()
     return {name: jsonio.parse_or_none(row["entry"]) for name, row in rows if row["fingerprint"] == place.fingerprint}
 
 
-def _recency(row: dict[str, Any]) -> tuple[int, str]:
+def _recency(row: Row) -> tuple[int, str]:
     return row["written_at_ms"], row["entry"]
 
 
-def _write_rows(storage: Storage, rows: Sequence[dict[str, Any]]) -> ResultsEntry:
+def _write_rows(storage: Storage, rows: Sequence[Row]) -> ResultsEntry:
     sink = pa.BufferOutputStream()
     with parquet.new_writer(RESULTS, sink) as writer:
         writer.write_table(pa.Table.from_pylist(rows, parquet.encoded_schema(RESULTS)))

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Literal
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb.sqltypes import DuckDBPyType
 
 from trailsift.snapshot.sqltext import identifier, literal
 
@@ -26,7 +27,7 @@ _PARALLEL_ROWS = 50_000
 _CHUNK_BYTES = 1 << 20
 
 
-def is_numeric(column_type: Any) -> bool:
+def is_numeric(column_type: DuckDBPyType) -> bool:
     return _NUMERIC_TYPE.fullmatch(column_type.id) is not None
 
 
@@ -71,7 +72,7 @@ def _inert(text: str) -> str:
     return f"'{text}" if re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text) else text
 
 
-def _cell(column: str, column_type: Any, format: FileFormat) -> str:
+def _cell(column: str, column_type: DuckDBPyType, format: FileFormat) -> str:
     # JSON has no NaN or infinity, but DuckDB would write them.
     if format == "json" and column_type.id in ("float", "double"):
         return f"CASE WHEN isfinite({column}) THEN {column} END"

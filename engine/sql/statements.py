@@ -28,7 +28,7 @@ def split(connection: duckdb.DuckDBPyConnection, sql: str) -> list["Statement"]:
     return [Statement(connection, _trimmed(each.query), each.type == duckdb.StatementType.SELECT) for each in parsed]
 
 
-def tokens(sql: str) -> list[tuple[Any, str]]:
+def tokens(sql: str) -> list[tuple[duckdb.token_type | None, str]]:
     """Each token's kind, and its text with the space that follows."""
     data = sql.encode()
     found = [*duckdb.tokenize(sql), (len(data), None)]

@@ -1,7 +1,7 @@
 """What a run sends to its workers, and what comes back."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +15,7 @@ from trailsift.engine.surveying.sql_surveys import SqlRows
 from trailsift.snapshot.ci import Facts
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.formats.format import Note
+from trailsift.snapshot.jsonio import JsonObject
 from trailsift.snapshot.problems import Unreadable
 from trailsift.snapshot.store.commits import ResultsEntry
 from trailsift.surveys import EventStream
@@ -68,7 +69,7 @@ class WrittenEntries(msgspec.Struct, array_like=True):
     directory: str | None
     inputs: str
     # The labels that each survey's entry has now, if any.
-    labels: dict[str, Any]
+    labels: JsonObject
 
 
 class SurveyedSession(msgspec.Struct, omit_defaults=True):

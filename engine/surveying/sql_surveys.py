@@ -87,7 +87,7 @@ def run_queries(database: "Database", selected: Sequence[Selected], targets: Tar
     return sql_rows
 
 
-def _scope_of(row: dict[str, Any]) -> Summary:
+def _scope_of(row: Row) -> Summary:
     blank: dict[str, Any] = dict.fromkeys(Summary.__struct_fields__)
     return Summary(**blank | {name: row[name] for name in ("platform", "app_id", "target")})
 
@@ -157,7 +157,7 @@ def _with_floats(value: Any) -> Any:
     return float(value) if isinstance(value, Decimal) else value
 
 
-def _order(row: dict[str, Any]) -> tuple[str, int, str]:
+def _order(row: Row) -> tuple[str, int, str]:
     return str(row["file"]), jsonio.whole(row.get("line")) or 0, jsonio.dumps(row)
 
 

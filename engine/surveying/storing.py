@@ -20,7 +20,7 @@ from trailsift.engine.results.storage import (
 from trailsift.engine.surveying.held import in_id_order
 from trailsift.engine.surveying.job import Job, Pile, PortionResult, SurveyedSession, Task, WrittenEntries
 from trailsift.snapshot.errors import StoreError
-from trailsift.snapshot.jsonio import members
+from trailsift.snapshot.jsonio import Json, JsonView, members
 from trailsift.snapshot.rows import SessionRow
 from trailsift.snapshot.store.commits import Commit, ResultsEntry, write_commit
 from trailsift.snapshot.store.state import StoreState
@@ -58,7 +58,7 @@ class WorkerStoring:
         self._up_to_date = self._current(self._stored)
         return self._current(self._storage.drafts(self._place)) | self._up_to_date
 
-    def _current(self, stored: Mapping[str, Any]) -> dict[str, entries.Current]:
+    def _current(self, stored: JsonView) -> dict[str, entries.Current]:
         return {
             name: found
             for name, survey, _ in self._job.code.surveys
@@ -113,7 +113,7 @@ def _entry_of(
     return entries.entry_of(surveyed.result, name, survey, stamp, labels, telling=telling, saw_all=saw_all)
 
 
-def _same(entry: entries.Entry, stored: Any) -> bool:
+def _same(entry: entries.Entry, stored: Json) -> bool:
     return all(entry.get(field) == members(stored).get(field) for field in ("inputs", "version", "skipped"))
 
 

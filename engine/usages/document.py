@@ -1,10 +1,12 @@
 """The published document. Fields are emitted in the order they are declared, and new ones go last."""
 
 import os
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+
+from trailsift.snapshot.jsonio import JsonObject
 
 INCOMPLETENESS = "incompleteness"
 HINT = "hint"
@@ -206,5 +208,5 @@ class UsagesReport(_Part):
     """Present only with `--store`."""
 
 
-def json_schema() -> dict[str, Any]:
+def json_schema() -> JsonObject:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **UsagesReport.model_json_schema()}

@@ -1,13 +1,13 @@
 """What stored runs really called, which includes calls that no trail file shows."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from trailsift.engine.sql import open_database
 from trailsift.engine.sql.opening import require_store
 from trailsift.engine.usages.document import Observed, ObservedTrail, SearchedStore, Sighting
 from trailsift.engine.usages.trail import Trail
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.rows import Row
 
 # A row for each tool, and one for each of its trails.
 _CALLS = """
@@ -40,13 +40,13 @@ def observe(
         rows = database.rows(_CALLS, [names])
         incomplete = [row["session_id"] for row in database.rows(_INCOMPLETE)]
         searched = SearchedStore(location=location, sessions=database.session_count, incomplete_sessions=incomplete)
-    by_tool: dict[str, list[dict[str, Any]]] = {name: [] for name in calling_trails}
+    by_tool: dict[str, list[Row]] = {name: [] for name in calling_trails}
     for row in rows:
         by_tool[row["name"]].append(row)
     return searched, {name: _observed(by_tool[name], trails) for name, trails in calling_trails.items()}
 
 
-def _observed(rows: Sequence[dict[str, Any]], calling: Collection[Trail]) -> Observed:
+def _observed(rows: Sequence[Row], calling: Collection[Trail]) -> Observed:
     if not rows:
         return Observed(runs=0, calls=0, failed_calls=0, failure_rate=None, devices=[], last_seen=None, trails=[])
     ids, titles = {trail.id for trail in calling}, {trail.title for trail in calling}
@@ -63,7 +63,7 @@ def _observed(rows: Sequence[dict[str, Any]], calling: Collection[Trail]) -> Obs
     return Observed(**_counts(next(row for row in rows if row["is_total"])), trails=trails)
 
 
-def _counts(row: dict[str, Any]) -> dict[str, Any]:
+def _counts(row: Row) -> Row:
     return {
         **{name: row[name] for name in ("runs", "calls", "failed_calls", "devices")},
         "failure_rate": row["failed_calls"] / row["calls"],

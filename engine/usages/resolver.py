@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from trailsift.engine.usages.files import Files, reason
 from trailsift.engine.usages.scripts import Import
+from trailsift.snapshot.jsonio import JsonObject
 from trailsift.snapshot.yaml_nodes import Invalid
 
 _IMPLIED_SUFFIXES = (".tsx", ".ts", ".jsx", ".js", ".css", ".json")
@@ -23,7 +23,7 @@ _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 @dataclass(frozen=True)
 class _CompilerOptions:
     base_url: Path | None = None
-    paths: dict[str, Any] = field(default_factory=dict)
+    paths: JsonObject = field(default_factory=dict)
     paths_folder: Path | None = None
     keeps_unused_imports: bool | None = None
 
@@ -119,7 +119,7 @@ class Resolver:
             )
         )
 
-    def _json(self, file: Path) -> dict[str, Any]:
+    def _json(self, file: Path) -> JsonObject:
         """A missing file is empty. `tsconfig.json` allows comments and trailing commas."""
         if not self._files.is_file(file):
             return {}
@@ -137,11 +137,11 @@ def _as_file(path: Path) -> Iterator[Path]:
     yield from map(path.with_suffix, _SOURCE_SUFFIXES.get(path.suffix, ()))
 
 
-def _object(value: object) -> dict[str, Any]:
+def _object(value: object) -> JsonObject:
     return value if isinstance(value, dict) else {}
 
 
-def _match(patterns: dict[str, Any], specifier: str) -> tuple[object, str]:
+def _match(patterns: JsonObject, specifier: str) -> tuple[object, str]:
     """The value of the exact key, else of the `*` pattern with the longest prefix, and what `*` stands for."""
     if specifier in patterns:
         return patterns[specifier], "*"

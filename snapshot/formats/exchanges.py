@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 from trailsift.snapshot import limits
+from trailsift.snapshot.rows import Row
 
 Body = str | Callable[[], str]
 _URL = re.compile(r"(?:([a-zA-Z][a-zA-Z0-9+.-]*)://(?:[^/?#]*@)?([^/?#]*))?([^?#]*)(?:\?([^#]*))?")
@@ -20,6 +20,6 @@ def url_parts(url: str, url_path: str) -> tuple[str, str, str | None]:
     return host, own_path or path or ("/" if scheme else ""), own_query or query or None
 
 
-def set_request_body(exchange: dict[str, Any], body: Body | None) -> None:
+def set_request_body(exchange: Row, body: Body | None) -> None:
     light = isinstance(body, str) and len(body) <= limits.REQUEST_BODY_CHARACTERS
     exchange["request_text"], exchange["request_body_ref"] = (body, None) if light else (None, body)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import msgspec
 
@@ -15,6 +15,7 @@ from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.inputs.folders import Folder
 from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.rows import RowView
 from trailsift.snapshot.text import plural
 
 
@@ -136,7 +137,7 @@ class Format(ABC):
     def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:
         """Adds what is its own to the batch, and returns the names that it took. The search goes on in the others."""
 
-    def rerun_name(self, session: Mapping[str, Any]) -> str:
+    def rerun_name(self, session: RowView) -> str:
         """What to give the runner to run a test again. `session` is a row of the view `sessions`."""
         return str(session["test"])
 

@@ -15,6 +15,7 @@ from zlib_ng import zlib_ng
 from trailsift.snapshot import jsonio, limits
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.inputs.files import CHUNK_BYTES, SessionFiles
+from trailsift.snapshot.jsonio import Json
 from trailsift.snapshot.problems import Kind, Problems
 from trailsift.snapshot.text import size
 from trailsift.snapshot.times import epoch_ms
@@ -27,14 +28,14 @@ _OTHER_UNITS = {"seconds": 1, "microseconds": 10**6, "nanoseconds": 10**9}
 _NUMBER = re.compile(r" *-?[0-9]{1,19}(\.[0-9]+)? *")
 
 
-def plain_number(value: Any) -> Any:
+def plain_number(value: Json) -> Json:
     """A number that was written as a string, such as "500". Any other value is left as it is."""
     if type(value) is str and (number := _NUMBER.fullmatch(value)):
         return float(value) if number[1] else int(value)
     return value
 
 
-def in_ms(time: Any) -> tuple[Any, str | None]:
+def in_ms(time: Json) -> tuple[Json, str | None]:
     """A time in epoch milliseconds if it is plainly one, and the other unit that it had, if any."""
     time = plain_number(time)
     if type(time) is str and (written := epoch_ms(time)) is not None:
@@ -84,7 +85,7 @@ def without_bom(data: bytes) -> bytes:
     return data.removeprefix(BOM_UTF8)
 
 
-def json_document(data: bytes) -> Any:
+def json_document(data: bytes) -> Json:
     return jsonio.parse(without_bom(data))[0]
 
 
@@ -130,7 +131,7 @@ class CaptureFile:
     def mended(self, line: int | None, message: str) -> None:
         self.problems.note("repaired", self.name, line, message)
 
-    def whole(self, line: int | None, field: str, value: Any) -> int | None:
+    def whole(self, line: int | None, field: str, value: Json) -> int | None:
         """A numeric field as an integer, with a note if it is a number that no column can hold."""
         number = jsonio.whole(value if type(value) is int else plain_number(value))
         if number is None and value is not None:
@@ -141,14 +142,14 @@ class CaptureFile:
         """The record is kept, but a query of that field may miss it."""
         self.lost(line, f"{field} is of the wrong type or out of range, and was left out", "repaired")
 
-    def time(self, line: int | None, value: Any) -> int | None:
+    def time(self, line: int | None, value: Json) -> int | None:
         """A time that should be in epoch milliseconds, but may be in another unit, or text."""
         time, unit = in_ms(value)
         if unit:
             self.mended(line, f"its time is in {unit}, and was converted")
         return self.whole(line, "its time", time)
 
-    def document(self, files: SessionFiles) -> Any:
+    def document(self, files: SessionFiles) -> Json:
         """The file as one JSON value, or None if it cannot be read."""
         try:
             value, mended = jsonio.parse(without_bom(files.read(self.name)))
@@ -229,7 +230,7 @@ class CaptureFile:
             self.mended(line, f"{field}: {mended}")
         return text
 
-    def fill(self, shape: Any, value: Any, line: int | None) -> Any:
+    def fill(self, shape: Any, value: Json, line: int | None) -> Any:
         """A Struct from a JSON object, without the fields that are of the wrong type."""
         if not isinstance(value, dict):
             raise jsonio.BadJson("it is not a JSON object")

@@ -1,9 +1,11 @@
 """What a runner's own logs add to the tables, in terms that are the same for every format."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
+
+from trailsift.snapshot.jsonio import Json, JsonObject
 
 
 class RunnerLog(NamedTuple):
@@ -12,7 +14,7 @@ class RunnerLog(NamedTuple):
     file: str
     type: str
     time_ms: int | None
-    fields: dict[str, Any]
+    fields: JsonObject
 
 
 class Moment(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -35,7 +37,7 @@ class Moment(msgspec.Struct, rename="camel", omit_defaults=True):
     line: int | None = None
     time_ms: int | None = None
     name: str | None = None
-    args: Any = None
+    args: Json = None
     failed: bool | None = None
     error: str | None = None
     duration_ms: int | None = None
@@ -47,14 +49,14 @@ class Moment(msgspec.Struct, rename="camel", omit_defaults=True):
     size: tuple[int, int] | None = None
     mark: tuple[str, list[float]] | None = None
     tree_is_partial: bool = False
-    planned: list[tuple[str, Any]] = []
+    planned: list[tuple[str, Json]] = []
     model: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cached_tokens: int | None = None
     cost: float | None = None
-    said: list[tuple[str, Any]] = []
-    log: dict[str, Any] | None = None
+    said: list[tuple[str, Json]] = []
+    log: JsonObject | None = None
 
 
 class Narration(NamedTuple):
@@ -63,4 +65,4 @@ class Narration(NamedTuple):
     facts: Sequence[tuple[str, str]] = ()
     stack_trace: str | None = None
     # The tab (`config` or `recording`), title and content of each text that defined the run.
-    documents: Sequence[tuple[str, str, Any]] = ()
+    documents: Sequence[tuple[str, str, Json]] = ()

@@ -9,17 +9,18 @@ import msgspec
 from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.captures import CAPTURES, FLAGS
 from trailsift.snapshot.ci import build_of, skip_as_session, tag_columns
-from trailsift.snapshot.columns import MEMBER, Records, Same
+from trailsift.snapshot.columns import MEMBER, Columns, Records, Same
 from trailsift.snapshot.filters import SessionFilter
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.members import member_ids
 from trailsift.snapshot.outcomes import FAILED_OUTCOMES
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row, RowView
 from trailsift.snapshot.schema import SESSIONS
 
 # The most sessions in one bundle, since a bundle is never split between shards. A larger file gives several.
 BUNDLE_SESSIONS = 8192
-_UNSAID: dict[str, Any] = {
+_UNSAID: Row = {
     **dict.fromkeys(column.name for column in SESSIONS.stored),
     **{name: [] for name in ("device_classifiers", "event_streams", "captured_streams", "captured")},
     "self_healed": False,
@@ -50,7 +51,7 @@ class SessionRecords:
     def __init__(
         self,
         files: SessionFiles,
-        summary: Mapping[str, Any],
+        summary: RowView,
         captured: Collection[str],
         tables: dict[str, Records],
         problems: Problems,
@@ -123,7 +124,7 @@ class Bundle(msgspec.Struct):
     path: str
     input_bytes: int
     size: int
-    tables: dict[str, dict[str, Any]]
+    tables: dict[str, Columns]
     tags: dict[str, str] = {}
     detail: int = 1
     # The id that the same file has when packed with no build. This copy takes that one's place.
@@ -139,7 +140,7 @@ class Bundle(msgspec.Struct):
     def members(self, table: str) -> list[int]:
         return self.tables[table][MEMBER] if table in self.tables else []
 
-    def sessions(self) -> dict[str, Any]:
+    def sessions(self) -> Columns:
         """The columns of `sessions`, with those that follow from others."""
         columns = {**_BUNDLE_UNSAID, "outcome": [], **self.tables.get("sessions", {MEMBER: []})}
         outcomes, captured = columns["outcome"], columns["captured"]
@@ -155,7 +156,7 @@ class Bundle(msgspec.Struct):
         times = [time for each in cells for time in each if time is not None]
         return min(times, default=None), max(times, default=None)
 
-    def tag_columns(self, tags: Mapping[str, str]) -> dict[str, Any]:
+    def tag_columns(self, tags: Mapping[str, str]) -> Row:
         """All its members are of one build, even if they ran across midnight."""
         return tag_columns(tags, self.build, None if build_of(tags, self.build, None) else self.times()[0])
 
@@ -164,7 +165,7 @@ class Bundle(msgspec.Struct):
         shared = self.tag_columns(tags)
         return self.only({row[MEMBER] for row in rows if filter.matches(row | shared)})
 
-    def _rows(self, table: str) -> Iterator[dict[str, Any]]:
+    def _rows(self, table: str) -> Iterator[Row]:
         columns = self.sessions() if table == "sessions" else self.tables.get(table, {})
         columns = {**columns, "session_id": self.ids(table)}
         cells = [repeat(values.value) if isinstance(values, Same) else values for values in columns.values()]

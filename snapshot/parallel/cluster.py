@@ -6,13 +6,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 
 from trailsift.snapshot.errors import TrailsiftError, UsageError
 from trailsift.snapshot.extras import missing_extra
 
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
 # Tasks keep the interpreter busy and set its global state, so threads of one worker would gain nothing and may clash.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -24,7 +26,9 @@ def _run(request: bytes) -> bytes:
         return pickle.dumps(function(task), pickle.HIGHEST_PROTOCOL)
 
 
-def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address: str) -> Generator[Any, None, None]:
+def map_on_cluster(
+    function: Callable[[_Task], _Result], tasks: Sequence[_Task], address: str
+) -> Generator[_Result, None, None]:
     try:
         import distributed
     except ImportError:
@@ -65,8 +69,10 @@ def map_on_cluster(function: Callable[[Any], Any], tasks: Sequence[Any], address
 
 def _workers(client: Any) -> int:
     """How many there are. Dask would wait for ever for the first, so this waits as long as it does to connect."""
+    import dask.config
+
     try:
-        client.wait_for_workers(1, timeout=client._timeout)  # noqa: SLF001
+        client.wait_for_workers(1, timeout=dask.config.get("distributed.comm.timeouts.connect"))
     except TimeoutError:
         raise TrailsiftError(f"The cluster at {client.scheduler.address} has no workers. Start some.") from None
     return max(1, len(client.nthreads()))

@@ -17,11 +17,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 
 from trailsift.snapshot.errors import TrailsiftError
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
 
 # PyArrow starts this one when it is imported, and it is made to survive a fork.
 _HARMLESS_THREAD = "jemalloc_bg_thd"
@@ -83,7 +86,9 @@ def _died(process: Any) -> TrailsiftError:
     )
 
 
-def map_on_processes(function: Callable[[Any], Any], tasks: Sequence[Any], jobs: int) -> Generator[Any, None, None]:
+def map_on_processes(
+    function: Callable[[_Task], _Result], tasks: Sequence[_Task], jobs: int
+) -> Generator[_Result, None, None]:
     if multiprocessing.current_process().daemon:
         # A worker of some other pool, which may start no processes of its own.
         yield from map(function, tasks)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from trailsift.snapshot.jsonio import JsonObject
 from trailsift.snapshot.privacy.keys import KeyKind, Keys
 from trailsift.snapshot.privacy.looks import is_no_value, is_random, is_words
 from trailsift.snapshot.privacy.shapes import basic_password
@@ -45,7 +45,7 @@ def find_in_field(value: str, kind: KeyKind, keys: Keys) -> Iterator[SecretSpan]
         yield SecretSpan(0, len(value), telling(value, kind))
 
 
-def typed_secrets(node: dict[str, Any], fields: Sequence[str] = TYPED_FIELDS) -> list[str]:
+def typed_secrets(node: JsonObject, fields: Sequence[str] = TYPED_FIELDS) -> list[str]:
     """Which fields of a view tree's node hold a password."""
     if not is_password(node) or node.get("isShowingHintText") is True:
         return []

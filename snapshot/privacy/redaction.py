@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import UsageError
+from trailsift.snapshot.jsonio import Json
 from trailsift.snapshot.privacy.spans import MARKER, QUOTED_MARKER, replaced
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ class Redaction(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel")
     def json(self, document: str) -> str:
         return self.hide(document, "json")
 
-    def data(self, value: Any, given: Sequence[str] = ()) -> Any:
+    def data(self, value: Json, given: Sequence[str] = ()) -> Json:
         """A copy of plain JSON data, without the `given` values either."""
         from trailsift.snapshot.privacy.values import Secrets
 

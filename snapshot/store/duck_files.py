@@ -1,11 +1,14 @@
 """Stores' files as DuckDB is to read them: checked against their commit, and with no extension to download."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from trailsift.snapshot.errors import StoreError
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.store.checked import FileEntry, read_file
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 _REMOTE_ROOT = "trailsift://"
 
@@ -13,7 +16,7 @@ _REMOTE_ROOT = "trailsift://"
 class CheckedFiles:
     """Serves one DuckDB connection, which would read a damaged page without noticing."""
 
-    def __init__(self, connection: Any, storages: Iterable[Storage]) -> None:
+    def __init__(self, connection: "DuckDBPyConnection", storages: Iterable[Storage]) -> None:
         # What all paths start with, for `allowed_directories`.
         self.roots = sorted({_REMOTE_ROOT if storage.is_remote else storage.path("") for storage in storages})
         self._checked: set[str] = set()

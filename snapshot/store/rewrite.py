@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from typing import Any, cast
+from typing import cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.arrow_types import Array, ArrowTable
 from trailsift.snapshot.ci import tagged
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import DROPPED, PART_TABLES, SESSIONS, SHARD_TABLES, SKIPPED, Table
 from trailsift.snapshot.store.checked import write_file
 from trailsift.snapshot.store.commits import BuildSpan, ShardEntry, merged_spans
@@ -54,7 +55,7 @@ class TableFile:
         return bytes(self._sink.getvalue().to_pybytes())
 
 
-def _without_unused_values(array: Any) -> Any:
+def _without_unused_values(array: Array) -> Array:
     """A dictionary is written whole, so the strings of a pruned session would stay in the file."""
     if not isinstance(array, pa.DictionaryArray):
         return array
@@ -89,7 +90,7 @@ class _Rewriter:
                     self.spans += _spans_in(rows, table)
                 self.files[name].add(rows)
 
-    def _copy_payloads(self, shard: StoredShard, part: str, ids: Any) -> tuple[Any, Any]:
+    def _copy_payloads(self, shard: StoredShard, part: str, ids: Array) -> tuple[Array, Array]:
         """Copies the payloads that the sessions use, each once, and returns their old refs and their new ones."""
         used: set[int] = set()
         for name, table in SHARD_TABLES.items() if shard.row_groups(part) else ():
@@ -133,7 +134,7 @@ def _retagged(rows: ArrowTable, piece: ShardShare) -> ArrowTable:
     if not changed:
         return rows
 
-    def retag(row: dict[str, Any], entry: SessionEntry) -> dict[str, Any]:
+    def retag(row: Row, entry: SessionEntry) -> Row:
         row = tagged(row, entry.tags)
         return {**row, "tags": entry.redaction.json(row["tags"])} if entry.redaction else row
 

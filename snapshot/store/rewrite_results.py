@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from typing import Any
 
 import pyarrow as pa
 
+from trailsift.snapshot.arrow_types import ArrowTable
 from trailsift.snapshot.inputs.storage import Storage
 from trailsift.snapshot.privacy.redaction import Redaction
 from trailsift.snapshot.store.checked import read_file, write_file
@@ -21,7 +21,7 @@ _KEY_COLUMNS = ["session_id", "fingerprint", "survey", "written_at_ms"]
 _FILE_ROWS = 100_000
 
 
-def _row_groups(file: ResultsFile, columns: list[str] | None = None) -> Iterator[tuple[Any, list[Key]]]:
+def _row_groups(file: ResultsFile, columns: list[str] | None = None) -> Iterator[tuple[ArrowTable, list[Key]]]:
     storage, entry = file
     reader = parquet.open_file(RESULTS, read_file(storage, entry.file_name, entry.file))
     for position in range(reader.num_row_groups):
@@ -85,7 +85,7 @@ def sessions_with_secrets(files: Sequence[ResultsFile], redaction: Redaction, gi
         key[0]
         for file in files
         for rows, keys in _row_groups(file)
-        for key, entry in zip(keys, rows["entry"].to_pylist(), strict=True)
+        for key, entry in zip(keys, parquet.values_of(rows["entry"]), strict=True)
         if redaction.hide(entry, "json", secrets) != entry
     }
 

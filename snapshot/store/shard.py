@@ -75,8 +75,8 @@ class StoredShard(Shard):
         return session_id
 
     @cached_property
-    def _listings(self) -> dict[str, dict[str, dict[str, Any]]]:
-        listings: dict[str, dict[str, dict[str, Any]]] = {
+    def _listings(self) -> dict[str, dict[str, Row]]:
+        listings: dict[str, dict[str, Row]] = {
             copy.id: {} for copy in self._live.entries if keep.lists_files(copy.kept)
         }
         for row in self.rows("session_files"):

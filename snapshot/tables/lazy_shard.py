@@ -1,13 +1,12 @@
 """A shard in memory whose tables are read from the sessions' files when they are first asked for."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import why_unreadable
 from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.privacy.redaction import Redaction
-from trailsift.snapshot.rows import ProblemRow, SessionRow
+from trailsift.snapshot.rows import ProblemRow, Row, SessionRow
 from trailsift.snapshot.tables.shard import MemoryShard, RowGroup
 from trailsift.snapshot.tables.shard_builder import MemoryShardBuilder, gaps_of, problems_of
 
@@ -80,7 +79,7 @@ class LazyShardBuilder(MemoryShardBuilder):
     def weight(self) -> int:
         return super().weight + int(self._unread_bytes * _UNREAD_SHARE)
 
-    def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> dict[str, Any]:
+    def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> Row:
         if not records.unread:
             return super()._add(records, tags, kept)
         self._lazy.skimmed[records.id] = records

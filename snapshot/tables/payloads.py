@@ -11,6 +11,7 @@ from trailsift.snapshot import keep
 from trailsift.snapshot.errors import DroppedDataError, UnreadableError
 from trailsift.snapshot.formats.records import SessionRecords
 from trailsift.snapshot.keep import IMAGE
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import DROPPED, PARTS
 from trailsift.snapshot.tables.table_builder import TableBuilder
 
@@ -73,8 +74,8 @@ class Payloads:
         owners[row].add(self._records.id)
         return row
 
-    def _file_row(self, name: str) -> dict[str, Any]:
-        row: dict[str, Any] = {"file": name, "bytes": self._records.files.sizes[name]}
+    def _file_row(self, name: str) -> Row:
+        row: Row = {"file": name, "bytes": self._records.files.sizes[name]}
         if IMAGE.search(name):
             row["image_ref"] = partial(self._bytes_of, name)
         elif keep.keeps_file(self._kept, name):

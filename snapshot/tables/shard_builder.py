@@ -100,7 +100,7 @@ class ShardBuilder(ABC):
     def _line_columns(self, lines: Array) -> dict[str, Array]:
         return {"rest": lines}
 
-    def _add_bundle(self, bundle: Bundle, tags: Mapping[str, str]) -> dict[str, Any]:
+    def _add_bundle(self, bundle: Bundle, tags: Mapping[str, str]) -> Row:
         """Returns the columns that all its members share."""
         self.ids.add(bundle.id)
         shared = {
@@ -117,7 +117,7 @@ class ShardBuilder(ABC):
             self._tables[name].add_bundle(bundle.ids(name), columns)
         return shared
 
-    def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> dict[str, Any]:
+    def _add(self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str]) -> Row:
         if self._sweep:
             self._sweep.learn(records.id, records.secrets())
         for name, rows in records.tables.items():
@@ -143,7 +143,7 @@ class ShardBuilder(ABC):
 
     def _add_summary(
         self, records: SessionRecords, tags: Mapping[str, str], kept: Collection[str], fingerprint: str | None
-    ) -> dict[str, Any]:
+    ) -> Row:
         self.ids.add(records.id)
         row = tagged(records.summary, tags)
         row.update(

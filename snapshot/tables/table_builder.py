@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trailsift.snapshot.arrow_text import split_lines
-from trailsift.snapshot.arrow_types import ArrowTable
-from trailsift.snapshot.columns import EACH, ORDER, JsonLines, Repeats, Same
+from trailsift.snapshot.arrow_types import Array, ArrowTable
+from trailsift.snapshot.columns import EACH, ORDER, Columns, JsonLines, Repeats, Same
 from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.tables import parquet
@@ -23,7 +23,7 @@ _NULLS = Same(None)
 _EMPTY = pa.scalar("", pa.string())
 
 
-def _as_arrow(column: Any, kind: Any) -> Any:
+def _as_arrow(column: Any, kind: Any) -> Array:
     if isinstance(column, Repeats):
         distinct = {value: position for position, value in enumerate(dict.fromkeys(column.values))}
         positions = _repeated(map(distinct.__getitem__, column.values), column.counts)
@@ -35,7 +35,7 @@ def _as_arrow(column: Any, kind: Any) -> Any:
     return column if isinstance(column, pa.Array) else pa.array(column, kind)
 
 
-def _repeated(positions: Iterable[int], counts: Sequence[int]) -> Any:
+def _repeated(positions: Iterable[int], counts: Sequence[int]) -> Array:
     runs = b"".join([array("i", [position]) * count for position, count in zip(positions, counts, strict=True)])
     return pa.Array.from_buffers(pa.int32(), sum(counts), [None, pa.py_buffer(runs)])
 
@@ -52,7 +52,7 @@ class TableBuilder:
         self._encoded = {column.name for column in self._columns if parquet.has_dictionary(column)}
         self._pending_rows: list[Row] = []
         self._pending = self._pending_bytes = 0
-        self._pending_bundles: list[tuple[dict[str, Any], int]] = []
+        self._pending_bundles: list[tuple[Columns, int]] = []
         # The open row group: each column's arrays with the row they start at, and each session's share of the rows.
         self._chunks: dict[str, list[tuple[int, Any]]] = {}
         self._chunk_rows = self._chunk_bytes = 0
@@ -70,7 +70,7 @@ class TableBuilder:
         if len(self._pending_rows) >= PENDING_ROWS:
             self._convert()
 
-    def add_columns(self, session_id: str, columns: dict[str, Any]) -> None:
+    def add_columns(self, session_id: str, columns: Columns) -> None:
         """Columns may be Arrow arrays too. The first must have a length."""
         if not (count := len(next(iter(columns.values()), ()))):
             return
@@ -85,7 +85,7 @@ class TableBuilder:
         self._count(session_id, count)
         self._append(arrays, count)
 
-    def add_bundle(self, session_ids: list[str], columns: dict[str, Any]) -> None:
+    def add_bundle(self, session_ids: list[str], columns: Columns) -> None:
         """Rows of many sessions, with each column a list or `Same`. Small bundles become Arrow together."""
         if not session_ids:
             return
@@ -98,7 +98,7 @@ class TableBuilder:
         if self._pending >= PENDING_BUNDLE_ROWS:
             self._convert()
 
-    def _bundle_arrays(self) -> dict[str, Any]:
+    def _bundle_arrays(self) -> dict[str, Array]:
         bundles, arrays = self._pending_bundles, {}
         for name in self._types.keys() & {name for columns, _ in bundles for name in columns}:
             pieces = [(columns.get(name, _NULLS), count) for columns, count in bundles]
@@ -134,7 +134,7 @@ class TableBuilder:
         self._pending_rows, self._pending_bundles, self._pending, self._pending_bytes = [], [], 0, 0
         self._append(self._with_dictionaries(arrays), count)
 
-    def _row_arrays(self, rows: list[Row]) -> dict[str, Any]:
+    def _row_arrays(self, rows: list[Row]) -> dict[str, Array]:
         present = set().union(*rows)
         fields = [(name, kind) for name, kind in self._types.items() if name in present]
         arrays = _by_name(pa.array(rows, pa.struct(fields)))
@@ -144,11 +144,11 @@ class TableBuilder:
         shared = {name: values.take(positions) for name, values in self._with_dictionaries(arrays).items()}
         return shared | _by_name(pa.concat_arrays([row[EACH] for row in rows]))
 
-    def _with_dictionaries(self, arrays: dict[str, Any]) -> dict[str, Any]:
+    def _with_dictionaries(self, arrays: dict[str, Array]) -> dict[str, Array]:
         plain = [name for name in self._encoded & arrays.keys() if not isinstance(arrays[name], pa.DictionaryArray)]
         return arrays | {name: arrays[name].dictionary_encode() for name in plain}
 
-    def _append(self, arrays: dict[str, Any], count: int) -> None:
+    def _append(self, arrays: dict[str, Array], count: int) -> None:
         size = 0
         for name, values in arrays.items():
             if values.null_count < count:
@@ -187,5 +187,5 @@ class TableBuilder:
         return pa.concat_arrays(arrays) if len(arrays) > 1 else arrays[0]
 
 
-def _by_name(structs: Any) -> dict[str, Any]:
+def _by_name(structs: Any) -> dict[str, Array]:
     return dict(zip(structs.type.names, structs.flatten(), strict=True))

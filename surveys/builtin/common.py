@@ -1,8 +1,9 @@
 """What the built-in surveys share."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from trailsift.snapshot.jsonio import Json
 from trailsift.surveys import Batch, Label, Request, redact
 
 Item = TypeVar("Item")
@@ -31,14 +32,14 @@ def first_line(text: object) -> str:
     return line if len(line) <= _LINE_LENGTH else f"{line[:_LINE_LENGTH]}…"
 
 
-def member(value: Any, *keys: str) -> Any:
+def member(value: Json, *keys: str) -> Json:
     """A value deep in captured JSON, or None. Any key may be missing, and a payload need not be an object."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
-def number(value: Any) -> float | None:
+def number(value: Json) -> float | None:
     return value if type(value) in (int, float) else None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from trailsift.snapshot.jsonio import JsonView
 from trailsift.surveys.waypoints.patterns import Dialect
 
 GENERIC = "generic"
@@ -139,7 +140,7 @@ _TYPE_ALIASES = {
 }
 
 
-def read_field(node_class: str, field: str, detail: Mapping[str, Any]) -> list[Value]:
+def read_field(node_class: str, field: str, detail: JsonView) -> list[Value]:
     """The values that a test of the field sees on a node. The test passes if any of them does."""
     get = detail.get
     values: list[Any]
@@ -157,7 +158,7 @@ def read_field(node_class: str, field: str, detail: Mapping[str, Any]) -> list[V
     return [value for value in values if isinstance(value, (str, int))]
 
 
-def _read_axe_field(field: str, detail: Mapping[str, Any]) -> list[Any]:
+def _read_axe_field(field: str, detail: JsonView) -> list[Any]:
     get = detail.get
     match field:
         case "anyText":

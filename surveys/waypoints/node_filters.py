@@ -7,8 +7,8 @@ remembered for each distinct node and for each distinct value of a field, and on
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 
+from trailsift.snapshot.jsonio import JsonView
 from trailsift.surveys.waypoints.drivers import BRIDGE_FIELDS, DRIVERS, GENERIC, Value, read_field
 from trailsift.surveys.waypoints.patterns import Pattern, compile_pattern, fold
 from trailsift.surveys.waypoints.selectors import NodeFilter
@@ -25,7 +25,7 @@ class NodeFilters:
         self._filters = filters
         self._by_class: dict[str, _ClassFilters] = {}
 
-    def passed_by(self, node_class: str, detail: Mapping[str, Any]) -> int:
+    def passed_by(self, node_class: str, detail: JsonView) -> int:
         if node_class != GENERIC and node_class not in DRIVERS:
             node_class = "unknown"
         if node_class not in self._by_class:
@@ -50,7 +50,7 @@ class _ClassFilters:
             self._needs.append((sum({bits[check] for check in checks}), 1 << position))
         self._filters_passed = lru_cache(_REMEMBERED)(self._find_filters_passed)
 
-    def passed_by(self, detail: Mapping[str, Any]) -> int:
+    def passed_by(self, detail: JsonView) -> int:
         passed = 0
         for field, checks in self._fields.items():
             for value in read_field(self._node_class, field, detail):

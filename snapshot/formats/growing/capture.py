@@ -11,7 +11,7 @@ from trailsift.snapshot.formats.growing.tables import Events
 from trailsift.snapshot.formats.growing.tail import EarlierIds, Position, Tail
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
-from trailsift.snapshot.formats.trailblaze.events import Columns, event_columns
+from trailsift.snapshot.formats.trailblaze.events import ColumnLists, event_columns
 from trailsift.snapshot.formats.trailblaze.loss import note_capture_notices
 from trailsift.snapshot.problems import Problems
 from trailsift.snapshot.text import size
@@ -109,7 +109,7 @@ class GrowingSession:
         if stream == "trailhead" or "capture-notices" in stream.lower():
             self._whole_tails.append((Tail(CaptureFile(name, Problems(), "events", stream), path, Position()), stream))
 
-    def _add_events(self, stream: str, columns: Columns, byte_count: int) -> None:
+    def _add_events(self, stream: str, columns: ColumnLists, byte_count: int) -> None:
         if not columns["line"]:
             return
         earliest = min(time or 0 for time in columns["time_ms"])

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
@@ -14,6 +13,7 @@ from trailsift.snapshot.formats.trailblaze.objectives import objective_rows
 from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.inputs.files import HeldFiles
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.step_numbers import with_step_numbers
 
 _TYPES_KEPT = ("TrailblazeSessionStatusChangeLog", "TrailblazeToolLog", "ObjectiveStartLog", "ObjectiveCompleteLog")
@@ -53,7 +53,7 @@ class RunLogs:
     def _interpret(self) -> None:
         # One new log can change the order and the clock offset of all the others.
         logs, self._offsets = read_logs(HeldFiles("", self._kept), Problems())
-        self.summary: dict[str, Any] = summary_row(logs, None, None)
+        self.summary: Row = summary_row(logs, None, None)
         self.objectives = with_step_numbers(objective_rows(logs))
 
     def clocks(self, files: GrowingFiles) -> tuple[Clocks, object]:

@@ -9,7 +9,7 @@ from trailsift.snapshot.errors import unfinished_error
 from trailsift.snapshot.formats.growing.tables import ByColumn, GrowingTable
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
-from trailsift.snapshot.formats.trailblaze.events import Columns
+from trailsift.snapshot.formats.trailblaze.events import ColumnLists
 from trailsift.snapshot.formats.trailblaze.in_app import in_app_id, with_event
 from trailsift.snapshot.formats.trailblaze.network import Exchanges, capture_order
 from trailsift.snapshot.inputs.files import SessionFiles
@@ -63,7 +63,7 @@ class Requests(GrowingTable):
     def add_block(self, file: CaptureFile, block: bytes, first_line: int) -> None:
         self._take(file.name, self._captured.add_block(file, block, first_line))
 
-    def add_events(self, events: Columns) -> None:
+    def add_events(self, events: ColumnLists) -> None:
         for at, text in enumerate(events["data_ref"]):
             payload, place = jsonio.loads(text), {name: events[name][at] if name in events else None for name in _PLACE}
             self._take(events["file"][at], self._captured.add_event(payload, place))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trailsift.snapshot.formats.trailblaze.events import Columns
+from trailsift.snapshot.formats.trailblaze.events import ColumnLists
 from trailsift.snapshot.rows import Row
 
 
@@ -27,7 +27,7 @@ class GrowingTable(ABC):
 class Events(GrowingTable):
     def __init__(self) -> None:
         super().__init__()
-        self._columns: Columns = {}
+        self._columns: ColumnLists = {}
 
     def __getitem__(self, column: str, /) -> list[Any]:
         if column not in self._columns:
@@ -37,7 +37,7 @@ class Events(GrowingTable):
     def cells(self, column: str, positions: Iterable[int]) -> list[Any]:
         return list(map(self[column].__getitem__, positions))
 
-    def add(self, block: Columns) -> None:
+    def add(self, block: ColumnLists) -> None:
         start, count = len(self.order), len(block["line"])
         for column in self._columns.keys() | block.keys():
             self[column].extend(block.get(column) or [None] * count)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from itertools import takewhile
-from typing import Any
 
 from trailsift.snapshot.formats.junit.document import Suite
+from trailsift.snapshot.rows import RowView
 
 _GRADLE_ATTRIBUTES = {"name", "tests", "skipped", "failures", "errors", "timestamp", "hostname", "time"}
 _JAVA_METHOD = re.compile(r"([\w$]+)(?:[(\[{].*)?", re.DOTALL)
@@ -28,7 +28,7 @@ def runner_of(suite: Suite, properties: Mapping[str, str]) -> str | None:
     return next((runner for runner, is_signed in signs.items() if is_signed), None)
 
 
-def rerun_name(session: Mapping[str, Any]) -> str:
+def rerun_name(session: RowView) -> str:
     key: str = session["test_key"]
     title: str = session["title"]
     class_name = key.removesuffix(title).removesuffix(".")

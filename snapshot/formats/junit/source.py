@@ -1,14 +1,14 @@
 """JUnit XML as a format."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from trailsift.snapshot.ci import build_of
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Discovered, Format, Identity, Offer, Reading, Source
 from trailsift.snapshot.inputs.folders import File
+from trailsift.snapshot.rows import RowView
 
 # As much work as one session with all its captures, and the work of opening a file in the same terms.
 _BYTES_PER_WEIGHT = 20_000
@@ -50,7 +50,7 @@ class JUnit(Format):
     name = "junit"
     looks_like = "JUnit XML"
 
-    def rerun_name(self, session: Mapping[str, Any]) -> str:
+    def rerun_name(self, session: RowView) -> str:
         from trailsift.snapshot.formats.junit.runners import rerun_name
 
         return rerun_name(session)

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from trailsift.snapshot import limits
-from trailsift.snapshot.columns import MEMBER, Same
+from trailsift.snapshot.columns import MEMBER, Columns, Same
 from trailsift.snapshot.formats.junit.attempts import SKIPPED, CaseAttempt
 from trailsift.snapshot.formats.junit.dialects import Setting
 from trailsift.snapshot.formats.junit.document import InnerElement
@@ -18,7 +18,6 @@ from trailsift.snapshot.problems import Gap
 BUNDLE_OUTPUT_CHARACTERS = 8 * limits.MB
 _ADVICE = "JUnit XML holds only results, and the output that its runner is set to include"
 _WITH_OUTPUT = ["device_log"]
-Columns = dict[str, Any]
 
 
 def in_bundles(attempts: list[CaseAttempt], file_bytes: int) -> Iterator[list[CaseAttempt]]:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from trailsift.snapshot.jsonio import items, members, text
+from trailsift.snapshot.jsonio import Json, JsonObject, items, members, text
 
 SEPARATOR = " › "
 SKIPPED = "SKIPPED"
@@ -33,7 +33,7 @@ class ReportedStep(msgspec.Struct, gc=False):
     duration_ms: int | None = None
     error: str | None = None
     phase: str | None = None
-    args: dict[str, Any] = {}
+    args: JsonObject = {}
     # The call log's line about the element that it acted on.
     element: str | None = None
 
@@ -111,7 +111,7 @@ def in_folder_name(name: str) -> str:
     return _NOT_IN_NAMES.sub("-", name)
 
 
-def message_of(error: Any) -> str | None:
+def message_of(error: Json) -> str | None:
     """An error as any report or trace holds it: text, an object, or an object inside another."""
     error = members(error).get("error") or error
     said = text(error, members(error).get("message"), members(error).get("value"))
@@ -120,7 +120,7 @@ def message_of(error: Any) -> str | None:
     return _SOURCE_OR_STACK.split(without_colours(said), 1)[0].strip()
 
 
-def conclude(attempt: Attempt, status: str | None, expected: str | None, errors: Iterable[Any]) -> None:
+def conclude(attempt: Attempt, status: str | None, expected: str | None, errors: Iterable[Json]) -> None:
     """An attempt passed if its status is the expected one."""
     if status == (expected or "passed") and status != "skipped":
         attempt.outcome = "PASSED"
@@ -140,7 +140,7 @@ def expected_status(metadata: dict[str, str]) -> str:
     return "skipped" if metadata.keys() & {"skip", "fixme"} else "failed" if "fail" in metadata else "passed"
 
 
-def metadata_of(tags: Any, *annotations: Any) -> dict[str, str]:
+def metadata_of(tags: Json, *annotations: Json) -> dict[str, str]:
     said: dict[str, dict[str, None]] = {}
     for each in (members(each) for listed in annotations for each in items(listed)):
         if (kind := text(each.get("type"))) and not kind.startswith("_"):
@@ -151,12 +151,12 @@ def metadata_of(tags: Any, *annotations: Any) -> dict[str, str]:
     return metadata
 
 
-def attachments_of(listed: Any) -> list[Attachment]:
+def attachments_of(listed: Json) -> list[Attachment]:
     named = [(text(each.get("name")) or "", text(each.get("path"))) for each in map(members, items(listed))]
     return [Attachment(name, posix(path)) for name, path in named if path]
 
 
-def run_tags(metadata: Any) -> dict[str, str]:
+def run_tags(metadata: Json) -> dict[str, str]:
     """From what Playwright learns of CI and git by itself."""
     ci, commit = members(members(metadata).get("ci")), members(members(metadata).get("gitCommit"))
     branches = (text(ci.get("branch")), text(commit.get("branch")))
@@ -169,7 +169,7 @@ def run_tags(metadata: Any) -> dict[str, str]:
     return {name: value for name, value in tags.items() if value}
 
 
-def shard_of(shard: Any) -> tuple[int, int] | None:
+def shard_of(shard: Json) -> tuple[int, int] | None:
     current, total = members(shard).get("current"), members(shard).get("total")
     return (current, total) if type(current) is int and type(total) is int and total > 1 else None
 

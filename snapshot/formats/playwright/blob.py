@@ -2,7 +2,6 @@
 
 from base64 import b64decode
 from contextlib import suppress
-from typing import Any
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile
@@ -23,11 +22,10 @@ from trailsift.snapshot.formats.playwright.attempts import (
 )
 from trailsift.snapshot.formats.playwright.files import AttemptFiles
 from trailsift.snapshot.inputs.folders import File
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import JsonObject, items, members, text, whole
 from trailsift.snapshot.problems import Problems
 
 NEWEST_VERSION = 2
-_Object = dict[str, Any]
 _STEP_EVENT = b'{"method":"onStep'
 
 
@@ -55,12 +53,12 @@ class _Reader:
         self._name = name
         self._in_full = in_full
         # By test id: an attempt that has only what is known before the test runs, and the test as it was declared.
-        self._tests: dict[str, tuple[Attempt, _Object]] = {}
+        self._tests: dict[str, tuple[Attempt, JsonObject]] = {}
         self._attempts: dict[str | None, Attempt] = {}
         self._open_steps: dict[str | None, ReportedStep] = {}
         self._phases: dict[str | None, str | None] = {}
 
-    def take(self, method: str | None, params: _Object, line: int) -> None:
+    def take(self, method: str | None, params: JsonObject, line: int) -> None:
         attempt, result = self._attempts.get(text(params.get("resultId"))), members(params.get("result"))
         match method:
             case "onStepBegin" if attempt:
@@ -94,7 +92,7 @@ class _Reader:
                 self.run.start_ms, self.run.duration_ms = whole(result.get("startTime")), whole(result.get("duration"))
                 self.has_ended = True
 
-    def _declare(self, suite: _Object, project: str, file: str, titles: tuple[str, ...]) -> None:
+    def _declare(self, suite: JsonObject, project: str, file: str, titles: tuple[str, ...]) -> None:
         # Version 1 lists a suite's tests and suites apart.
         for entry in (members(each) for key in ("entries", "suites", "tests") for each in items(suite.get(key))):
             path = (*titles, text(entry.get("title")) or "")
@@ -103,14 +101,14 @@ class _Reader:
             else:
                 self._declare(entry, project, file, path)
 
-    def _begin(self, test_id: str, result: _Object) -> None:
+    def _begin(self, test_id: str, result: JsonObject) -> None:
         if test_id in self._tests:
             test, _ = self._tests[test_id]
             retry, start = whole(result.get("retry")) or 0, whole(result.get("startTime"))
             attempt = Attempt(test.file, test.titles, test.project, retry, start, test_id=test_id)
             self._attempts[text(result.get("id"))] = attempt
 
-    def _end(self, test: _Object, result: _Object) -> None:
+    def _end(self, test: JsonObject, result: JsonObject) -> None:
         if attempt := self._attempts.get(text(result.get("id"))):
             _, declared = self._tests[attempt.test_id]
             annotations = (each.get("annotations") for each in (declared, test, result))
@@ -120,7 +118,7 @@ class _Reader:
             status, expected = text(result.get("status")), text(test.get("expectedStatus"))
             conclude(attempt, status, expected, items(result.get("errors")))
 
-    def _begin_step(self, attempt: Attempt, said: _Object, line: int) -> None:
+    def _begin_step(self, attempt: Attempt, said: JsonObject, line: int) -> None:
         step_id, parent, title = text(said.get("id")), text(said.get("parentStepId")), text(said.get("title")) or ""
         self._phases[step_id] = phase = self._phases.get(parent) if parent else phase_of(title)
         if kind := kind_of(text(said.get("category"))):
@@ -131,7 +129,7 @@ class _Reader:
             attempt.steps.append(step)
             self._open_steps[step_id] = step
 
-    def _end_step(self, said: _Object) -> None:
+    def _end_step(self, said: JsonObject) -> None:
         self._phases.pop(text(said.get("id")), None)
         if step := self._open_steps.pop(text(said.get("id")), None):
             step.duration_ms, step.error = whole(said.get("duration")), message_of(said.get("error"))
@@ -148,7 +146,7 @@ class _Reader:
         return self.run
 
 
-def _data(params: _Object) -> str:
+def _data(params: JsonObject) -> str:
     data = text(params.get("data")) or ""
     with suppress(ValueError):
         return b64decode(data).decode(errors="replace") if params.get("isBase64") else data

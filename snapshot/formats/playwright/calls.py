@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 from trailsift.snapshot.formats.playwright.attempts import ReportedStep
-from trailsift.snapshot.jsonio import dumps
+from trailsift.snapshot.jsonio import JsonObject, dumps
 from trailsift.snapshot.rows import Row
 
 # Before Playwright 1.53 a title is code, such as `locator.click(#pay)`. Since, it is prose: `Click locator('#pay')`.
@@ -74,7 +73,7 @@ def parsed_title(title: str) -> tuple[str, dict[str, str]]:
     return name, {key: each for key, each in args.items() if each}
 
 
-def name_and_args(call: ReportedStep) -> tuple[str, dict[str, Any]]:
+def name_and_args(call: ReportedStep) -> tuple[str, JsonObject]:
     name, shown = parsed_title(call.title)
     args = shown | call.args
     if "target" in shown and call.args.keys() - {"count"}:

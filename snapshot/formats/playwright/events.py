@@ -1,12 +1,10 @@
 """The lines of a trace's `.trace` files, and the versions of them that are understood."""
 
-from typing import Any
-
 import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
-from trailsift.snapshot.jsonio import members, whole
+from trailsift.snapshot.jsonio import Json, JsonObject, members, whole
 
 OLDEST_VERSION, NEWEST_VERSION = 6, 10
 # The test runner's own events. Each browser context has another file.
@@ -24,7 +22,7 @@ class Snapshot(msgspec.Struct, rename="camel", gc=False):
     page_id: str | None = None
     frame_id: str | None = None
     timestamp: float | None = None
-    html: Any = None
+    html: Json = None
 
 
 class TraceEvent(msgspec.Struct, rename="camel", gc=False):
@@ -46,12 +44,12 @@ class TraceEvent(msgspec.Struct, rename="camel", gc=False):
     subtitle: str | None = None
     api_name: str | None = None
     params: msgspec.Raw = jsonio.ABSENT
-    error: Any = None
+    error: Json = None
     message: str | None = None
     message_type: str | None = None
     text: str | None = None
     base64: str | None = None
-    location: Any = None
+    location: Json = None
     # A frame's image. Before version 9 it is named by `sha1`, in `resources/`.
     file: str | None = None
     sha1: str | None = None
@@ -59,8 +57,8 @@ class TraceEvent(msgspec.Struct, rename="camel", gc=False):
     version: int | None = None
     browser_name: str | None = None
     playwright_version: str | None = None
-    options: Any = None
-    annotations: Any = None
+    options: Json = None
+    annotations: Json = None
 
 
 EVENT = msgspec.json.Decoder(TraceEvent)
@@ -80,7 +78,7 @@ def resource_name(file: str | None, sha1: str | None) -> str | None:
     return file or (sha1 and f"resources/{sha1}")
 
 
-def first_event(head: bytes) -> dict[str, Any]:
+def first_event(head: bytes) -> JsonObject:
     event = members(jsonio.parse_or_none(head.partition(b"\n")[0]))
     check_version(whole(event.get("version")), jsonio.text(event.get("playwrightVersion")))
     return event

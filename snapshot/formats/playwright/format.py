@@ -1,9 +1,8 @@
 """Playwright as a format: tells its artifacts from other files."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any
 
 from trailsift.snapshot.errors import StoreError, UnreadableError
 from trailsift.snapshot.formats.format import Discovered, Format, Offer
@@ -12,6 +11,7 @@ from trailsift.snapshot.formats.playwright.artifacts import TRACE_ZIP, Report, R
 from trailsift.snapshot.formats.playwright.attempts import NO_PROJECT, SEPARATOR
 from trailsift.snapshot.formats.playwright.files import head_of, is_trace, unzipped
 from trailsift.snapshot.inputs.folders import File, Folder
+from trailsift.snapshot.rows import RowView
 
 _MAY_BE_A_REPORT = re.compile(r".*\.(json|xml)|report.*\.jsonl|index\.html", re.IGNORECASE)
 _LEFT_BY_AN_ATTEMPT = re.compile(r"test-(failed|finished)-\d+\.png|error-context\.md")
@@ -42,7 +42,7 @@ class Playwright(Format):
                 claimed += [name, *_BESIDE.get(kind, ())]
         return claimed
 
-    def rerun_name(self, session: Mapping[str, Any]) -> str:
+    def rerun_name(self, session: RowView) -> str:
         """A line for `playwright test --test-list`, or pytest's node id."""
         if session["driver"] == "pytest":
             return runners.rerun_name(session)

@@ -4,7 +4,6 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from io import BytesIO
-from typing import Any
 
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import json_document
@@ -26,10 +25,9 @@ from trailsift.snapshot.formats.playwright.calls import is_call_title
 from trailsift.snapshot.inputs.folders import File
 from trailsift.snapshot.inputs.input_file import check_whole
 from trailsift.snapshot.inputs.zips import Zip
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import JsonObject, items, members, text, whole
 from trailsift.snapshot.times import epoch_ms
 
-_Object = dict[str, Any]
 _DATA = re.compile(rb'playwrightReportBase64(?: = "|"[^<>]*>)data:application/zip;base64,([A-Za-z0-9+/=]*)["<]')
 _PLUMBING = re.compile(
     r'(?:Before|After) Hooks$|Worker Cleanup$|(?:before|after)(?:Each|All) hook$|fixture: |Fixture "|[Aa]ttach "'
@@ -60,14 +58,14 @@ def read_html_report(file: File, in_full: bool) -> Invocation:
     return run
 
 
-def _document(data: Zip, name: str) -> _Object:
+def _document(data: Zip, name: str) -> JsonObject:
     if name not in data.entries:
         raise UnreadableError(f"the data of this Playwright HTML report lacks {name}")
     check_whole(data.entries[name].file_size)
     return members(json_document(b"".join(data.chunks(name))))
 
 
-def _attempt(file: str, test: _Object, result: _Object) -> Attempt:
+def _attempt(file: str, test: JsonObject, result: JsonObject) -> Attempt:
     titles = tuple(text(title) or "" for title in (*items(test.get("path")), test.get("title")))
     retry, start = whole(result.get("retry")) or 0, epoch_ms(result.get("startTime"))
     attempt = Attempt(file, titles, text(test.get("projectName")) or "", retry, start, whole(result.get("duration")))
@@ -81,7 +79,7 @@ def _attempt(file: str, test: _Object, result: _Object) -> Attempt:
     return attempt
 
 
-def _steps(parent: _Object, file: str, phase: str | None) -> Iterator[ReportedStep]:
+def _steps(parent: JsonObject, file: str, phase: str | None) -> Iterator[ReportedStep]:
     """The report does not say what kind each step is, so its title must."""
     for said in map(members, items(parent.get("steps"))):
         title = " ".join(filter(None, (text(said.get("title")), text(said.get("subtitle")))))
@@ -96,7 +94,7 @@ def _steps(parent: _Object, file: str, phase: str | None) -> Iterator[ReportedSt
         yield from _steps(said, file, phase or phase_of(title))
 
 
-def _output(result: _Object, file: str) -> Iterator[Output]:
+def _output(result: JsonObject, file: str) -> Iterator[Output]:
     for each in map(members, items(result.get("attachments"))):
         if each.get("name") in _STREAMS and (body := text(each.get("body"))):
             yield Output(file, None, each["name"], body)

@@ -4,7 +4,6 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from trailsift.snapshot.formats.lines import json_document
 from trailsift.snapshot.formats.playwright.attempts import (
@@ -22,10 +21,9 @@ from trailsift.snapshot.formats.playwright.attempts import (
 )
 from trailsift.snapshot.formats.playwright.files import as_utf8
 from trailsift.snapshot.inputs.folders import File
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import JsonObject, items, members, text, whole
 from trailsift.snapshot.times import epoch_ms
 
-_Object = dict[str, Any]
 _START = re.compile(rb'^(?:\xef\xbb\xbf)?(\{\s*"config"\s*:\s*\{)', re.MULTILINE)
 
 
@@ -52,14 +50,14 @@ def read_json_report(file: File, in_full: bool) -> Invocation:
     return run
 
 
-def _specs(suite: _Object, titles: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], _Object]]:
+def _specs(suite: JsonObject, titles: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], JsonObject]]:
     for spec in map(members, items(suite.get("specs"))):
         yield (*titles, text(spec.get("title")) or ""), spec
     for inner in map(members, items(suite.get("suites"))):
         yield from _specs(inner, (*titles, text(inner.get("title")) or ""))
 
 
-def _fill(attempt: Attempt, spec: _Object, test: _Object, result: _Object) -> None:
+def _fill(attempt: Attempt, spec: JsonObject, test: JsonObject, result: JsonObject) -> None:
     attempt.duration_ms = whole(result.get("duration"))
     attempt.metadata = metadata_of(spec.get("tags"), result.get("annotations") or test.get("annotations"))
     attempt.attachments = attachments_of(result.get("attachments"))
@@ -67,14 +65,14 @@ def _fill(attempt: Attempt, spec: _Object, test: _Object, result: _Object) -> No
     conclude(attempt, text(result.get("status")), text(test.get("expectedStatus")), errors)
 
 
-def _steps(parent: _Object, file: str) -> Iterator[ReportedStep]:
+def _steps(parent: JsonObject, file: str) -> Iterator[ReportedStep]:
     for said in map(members, items(parent.get("steps"))):
         title, duration = text(said.get("title")) or "", whole(said.get("duration"))
         yield ReportedStep("step", title, file, None, None, duration, message_of(said.get("error")))
         yield from _steps(said, file)
 
 
-def _output(result: _Object, file: str) -> Iterator[Output]:
+def _output(result: JsonObject, file: str) -> Iterator[Output]:
     for stream in ("stdout", "stderr"):
         for chunk in map(members, items(result.get(stream))):
             with suppress(ValueError):

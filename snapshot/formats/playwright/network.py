@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from typing import Any
 
 import msgspec
 
@@ -79,7 +78,7 @@ def network_rows(files: SessionFiles, problems: Problems) -> list[Row]:
     return sorted(rows, key=lambda row: row["time_ms"] or 0)
 
 
-def _row(entry: _Entry, request: _Request, file: str, line: int) -> dict[str, Any]:
+def _row(entry: _Entry, request: _Request, file: str, line: int) -> Row:
     """Playwright writes -1 for a status or a duration that it never learned."""
     response, start, duration = entry.response, epoch_ms(entry.started), whole(entry.time)
     status = response.status if response.status and response.status > 0 else None
@@ -113,7 +112,7 @@ def _headers(listed: list[_Header]) -> str:
     return dumps(headers)
 
 
-def _body(content: _Content | None, row: dict[str, Any], files: SessionFiles, problems: Problems) -> Body | None:
+def _body(content: _Content | None, row: Row, files: SessionFiles, problems: Problems) -> Body | None:
     """Images, fonts and the like are not text, and have no body here."""
     if content is None or _BINARY.match(content.mime_type or ""):
         return None

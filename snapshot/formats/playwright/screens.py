@@ -8,14 +8,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.formats.playwright.events import Snapshot
 from trailsift.snapshot.formats.playwright.passwords import names_a_password
-from trailsift.snapshot.jsonio import members, parse_or_none, text
+from trailsift.snapshot.jsonio import Json, JsonObject, members, parse_or_none, text
 from trailsift.snapshot.rows import Row
 
 # Text, where on its element it is, and whether it is shown.
@@ -79,7 +79,7 @@ class TraceScreens:
             self._screens.append(screen)
         screen.by_frame[snapshot.frame_id] = root.strings if isinstance(root, _Element) else ()
 
-    def _visit(self, node: Any, history: list[list[_Node]]) -> _Node:
+    def _visit(self, node: Json, history: list[list[_Node]]) -> _Node:
         if type(node) is str:
             history[-1].append(node)
             return node
@@ -97,7 +97,7 @@ class TraceScreens:
             # The snapshot that it refers to is on a line that could not be read.
             return _NOTHING
 
-    def _element(self, tag: str, attributes: dict[str, Any], children: list[_Node]) -> _Element:
+    def _element(self, tag: str, attributes: JsonObject, children: list[_Node]) -> _Element:
         if tag in _UNSEEN and "__playwright_shadow_root_" not in attributes:
             return _NOTHING
         strings = self._value(attributes) if tag in ("INPUT", "TEXTAREA") else _texts(children)
@@ -109,7 +109,7 @@ class TraceScreens:
             strings = [(string, source, False) for string, source, _ in strings]
         return _Element(tuple(strings), tag in _INLINE and len(strings) == 1 and strings[0][1:] == ("text", True))
 
-    def _value(self, attributes: dict[str, Any]) -> list[_String]:
+    def _value(self, attributes: JsonObject) -> list[_String]:
         value, kind = text(attributes.get("__playwright_value_"), attributes.get("value")), attributes.get("type")
         if not value or (kind := (text(kind) or "").lower()) in _VALUE_IS_NO_TEXT:
             return []
@@ -171,9 +171,7 @@ def _texts(children: list[_Node]) -> list[_String]:
     return strings
 
 
-def _row(
-    file: str, line: int, time_ms: int | None, image: str | None, at: int, strings: list[_String]
-) -> dict[str, Any]:
+def _row(file: str, line: int, time_ms: int | None, image: str | None, at: int, strings: list[_String]) -> Row:
     place = {"file": file, "line": line, "time_ms": time_ms, "capture_id": f"{file}:{line}"}
     return {**place, "screenshot": image, "step_index": at, EACH: pa.array(strings, _STRING_TYPE)}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trailsift.snapshot.columns import MEMBER, Records
 from trailsift.snapshot.errors import UnreadableError
@@ -30,6 +30,7 @@ from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.jsonio import dumps
 from trailsift.snapshot.keep import IMAGE
 from trailsift.snapshot.problems import Problems, Unreadable
+from trailsift.snapshot.rows import Row
 
 _NO_TRACE = (
     "this attempt has no trace; Playwright's trace: 'on-first-retry' leaves out the attempt that failed first, "
@@ -50,7 +51,7 @@ class _Traced(NamedTuple):
     files: AttemptFiles
     problems: Problems
     trace: Trace | None = None
-    network: Sequence[dict[str, Any]] = ()
+    network: Sequence[Row] = ()
 
 
 def read_attempt(source: AttemptPlaces) -> Iterator[Reading]:
@@ -119,7 +120,7 @@ def _complete(attempt: Attempt, trace: Trace, source: AttemptPlaces) -> None:
         attempt.reason = next((step.error for step in reversed(trace.steps) if step.error), None)
 
 
-def _identity(attempt: Attempt, source: AttemptPlaces) -> dict[str, Any]:
+def _identity(attempt: Attempt, source: AttemptPlaces) -> Row:
     """The columns that sessions and skips share."""
     return {
         "test_key": attempt.key,
@@ -176,7 +177,7 @@ class PlaywrightRecords(SessionRecords):
             _note_what_a_trace_would_have(problems, partial, advice, is_lost=bool(lack))
         super().__init__(files, summary, captured, tables, problems)
 
-    def _summary(self, attempt: Attempt, trace: Trace | None) -> dict[str, Any]:
+    def _summary(self, attempt: Attempt, trace: Trace | None) -> Row:
         start, duration = attempt.start_ms, attempt.duration_ms
         identity = _identity(attempt, self._source)
         return identity | {
@@ -196,7 +197,7 @@ class PlaywrightRecords(SessionRecords):
             "driver": "pytest" if self._source.is_of_pytest else "playwright",
         }
 
-    def _failure_screen(self, time_ms: int | None) -> list[dict[str, Any]]:
+    def _failure_screen(self, time_ms: int | None) -> list[Row]:
         if (context := self._source.attachments.get(ERROR_CONTEXT)) is None:
             return []
         image = next((name for name in self._files.sizes if "screenshot" in name and IMAGE.search(name)), None)
@@ -223,10 +224,10 @@ def _note_what_a_trace_would_have(problems: Problems, partial: list[str], advice
         problems.note_gap("not_captured", "trace.zip", None, f"{known[name]} ({advice})", name)
 
 
-def _log_rows(output: Iterable[Output]) -> list[dict[str, Any]]:
+def _log_rows(output: Iterable[Output]) -> list[Row]:
     """A row for each line. A stream's text comes in pieces, which may end in the middle of one."""
-    rows: list[dict[str, Any]] = []
-    unended: dict[str, dict[str, Any]] = {}
+    rows: list[Row] = []
+    unended: dict[str, Row] = {}
     for said in output:
         *lines, rest = without_colours(said.text).replace("\r\n", "\n").split("\n")
         for line in [*lines, rest] if rest or (said.level and not lines) else lines:

@@ -3,7 +3,6 @@
 import re
 from base64 import b64decode
 from contextlib import suppress
-from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.lines import CaptureFile
@@ -19,7 +18,7 @@ from trailsift.snapshot.formats.playwright.calls import parsed_title
 from trailsift.snapshot.formats.playwright.events import EVENT, RUNNER_FILE, TraceEvent, check_version, resource_name
 from trailsift.snapshot.formats.playwright.screens import TraceScreens
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import Json, JsonObject, items, members, text, whole
 from trailsift.snapshot.log_lines import level_of
 from trailsift.snapshot.problems import Problems
 
@@ -36,7 +35,7 @@ class Trace:
         self.steps: list[ReportedStep] = []
         self.output: list[Output] = []
         self.screens = TraceScreens()
-        self.errors: list[Any] = []
+        self.errors: list[Json] = []
         self.annotations: dict[str, str] = {}
         self.browser: str | None = None
         self.credentials: set[str] = set()
@@ -114,7 +113,7 @@ class Trace:
                 self.annotations |= metadata_of((), event.annotations)
                 self.credentials.update(_credentials(members(event.options)))
 
-    def _params(self, event: TraceEvent, line: int) -> dict[str, Any]:
+    def _params(self, event: TraceEvent, line: int) -> JsonObject:
         encoded = self._file.json_object(line, "params", event.params) if len(event.params) > 2 else None
         return members(jsonio.loads(encoded)) if encoded else {}
 
@@ -157,7 +156,7 @@ class Trace:
             step.error = message_of(event.error)
 
 
-def _told(params: dict[str, Any], title: str) -> dict[str, Any]:
+def _told(params: JsonObject, title: str) -> JsonObject:
     name, _ = parsed_title(title)
     if name in _SET_UP:
         return {}
@@ -172,7 +171,7 @@ def _told(params: dict[str, Any], title: str) -> dict[str, Any]:
     return args
 
 
-def _call_title(method: str, params: dict[str, Any]) -> str:
+def _call_title(method: str, params: JsonObject) -> str:
     """A context's call, written as code. An assertion is one method, with an expression such as `to.have.text`."""
     if method != "expect":
         return f"page.{(text(params.get('method')) or 'get').lower() if method == 'fetch' else method}"
@@ -181,7 +180,7 @@ def _call_title(method: str, params: dict[str, Any]) -> str:
     return f"expect{'.not' if params.get('isNot') else ''}.{_MATCHERS.get(matcher, matcher)}"
 
 
-def _page_error(thrown: Any) -> str:
+def _page_error(thrown: Json) -> str:
     """What was thrown may be any value, and not an Error."""
     error = members(members(thrown).get("error"))
     if not error:
@@ -192,6 +191,6 @@ def _page_error(thrown: Any) -> str:
     return f"Uncaught {stack if stack.startswith(headline) else headline + chr(10) + stack}"
 
 
-def _credentials(options: dict[str, Any]) -> list[str]:
+def _credentials(options: JsonObject) -> list[str]:
     holders = [options.get("proxy"), options.get("httpCredentials"), *items(options.get("httpCredentials"))]
     return [password for holder in holders if (password := text(members(holder).get("password")))]

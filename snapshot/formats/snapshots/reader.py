@@ -19,8 +19,9 @@ from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.session import TrailblazeRecords
 from trailsift.snapshot.inputs.files import HeldFiles
 from trailsift.snapshot.inputs.folders import File
+from trailsift.snapshot.jsonio import Json, JsonObject
 from trailsift.snapshot.problems import Gap, Problems
-from trailsift.snapshot.rows import ProblemRow
+from trailsift.snapshot.rows import ProblemRow, Row
 from trailsift.snapshot.schema import DROPPED
 from trailsift.snapshot.text import size
 
@@ -70,19 +71,19 @@ class _Record(_Part, kw_only=True):
 
 
 class _Log(_Record):
-    log: dict[str, Any]
+    log: JsonObject
     dropped_keys: list[str] = []
 
 
 class _Event(_Record):
-    data: Any = None
+    data: Json = None
     data_dropped: bool = False
 
 
 class _Analytics(_Record):
     name: str
     source: str | None = None
-    properties: dict[str, Any] = {}
+    properties: JsonObject = {}
 
 
 class _Exchange(_Record):
@@ -102,8 +103,8 @@ class _Exchange(_Record):
     response_file: str | None = None
     body_files: list[str] | None = None
     failed: bool = False
-    request_headers: dict[str, Any] | None = None
-    response_headers: dict[str, Any] | None = None
+    request_headers: JsonObject | None = None
+    response_headers: JsonObject | None = None
     request_body: str | None = None
     request_body_length: int | None = None
     had_response_body: bool = False
@@ -128,7 +129,7 @@ class _Span(_Record):
     category: str
     ts: Whole
     duration_us: Whole
-    args: dict[str, Any] = {}
+    args: JsonObject = {}
 
 
 class _Problem(_Part):
@@ -245,7 +246,7 @@ def _event_line(event: _Event, named: dict[tuple[str, int | None], _Analytics]) 
     return msgspec.json.encode({"timeMs": event.time_ms, "clock": event.clock, "data": data}) + b"\n"
 
 
-def _exchange_row(exchange: _Exchange) -> dict[str, Any]:
+def _exchange_row(exchange: _Exchange) -> Row:
     row = msgspec.structs.asdict(exchange)
     row["aborted"] = row.pop("failed") and exchange.response_line is not None
     row["request_text"] = row.pop("request_body")
@@ -256,7 +257,7 @@ def _exchange_row(exchange: _Exchange) -> dict[str, Any]:
     return row
 
 
-def _summary_row(summary: _Summary) -> dict[str, Any]:
+def _summary_row(summary: _Summary) -> Row:
     row = msgspec.structs.asdict(summary)
     row.update({f"ci_{name}": value for name, value in msgspec.structs.asdict(row.pop("ci")).items()})
     row["session_id"] = row.pop("id")
@@ -266,5 +267,5 @@ def _summary_row(summary: _Summary) -> dict[str, Any]:
     }
 
 
-def _columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+def _columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
     return {name: [row[name] for row in rows] for name in rows[0]} if rows else {}

@@ -1,8 +1,7 @@
 """Writes a stored session as one of Trailblaze's snapshots, with the marks by which its runner refuses what is gone."""
 
 import gzip
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -10,12 +9,13 @@ from trailsift.snapshot import limits
 from trailsift.snapshot.formats.snapshots.reader import FORMAT
 from trailsift.snapshot.formats.stored import StoredSession
 from trailsift.snapshot.formats.trailblaze.rebuilding import event_payload
+from trailsift.snapshot.jsonio import JsonObject, JsonView
 from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS
 
 INDEX = "index.json"
 # For a collection and its rows, each record's `kind`, `summary` and `detail`, as a survey would see them.
-Describe = Callable[[str, Sequence[Row]], Sequence[Mapping[str, Any]]]
+Describe = Callable[[str, Sequence[Row]], Sequence[JsonView]]
 _NOT_IN_SUMMARY = ("build", "tags", "stackTrace", "resultFile", "resultLine")
 # By collection, the columns that go in as they are, and those that hold JSON.
 _COLUMNS = {
@@ -45,16 +45,16 @@ def _camel(name: str) -> str:
     return first + "".join(map(str.capitalize, others))
 
 
-def _present(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _present(fields: JsonView) -> JsonObject:
     return {_camel(name): value for name, value in fields.items() if value is not None}
 
 
-def _more_of_log(session: StoredSession, row: Row) -> dict[str, Any]:
+def _more_of_log(session: StoredSession, row: Row) -> JsonObject:
     heavy = [key for key, (column, _) in HEAVY_LOG_KEYS.items() if row[f"{column}_ref"] is not None]
     return {"log": msgspec.Raw(row["fields"]), "dropped_keys": heavy or None}
 
 
-def _more_of_request(session: StoredSession, row: Row) -> dict[str, Any]:
+def _more_of_request(session: StoredSession, row: Row) -> JsonObject:
     ref, length = row["request_body_ref"], None
     if ref is not None:
         # A store that dropped a body knows only that it was over the limit.
@@ -69,14 +69,14 @@ def _more_of_request(session: StoredSession, row: Row) -> dict[str, Any]:
     }
 
 
-def _more_of_event(session: StoredSession, row: Row) -> dict[str, Any]:
+def _more_of_event(session: StoredSession, row: Row) -> JsonObject:
     return {"data": msgspec.Raw(event_payload(row) or "null")} if row["data_ref"] is None else {"data_dropped": True}
 
 
 _MORE = {"trailblaze_logs": _more_of_log, "network": _more_of_request, "events": _more_of_event}
 
 
-def _records(session: StoredSession, name: str, rows: Sequence[Row], describe: Describe) -> Iterator[dict[str, Any]]:
+def _records(session: StoredSession, name: str, rows: Sequence[Row], describe: Describe) -> Iterator[JsonObject]:
     plain, of_json = map(str.split, _COLUMNS[name])
     for row, described in zip(rows, describe(name, rows), strict=True):
         yield _present(
@@ -89,7 +89,7 @@ def _records(session: StoredSession, name: str, rows: Sequence[Row], describe: D
         )
 
 
-def snapshot_of(session: StoredSession, summary: Mapping[str, Any], describe: Describe) -> tuple[bytes, dict[str, Any]]:
+def snapshot_of(session: StoredSession, summary: JsonView, describe: Describe) -> tuple[bytes, JsonObject]:
     """The file's content, and its summary for the index. `summary` is the one that surveys see."""
     own = {name: value for name, value in summary.items() if name not in _NOT_IN_SUMMARY}
     stored = session.tables
@@ -99,7 +99,7 @@ def snapshot_of(session: StoredSession, summary: Mapping[str, Any], describe: De
             row | {"text": text} for row, text in zip(stored["device_log"], session.device_lines(), strict=True)
         ],
     }
-    document: dict[str, Any] = {"format": FORMAT, "summary": own}
+    document: JsonObject = {"format": FORMAT, "summary": own}
     for name in _COLUMNS:
         document[_camel(name.removeprefix("trailblaze_"))] = [*_records(session, name, tables[name], describe)]
     document["trailsift"] = {
@@ -111,7 +111,7 @@ def snapshot_of(session: StoredSession, summary: Mapping[str, Any], describe: De
     return gzip.compress(msgspec.json.encode(document), 6, mtime=0), own
 
 
-def index_of(listed: Sequence[tuple[str, int, Mapping[str, Any]]]) -> bytes:
+def index_of(listed: Sequence[tuple[str, int, JsonView]]) -> bytes:
     """Takes each snapshot's file name, size and summary."""
     sessions = [{"file": file, "bytes": size, "summary": summary} for file, size, summary in listed]
     return msgspec.json.encode({"format": FORMAT, "sessions": sessions})

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from trailsift.snapshot.columns import JsonLines
-from trailsift.snapshot.jsonio import ABSENT, encode_lines, parse_or_none, text
+from trailsift.snapshot.columns import Columns, JsonLines
+from trailsift.snapshot.jsonio import ABSENT, Json, JsonObject, encode_lines, parse_or_none, text
 from trailsift.snapshot.schema import PROPERTIES_HOLE
 
 _HOLE = msgspec.Raw(PROPERTIES_HOLE.encode())
@@ -13,14 +13,14 @@ _PLAIN_KEYS = (("name", "event", "eventName", "event_name"), ("source",), ("prop
 _TABLE_KEYS = (("Event", "event", "Name"), ("Source", "source"), ("Properties", "properties"))
 
 
-def analytics_columns(payloads: list[Any], *, cut_out: bool) -> dict[str, Any]:
+def analytics_columns(payloads: list[Json], *, cut_out: bool) -> Columns:
     """`name`, `source` and `properties` for each payload, None where it names no event.
 
     With `cut_out`, properties leave a hole in their payload, so that they are not stored twice.
     """
     names: list[str | None] = []
     sources: list[str | None] = []
-    properties: list[Any] = []
+    properties: list[Json] = []
     for payload in payloads:
         name = source = found = None
         if type(payload) is dict:
@@ -38,7 +38,7 @@ def analytics_columns(payloads: list[Any], *, cut_out: bool) -> dict[str, Any]:
     return {"name": names, "source": sources, "properties": JsonLines(encode_lines(properties))}
 
 
-def _other_shape(payload: dict[str, Any], cut_out: bool) -> tuple[str | None, str | None, Any]:
+def _other_shape(payload: JsonObject, cut_out: bool) -> tuple[str | None, str | None, Any]:
     in_table = type(payload.get("columnItems")) is dict
     holder = payload["columnItems"] if in_table else payload
     name_keys, source_keys, property_keys = _TABLE_KEYS if in_table else _PLAIN_KEYS

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from zlib_ng import zlib_ng
@@ -13,13 +13,14 @@ from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.exchanges import Body
 from trailsift.snapshot.formats.lines import GZIP_MAGIC, CaptureFile
 from trailsift.snapshot.inputs.files import SessionFiles, inside
+from trailsift.snapshot.jsonio import Json
 from trailsift.snapshot.text import cut, size
 
 
 class BodyRef(msgspec.Struct, rename="camel", gc=False):
-    inline_text: Any = None
-    blob_path: Any = None
-    truncated: Any = None
+    inline_text: Json = None
+    blob_path: Json = None
+    truncated: Json = None
 
 
 class Message(NamedTuple):

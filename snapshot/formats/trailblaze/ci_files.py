@@ -1,22 +1,22 @@
 """What Trailblaze's CI writes beside the sessions: skip records and test reports."""
 
 import re
-from collections.abc import Mapping
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from trailsift.snapshot.ci import Skip
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.format import Discovered
 from trailsift.snapshot.inputs.files import digest
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import Json, items, members, text, whole
 from trailsift.snapshot.outcomes import FAILED_OUTCOMES, normalised_outcome
+from trailsift.snapshot.rows import RowView
 
 MARK = "+"
 _REPORT_TAGS = {"git_commit": "commit", "git_branch": "branch", "ci_build_number": "ci_build_number"}
 
 
-def read_skip(file_name: str, document: Any) -> Skip:
+def read_skip(file_name: str, document: Json) -> Skip:
     record = members(document)
     if (test_key := text(record.get("test_key"))) is None:
         raise UnreadableError("it is not a skip record: it has no test_key")
@@ -35,7 +35,7 @@ def read_skip(file_name: str, document: Any) -> Skip:
     ).tagged({})
 
 
-def add_report(batch: Discovered, document: Any, *, for_all: bool) -> None:
+def add_report(batch: Discovered, document: Json, *, for_all: bool) -> None:
     """A report tags the sessions it lists. One that lists none, or was named as an input, tags the rest too."""
     report = members(document)
     metadata = members(report.get("metadata"))
@@ -68,7 +68,7 @@ class Reported(NamedTuple):
         """Ends the fingerprint of a session that took its outcome from here."""
         return MARK + digest(f"{self.outcome} {self.reason}")
 
-    def overrules(self, summary: Mapping[str, Any]) -> bool:
+    def overrules(self, summary: RowView) -> bool:
         """A killed run logs no ending, and a pass can still fail afterwards. Otherwise the session knows best."""
         knows_less = summary["outcome"] == "UNKNOWN" or (summary["outcome"], self.outcome) == ("PASSED", "FAILED")
         return knows_less and summary["session_id"] == self.session_id and summary["ci_result"] is None

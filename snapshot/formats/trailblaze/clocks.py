@@ -5,9 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from trailsift.snapshot.jsonio import items, members, text, whole
+from trailsift.snapshot.jsonio import Json, JsonObject, items, members, text, whole
 from trailsift.snapshot.times import epoch_ms
 
 CLOCK_FILE = "session_device_clock.json"
@@ -23,7 +23,7 @@ def sanitised(device_name: str) -> str:
 class LogOffsets:
     """What to add to a device-stamped log's time: the shortest delay seen between a tool's end and its arrival."""
 
-    def __init__(self, tool_logs: Sequence[dict[str, Any]]) -> None:
+    def __init__(self, tool_logs: Sequence[JsonObject]) -> None:
         self.by_device: dict[str | None, int] = {}
         self._handovers: list[tuple[int, str]] = []
         self._devices_by_trace: dict[str, set[str | None]] = {}
@@ -47,22 +47,22 @@ class LogOffsets:
     def session_wide(self) -> int | None:
         return min(self.by_device.values(), default=None)
 
-    def _device(self, log: dict[str, Any]) -> str | None:
+    def _device(self, log: JsonObject) -> str | None:
         received = _received_ms(log)
         earlier = 0 if received is None else bisect_right(self._handovers, received, key=lambda handover: handover[0])
         return text(log.get("deviceName")) or (self._handovers[earlier - 1][1] if earlier else None)
 
-    def of(self, log: dict[str, Any], *, is_tool: bool) -> int | None:
+    def of(self, log: JsonObject, *, is_tool: bool) -> int | None:
         devices = set() if is_tool else self._devices_by_trace.get(text(log.get("traceId")) or "", set())
         return self.by_device.get(next(iter(devices)) if len(devices) == 1 else self._device(log), self.session_wide)
 
 
-def _end_ms(log: dict[str, Any]) -> int | None:
+def _end_ms(log: JsonObject) -> int | None:
     started = epoch_ms(log.get("timestamp"))
     return None if started is None else whole(started + (whole(log.get("durationMs")) or 0))
 
 
-def _received_ms(log: dict[str, Any]) -> int | None:
+def _received_ms(log: JsonObject) -> int | None:
     received = log.get("hostReceivedAt")
     return epoch_ms(received) if isinstance(received, str) else whole(received)
 
@@ -75,7 +75,7 @@ class _Sample(NamedTuple):
 class Clocks:
     """Shifts for streams and spans. A measurement is used where there is one, else the logs' offset."""
 
-    def __init__(self, offsets: LogOffsets | Callable[[], LogOffsets], clock_file: Any = None) -> None:
+    def __init__(self, offsets: LogOffsets | Callable[[], LogOffsets], clock_file: Json = None) -> None:
         """A function is called only once a device time is met, since the offsets take every log to work out."""
         self._offsets = offsets
         document = members(clock_file)
@@ -111,7 +111,7 @@ class Clocks:
         return self._log_offsets.get(device)
 
 
-def _samples(device: dict[str, Any]) -> list[_Sample]:
+def _samples(device: JsonObject) -> list[_Sample]:
     samples = []
     for sample in map(members, items(device.get("samples"))):
         before, after, at = (whole(sample.get(key)) for key in ("hostBeforeMs", "hostAfterMs", "deviceMs"))

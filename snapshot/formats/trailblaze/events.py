@@ -8,14 +8,16 @@ import msgspec
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import is_analytics, is_in_app_network
-from trailsift.snapshot.columns import ORDER, JsonLines, Repeats
+from trailsift.snapshot.columns import ORDER, Columns, JsonLines, Repeats
 from trailsift.snapshot.formats.lines import USUAL_TIMES, CaptureFile, decode_all, split_lines, without_twins
 from trailsift.snapshot.formats.trailblaze.analytics import analytics_columns
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.jsonio import Json
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row
 
-Columns = dict[str, list[Any]]
+ColumnLists = dict[str, list[Any]]
 _UsualTime = Annotated[int, msgspec.Meta(gt=USUAL_TIMES[0], lt=USUAL_TIMES[1])]
 # macOS keeps a file's attributes in a twin whose name starts with `._`.
 _STREAM_FILE = re.compile(r"events/(?!\._)([^/]+?)(?:\.json)?\.ndjson(?:\.gz)?", re.IGNORECASE)
@@ -23,10 +25,10 @@ _STREAM_FILE = re.compile(r"events/(?!\._)([^/]+?)(?:\.json)?\.ndjson(?:\.gz)?",
 
 class _Envelope(msgspec.Struct, rename="camel", gc=False):
     time_ms: _UsualTime
-    data: Any
-    clock: Any = None
-    clock_stream: Any = None
-    sources: Any = msgspec.field(default=None, name="from")
+    data: Json
+    clock: Json = None
+    clock_stream: Json = None
+    sources: Json = msgspec.field(default=None, name="from")
 
 
 class _Time(msgspec.Struct, rename="camel", gc=False):
@@ -48,13 +50,13 @@ class Block(NamedTuple):
 
     file: str
     stream: str
-    columns: dict[str, Any]
+    columns: Columns
 
     @property
     def length(self) -> int:
         return len(self.columns["line"])
 
-    def as_lists(self) -> Columns:
+    def as_lists(self) -> ColumnLists:
         shared = {"file": [self.file] * self.length, "stream": [self.stream] * self.length}
         return shared | {name: list(values) for name, values in self.columns.items()}
 
@@ -68,7 +70,7 @@ def read_events(files: SessionFiles, problems: Problems, clocks: Clocks) -> list
     return [block for block in blocks if block.length]
 
 
-def event_columns(file: CaptureFile, stream: str, block: bytes, first_line: int, clocks: Clocks) -> Columns:
+def event_columns(file: CaptureFile, stream: str, block: bytes, first_line: int, clocks: Clocks) -> ColumnLists:
     """The columns of the `events` table for a block of a captured stream."""
     return _read_block(file, stream, block, first_line, clocks, derived=False).as_lists()
 
@@ -80,7 +82,7 @@ def _read_block(file: CaptureFile, stream: str, block: bytes, first_line: int, c
         lines, values = file.rows(block, first_line)
         rows = [_envelope(file, line, value) for line, value in zip(lines, values, strict=True)]
     payloads = [row.data for row in rows]
-    columns: dict[str, Any] = {"line": lines, "time_ms": [row.time_ms for row in rows]}
+    columns: Columns = {"line": lines, "time_ms": [row.time_ms for row in rows]}
     if "device" in [row.clock for row in rows if row.clock]:
         columns["clock"] = ["device" if row.clock == "device" else None for row in rows]
         columns["clock_shift_ms"] = [
@@ -96,7 +98,7 @@ def _read_block(file: CaptureFile, stream: str, block: bytes, first_line: int, c
     return Block(file.name, stream, columns | ({"data_ref": list(encoded)} if heavy else {"envelope": encoded}))
 
 
-def _envelope(file: CaptureFile, line: int, value: Any) -> _Envelope:
+def _envelope(file: CaptureFile, line: int, value: Json) -> _Envelope:
     """Any other row: one with no envelope, or with its time missing or in another form."""
     row = jsonio.members(value)
     times = [time for time in (row.get("timeMs"), row.get("timestampMs")) if time is not None]
@@ -110,12 +112,12 @@ def _envelope(file: CaptureFile, line: int, value: Any) -> _Envelope:
     )
 
 
-def merged(blocks: list[Block]) -> dict[str, Any]:
+def merged(blocks: list[Block]) -> Columns:
     """The blocks as one set of columns, to be put in ORDER of time."""
     if not blocks:
         return {}
     lengths = [block.length for block in blocks]
-    columns: dict[str, Any] = {}
+    columns: Columns = {}
     for name, sample in {name: values for block in blocks for name, values in block.columns.items()}.items():
         parts = [(block.columns.get(name), block.length) for block in blocks]
         if isinstance(sample, JsonLines):
@@ -153,7 +155,7 @@ def skimmed_streams(files: SessionFiles) -> list[str] | None:
     return None if problems.rows else list(dict.fromkeys(stream for _, stream in firsts))
 
 
-def in_app_events(blocks: list[Block]) -> list[dict[str, Any]]:
+def in_app_events(blocks: list[Block]) -> list[Row]:
     """The rows of the app's own network streams, in time order."""
     tables = [block.as_lists() for block in blocks if "data_ref" in block.columns]
     rows = [dict(zip(table, cells, strict=True)) for table in tables for cells in zip(*table.values(), strict=True)]

@@ -6,13 +6,14 @@ from trailsift.snapshot.formats.exchanges import set_request_body
 from trailsift.snapshot.formats.lines import plain_number
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks
 from trailsift.snapshot.formats.trailblaze.network import Exchange, Exchanges, PhaseRow, new_exchange
-from trailsift.snapshot.jsonio import dumps, loads, members, text, whole
+from trailsift.snapshot.jsonio import Json, JsonObject, dumps, loads, members, text, whole
+from trailsift.snapshot.rows import Row
 
 # An event's `file`, `line`, `time_ms`, `clock` and `stream`.
-Place = dict[str, Any]
+Place = Row
 
 
-def add_streams(exchanges: Exchanges, events: list[dict[str, Any]], clocks: Clocks) -> None:
+def add_streams(exchanges: Exchanges, events: list[Row], clocks: Clocks) -> None:
     """Adds the rows of the streams with `network` in their name, given in time order, once the capture is read."""
     placed = [(loads(event["data_ref"]), {"clock": None, **event}) for event in events]
     for payload, place in sorted(placed, key=lambda each: (each[1]["file"], each[1]["line"])):
@@ -26,13 +27,13 @@ def add_streams(exchanges: Exchanges, events: list[dict[str, Any]], clocks: Cloc
     exchanges.rows += added.values()
 
 
-def in_app_id(payload: Any) -> str | None:
+def in_app_id(payload: Json) -> str | None:
     """The exchange that an event is about."""
     request, response = _messages(payload)
     return text(request.get("id")) if request else text(*map(response.get, ("requestID", "requestId", "id")))
 
 
-def with_event(exchange: Exchange | None, payload: Any, place: Place, clocks: Clocks) -> Exchange | None:
+def with_event(exchange: Exchange | None, payload: Json, place: Place, clocks: Clocks) -> Exchange | None:
     """Changes the exchange, or begins it. A response to no known request gives None."""
     request, response = _messages(payload)
     if request:
@@ -56,18 +57,18 @@ def with_event(exchange: Exchange | None, payload: Any, place: Place, clocks: Cl
     return exchange
 
 
-def _messages(payload: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def _messages(payload: Json) -> tuple[JsonObject, JsonObject]:
     event = members(payload)
     response = _unwrapped(event.get("finalizedResponse")) or _unwrapped(event.get("response"))
     return _unwrapped(event.get("request")), response
 
 
-def _unwrapped(value: Any) -> dict[str, Any]:
+def _unwrapped(value: Json) -> JsonObject:
     # Swift writes an enum's payload under `_0`.
     return members(members(value).get("_0")) or members(value)
 
 
-def _headers(message: dict[str, Any]) -> str | None:
+def _headers(message: JsonObject) -> str | None:
     return dumps(message["headers"]) if isinstance(message.get("headers"), dict) else None
 
 

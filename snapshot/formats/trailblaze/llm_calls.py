@@ -1,9 +1,7 @@
 """Requests to a language model, with their tokens and cost."""
 
-from typing import Any
-
 from trailsift.snapshot.formats.trailblaze.logs import Log
-from trailsift.snapshot.jsonio import members, text, whole
+from trailsift.snapshot.jsonio import JsonObject, members, text, whole
 from trailsift.snapshot.rows import Row
 
 _DECISION = "TrailblazeDecisionRequestLog"
@@ -24,7 +22,7 @@ def _trace_id(log: Log) -> str | None:
     return text(log.fields.get("traceId"), log.fields.get("llmResponseId"))
 
 
-def _row(log: Log) -> dict[str, Any]:
+def _row(log: Log) -> Row:
     fields = log.fields
     usage = members(fields.get("llmRequestUsageAndCost") or fields.get("usageAndCost"))
     model = members(fields.get("trailblazeLlmModel") or usage.get("trailblazeLlmModel"))
@@ -43,7 +41,7 @@ def _row(log: Log) -> dict[str, Any]:
     }
 
 
-def _decision_row(log: Log) -> dict[str, Any]:
+def _decision_row(log: Log) -> Row:
     """A decision engine's request, which is paid for like any other."""
     request, response = members(log.fields.get("request")), members(log.fields.get("response"))
     usage, costs = members(response.get("usage")), _amounts(members(log.fields.get("cost")), "inputCost", "outputCost")
@@ -58,5 +56,5 @@ def _decision_row(log: Log) -> dict[str, Any]:
     }
 
 
-def _amounts(usage: dict[str, Any], *keys: str) -> list[float]:
+def _amounts(usage: JsonObject, *keys: str) -> list[float]:
     return [float(usage[key]) for key in keys if whole(usage.get(key)) is not None]

@@ -16,7 +16,9 @@ from trailsift.snapshot.formats.trailblaze.known_trees import KnownTrees, top_le
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
 from trailsift.snapshot.formats.trailblaze.passwords import passwords_in
 from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.jsonio import Json, JsonObject
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.schema import HEAVY_LOG_KEYS
 from trailsift.snapshot.times import epoch_ms
 
@@ -43,7 +45,7 @@ class Log(msgspec.Struct, gc=False):
     file: str
     type: str
     # Everything but the heavy keys, which are only named. `visibleStrings` may be left as compact JSON, in a Raw.
-    fields: dict[str, Any]
+    fields: JsonObject
     heavy_keys: list[str]
     time_ms: int | None
     duration_ms: int | None
@@ -51,7 +53,7 @@ class Log(msgspec.Struct, gc=False):
     index: int = 0
 
     @property
-    def place(self) -> dict[str, Any]:
+    def place(self) -> Row:
         """The columns that every record made from this log shares."""
         return {"file": self.file, "time_ms": self.time_ms, "clock": self.clock}
 
@@ -160,7 +162,7 @@ def _read_log(file: CaptureFile, data: bytes, passwords: set[str] | None) -> Log
     return Log(file.name, TYPE_ALIASES.get(name, name), fields, heavy_keys, time, duration)
 
 
-def _skipping_heavy_keys(data: bytes, passwords: set[str] | None) -> tuple[dict[str, Any], list[str]]:
+def _skipping_heavy_keys(data: bytes, passwords: set[str] | None) -> tuple[JsonObject, list[str]]:
     heavy_keys = strings = None
     if len(data) > _SMALL_BYTES:
         unparsed, tree = _KNOWN_TREES.split(data)
@@ -180,7 +182,7 @@ def _skipping_heavy_keys(data: bytes, passwords: set[str] | None) -> tuple[dict[
     return fields, _pop_heavy_keys(fields, None) if heavy_keys is None else heavy_keys
 
 
-def _shallow(data: bytes) -> Any:
+def _shallow(data: bytes) -> Json:
     value = jsonio.loads(data)
     if jsonio.may_be_too_deep(data) and jsonio.too_deep(value):
         raise RecursionError
@@ -192,7 +194,7 @@ def _compact_strings(raw: bytes) -> msgspec.Raw:
     return msgspec.Raw(jsonio.encode(_shallow(raw)))
 
 
-def _pop_heavy_keys(fields: dict[str, Any], null: Any) -> list[str]:
+def _pop_heavy_keys(fields: JsonObject, null: Any) -> list[str]:
     if fields.keys().isdisjoint(HEAVY_LOG_KEYS):
         return []
     keys = [key for key in HEAVY_LOG_KEYS if key in fields and fields[key] != null]
@@ -219,7 +221,7 @@ def _unparsed_keys(files: SessionFiles, name: str) -> dict[str, msgspec.Raw]:
         return top_level(jsonio.dumps(jsonio.parse(data)[0]))
 
 
-def heavy_value(files: SessionFiles, name: str, key: str) -> Any:
+def heavy_value(files: SessionFiles, name: str, key: str) -> Json:
     """A heavy key of a log, read again from its file."""
     try:
         raw = _unparsed_keys(files, name)[key]
@@ -235,7 +237,7 @@ def _heavy_text(files: SessionFiles, name: str, key: str) -> str:
     return jsonio.dumps(heavy_value(files, name, key))
 
 
-def log_rows(logs: list[Log], files: SessionFiles) -> list[dict[str, Any]]:
+def log_rows(logs: list[Log], files: SessionFiles) -> list[Row]:
     rows = []
     for log in logs:
         row = log.place

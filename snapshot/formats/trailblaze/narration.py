@@ -1,11 +1,10 @@
 """Trailblaze's logs as moments of a timeline. The viewer's `sources/moments.js` makes the same."""
 
 from collections.abc import Callable, Container, Sequence
-from typing import Any
 
 from trailsift.snapshot.formats.narration import Moment, Narration, RunnerLog
 from trailsift.snapshot.formats.trailblaze.screen_text import picture_of
-from trailsift.snapshot.jsonio import dumps, items, members, text, whole
+from trailsift.snapshot.jsonio import Json, JsonObject, dumps, items, members, text, whole
 
 _RECORDING = "recording.trail.yaml"
 _SNAPSHOTS = {"final_screenshot": "Final screen", "failure_screenshot": "Screen at failure"}
@@ -26,16 +25,16 @@ FROM (
 ) GROUP BY session_id"""
 
 
-def _short_class(value: Any) -> str:
+def _short_class(value: Json) -> str:
     return (text(members(value).get("class")) or "").rpartition(".")[2]
 
 
-def _arguments(tool: Any) -> Any:
+def _arguments(tool: Json) -> Json:
     fields = members(tool)
     return fields.get("raw") or {key: value for key, value in fields.items() if key not in ("class", "toolName", "raw")}
 
 
-def _mark(action: dict[str, Any], width: int, height: int) -> tuple[str, list[float]] | None:
+def _mark(action: JsonObject, width: int, height: int) -> tuple[str, list[float]] | None:
     ends = [whole(action.get(key)) for key in ("startX", "startY", "endX", "endY")]
     if any(end is not None for end in ends):
         return "swipe", [end or 0 for end in ends]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
 
 import msgspec
 
@@ -13,17 +12,18 @@ from trailsift.snapshot.formats.lines import USUAL_TIMES, CaptureFile, without_t
 from trailsift.snapshot.formats.trailblaze.bodies import BlobReader, BodyRef, Message, blob_in, body_of
 from trailsift.snapshot.formats.trailblaze.clocks import Clocks, sanitised
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.jsonio import Whole
+from trailsift.snapshot.jsonio import Json, Whole
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row, RowView
 
 NETWORK_FILE = re.compile(r"network(?:\.([^/]+))?\.ndjson(?:\.gz)?", re.IGNORECASE)
 # A row of `network`.
-Exchange = dict[str, Any]
+Exchange = Row
 _PHASES = ("REQUEST_START", "RESPONSE_END", "FAILED")
 
 
 class PhaseRow(msgspec.Struct, rename="camel", gc=False):
-    id: Any = None
+    id: Json = None
     phase: str | None = None
     timestamp_ms: Whole | None = None
     method: str | None = None
@@ -108,7 +108,7 @@ class Exchanges:
         stream = f"network.{sanitised(device)}" if device else "network"
         return self._add(file, zip(*file.rows(block, first_line, _ROW), strict=True), stream, device)
 
-    def add_event(self, payload: Any, place: Mapping[str, Any]) -> dict[str, bool]:
+    def add_event(self, payload: Json, place: RowView) -> dict[str, bool]:
         """A browser in a run on several devices writes the capture's rows to a stream. Other events are passed over."""
         phase = jsonio.text(jsonio.members(payload).get("phase"))
         if phase is None or phase.upper() not in _PHASES or "id" not in payload:

@@ -1,11 +1,8 @@
 """The trail's steps, from their start and completion logs."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from trailsift.snapshot.formats.trailblaze.logs import Log
 from trailsift.snapshot.formats.trailblaze.steps import flagged_phase, prompt_of
-from trailsift.snapshot.jsonio import items, members, text
+from trailsift.snapshot.jsonio import JsonView, items, members, text
 from trailsift.snapshot.rows import Row
 
 
@@ -23,7 +20,7 @@ def objective_rows(logs: list[Log]) -> list[Row]:
     return rows
 
 
-def _started(log: Log, step: int) -> dict[str, Any]:
+def _started(log: Log, step: int) -> Row:
     recorded = items(members(members(log.fields.get("promptStep")).get("recording")).get("tools"))
     return {
         **log.place,
@@ -37,6 +34,6 @@ def _started(log: Log, step: int) -> dict[str, Any]:
     }
 
 
-def _status(result: Mapping[str, Any]) -> str:
+def _status(result: JsonView) -> str:
     result_class = text(result.get("class")) or ""
     return "complete" if ".Success." in result_class else "failed" if ".Failure." in result_class else "unknown"

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.formats.trailblaze.layout import LOG_FILE
+from trailsift.snapshot.jsonio import Json, JsonObject
 
 _FLAG = re.compile(rb'assword"\s*:\s*true')
 
@@ -30,7 +30,7 @@ def hides_its_passwords(name: str, text: str) -> bool:
     return bool(LOG_FILE.fullmatch(name)) and may_hold_a_password_field(text.encode()) and _parsed(text) is None
 
 
-def _parsed(text: str) -> Any:
+def _parsed(text: str) -> Json:
     # The fast parser first, as a tree may nest deeper than the limit for other JSON.
     try:
         return jsonio.loads(text)
@@ -38,7 +38,7 @@ def _parsed(text: str) -> Any:
         return jsonio.parse_or_none(text)
 
 
-def _objects(document: Any) -> Iterator[dict[str, Any]]:
+def _objects(document: Json) -> Iterator[JsonObject]:
     pending = [document]
     while pending:
         value = pending.pop()

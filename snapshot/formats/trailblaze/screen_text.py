@@ -1,7 +1,7 @@
 """Strings on each captured screen: from the logs, else from the older export, else from the view trees."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container
 from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import unquote_plus
@@ -9,14 +9,16 @@ from urllib.parse import unquote_plus
 import msgspec
 import pyarrow as pa
 
+from trailsift.snapshot.arrow_types import Array
 from trailsift.snapshot.columns import EACH
 from trailsift.snapshot.errors import UnreadableError
 from trailsift.snapshot.formats.lines import CaptureFile
 from trailsift.snapshot.formats.trailblaze.logs import REMEMBERED_SCREEN_BYTES, REMEMBERED_SCREENS, Log, heavy_value
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.jsonio import encode, items, loads, members, text, whole
+from trailsift.snapshot.jsonio import Json, JsonObject, JsonView, encode, items, loads, members, text, whole
 from trailsift.snapshot.keep import IMAGE
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row
 from trailsift.snapshot.text import cut
 from trailsift.snapshot.times import epoch_ms
 from trailsift.snapshot.trees import visible_strings
@@ -50,7 +52,7 @@ def image_name(reference: str) -> str:
     return next((name for name in names if IMAGE.search(name)), reference)
 
 
-def picture_of(log: Mapping[str, Any], names: Container[str]) -> str | None:
+def picture_of(log: JsonView, names: Container[str]) -> str | None:
     """The name of a capture's image: its screenshot, else a frame that was cut from the video after the run."""
     if reference := text(log.get("screenshotFile")):
         return image_name(reference)
@@ -62,7 +64,7 @@ class LoggedScreens:
 
     def __init__(self, files: SessionFiles, problems: Problems, logs: list[Log]) -> None:
         # Screens whose text is known, empty ones included.
-        self.rows: list[dict[str, Any]] = []
+        self.rows: list[Row] = []
         self._files = files
         self._problems = problems
         self._from_logs(logs, lambda log: log.fields.get("visibleStrings"), needs_id=True)
@@ -91,7 +93,7 @@ class LoggedScreens:
                 place["screenshot"] = image or picture_of(log.fields, self._files.sizes)
                 self.rows.append({**place, EACH: array})
 
-    def _strings_in_tree(self, log: Log) -> Any:
+    def _strings_in_tree(self, log: Log) -> Json:
         for key in _TREE_KEYS:
             if key in log.heavy_keys:
                 try:
@@ -131,7 +133,7 @@ def _note_partial(file: CaptureFile, line: int | None, reason: str | None) -> No
     file.lost(line, "only part of the screen was captured" + (f" ({cut(reason, 200)})" if reason else ""), "cut_off")
 
 
-def _array(strings: list[_String]) -> Any:
+def _array(strings: list[_String]) -> Array:
     rows = [(each.text, each.source or "text", each.visible is not False, each.bounds) for each in strings if each.text]
     return pa.array(rows, _STRING_TYPE)
 
@@ -143,7 +145,7 @@ def _sound_strings(encoded: bytes) -> Any:
 _remembered = lru_cache(maxsize=REMEMBERED_SCREENS)(_sound_strings)
 
 
-def _parsed(entries: Any, file: CaptureFile, line: int | None) -> list[_String]:
+def _parsed(entries: Json, file: CaptureFile, line: int | None) -> list[_String]:
     try:
         return msgspec.convert(entries, list[_String])
     except msgspec.ValidationError:
@@ -152,7 +154,7 @@ def _parsed(entries: Any, file: CaptureFile, line: int | None) -> list[_String]:
         return [file.fill(_String, _whole_bounds(entry), line) for entry in entries if isinstance(entry, dict)]
 
 
-def _whole_bounds(entry: dict[str, Any]) -> dict[str, Any]:
+def _whole_bounds(entry: JsonObject) -> JsonObject:
     return {**entry, "bounds": [whole(side) for side in items(entry.get("bounds"))] or None}
 
 

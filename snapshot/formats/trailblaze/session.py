@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import ClassVar
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.arrow_types import Array
@@ -43,7 +43,9 @@ from trailsift.snapshot.formats.trailblaze.summary import summary_row
 from trailsift.snapshot.formats.trailblaze.tools import tool_rows
 from trailsift.snapshot.formats.trailblaze.trace import trace_columns
 from trailsift.snapshot.inputs.files import SessionFiles
+from trailsift.snapshot.jsonio import Json
 from trailsift.snapshot.problems import Problems
+from trailsift.snapshot.rows import Row
 
 _SIDE_FILE_BYTES = 4 << 20
 # Most of a log is view trees and prompts, which stay on disk.
@@ -94,9 +96,9 @@ class TrailblazeRecords(SessionRecords):
         captured = [*FROM_RUNNER_LOGS, *kinds_in_streams(streams), *(kind for kind, found in ran.items() if found)]
         super().__init__(files, summary, captured, {}, problems)
         if skim:
-            self.unread = {*_READERS, "device_log"}
+            self.unread = {*self._READERS, "device_log"}
         else:
-            self.tables = {table: self.read_table(table) for table in _READERS}
+            self.tables = {table: self.read_table(table) for table in self._READERS}
             del self._events, self._ordered, self._clocks
 
     @property
@@ -106,7 +108,7 @@ class TrailblazeRecords(SessionRecords):
         return int(logs * _LOG_SHARE_HELD) + texts
 
     def read_table(self, table: str) -> Records:
-        rows = _READERS[table](self)
+        rows = self._READERS[table](self)
         if rows and table in ("screen_text", "trace"):
             self.mark_captured(table)
         return rows
@@ -155,7 +157,7 @@ class TrailblazeRecords(SessionRecords):
         return events
 
     @cached_property
-    def _requests(self) -> list[dict[str, Any]]:
+    def _requests(self) -> list[Row]:
         in_app = in_app_events(self._events) if self._has_in_app else []
         with self.problems.concerning("network"):
             exchanges = Exchanges(self.files, self.problems, self._clocks)
@@ -182,7 +184,7 @@ class TrailblazeRecords(SessionRecords):
         with self.problems.concerning("trace"):
             return trace_columns(self.files, self.problems, self._clocks)
 
-    def _side_file(self, name: str) -> Any:
+    def _side_file(self, name: str) -> Json:
         """A small JSON object beside the logs. A malformed one counts as missing."""
         if (name := self.files.by_lower_case.get(name, "")) == "":
             return None
@@ -199,20 +201,19 @@ class TrailblazeRecords(SessionRecords):
             self.problems.note("repaired", name, None, mended)
         return value
 
+    _READERS: ClassVar[dict[str, Callable[["TrailblazeRecords"], Records]]] = {
+        "trailblaze_logs": lambda self: log_rows(self._logs, self.files),
+        "tools": lambda self: tool_rows(self._logs),
+        "objectives": lambda self: objective_rows(self._logs),
+        "llm_calls": lambda self: llm_call_rows(self._logs),
+        "network": _network,
+        "events": _event_columns,
+        "screen_text": _screen_text,
+        "trace": _trace,
+    }
+
 
 def _tell_all(logs: list[Log]) -> bool:
     """Whether the run's start and end are among them, on the host's clock."""
     has_both = sum("sessionStatus" in log.fields for log in logs) >= 2
     return has_both and not any(log.fields.get("clock") == "device" for log in logs)
-
-
-_READERS: dict[str, Callable[[TrailblazeRecords], Records]] = {
-    "trailblaze_logs": lambda session: log_rows(session._logs, session.files),
-    "tools": lambda session: tool_rows(session._logs),
-    "objectives": lambda session: objective_rows(session._logs),
-    "llm_calls": lambda session: llm_call_rows(session._logs),
-    "network": TrailblazeRecords._network,
-    "events": TrailblazeRecords._event_columns,
-    "screen_text": TrailblazeRecords._screen_text,
-    "trace": TrailblazeRecords._trace,
-}

@@ -1,9 +1,8 @@
 """Trailblaze as a format: session directories, and the skip records and CI reports that lie beside them."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UnreadableError
@@ -13,6 +12,7 @@ from trailsift.snapshot.formats.trailblaze import ci_files, layout
 from trailsift.snapshot.inputs.files import SessionFiles
 from trailsift.snapshot.inputs.folders import File, Folder
 from trailsift.snapshot.problems import Unreadable
+from trailsift.snapshot.rows import RowView
 
 _SKIP_FILE = re.compile(r"skip-[0-9a-f]+\.json", re.IGNORECASE)
 _TEST_REPORT = re.compile(r"((trailblaze_)?test_report|trailblaze_test_results)(_.*)?\.json", re.IGNORECASE)
@@ -84,7 +84,7 @@ class Trailblaze(Format):
     name = "trailblaze"
     looks_like = "Trailblaze's session folders, with logs named like 001_TrailblazeToolLog.json"
 
-    def rerun_name(self, session: Mapping[str, Any]) -> str:
+    def rerun_name(self, session: RowView) -> str:
         return str(session["test_file"] or session["trail_id"] or session["test"])
 
     def claim(self, offer: Offer, batch: Discovered) -> Collection[str]:

@@ -1,31 +1,30 @@
 """A session's row in `sessions`, from its status logs and what CI added."""
 
-from typing import Any
-
 from trailsift.snapshot.formats.lines import in_ms
 from trailsift.snapshot.formats.trailblaze.logs import Log
-from trailsift.snapshot.jsonio import dumps, items, members, text, whole
+from trailsift.snapshot.jsonio import Json, JsonObject, dumps, items, members, text, whole
 from trailsift.snapshot.outcomes import FAILED_OUTCOMES, OUTCOME_PREFIXES, normalised_outcome
+from trailsift.snapshot.rows import Row
 
 _PLATFORMS = ("android", "ios", "web", "desktop")
 
 
-def _ending(status: dict[str, Any]) -> str:
+def _ending(status: JsonObject) -> str:
     return (text(status.get("class")) or "").partition(".Ended.")[2]
 
 
-def _outcome(result: dict[str, Any], ending: str) -> str:
+def _outcome(result: JsonObject, ending: str) -> str:
     if stated := text(result.get("outcome")):
         return normalised_outcome(stated)
     outcome = "FAILED" if ending == "MaxCallsLimitReached" else normalised_outcome(ending)
     return outcome if outcome in OUTCOME_PREFIXES.values() else "UNKNOWN"
 
 
-def _first_number(*values: Any) -> int | None:
+def _first_number(*values: Json) -> int | None:
     return next((number for number in map(whole, values) if number is not None), None)
 
 
-def _test_columns(start: dict[str, Any], result: dict[str, Any]) -> dict[str, str | None]:
+def _test_columns(start: JsonObject, result: JsonObject) -> dict[str, str | None]:
     """`naming.with_old_names_sql` does the same for the rows of store format 1."""
     file, test_class, method = (
         text(start.get(said)) or text(result.get(reported))
@@ -41,7 +40,7 @@ def _test_columns(start: dict[str, Any], result: dict[str, Any]) -> dict[str, st
     }
 
 
-def _metadata(*layers: Any) -> dict[str, str]:
+def _metadata(*layers: Json) -> dict[str, str]:
     return {
         key: value if isinstance(value, str) else dumps(value)
         for layer in layers
@@ -50,7 +49,7 @@ def _metadata(*layers: Any) -> dict[str, str]:
     }
 
 
-def summary_row(logs: list[Log], ci_result: Any, ci_context: Any) -> dict[str, Any]:
+def summary_row(logs: list[Log], ci_result: Json, ci_context: Json) -> Row:
     """`session_id` is None if nothing in the session names it."""
     result, context = members(ci_result), members(ci_context)
     statuses = [(log, members(log.fields["sessionStatus"])) for log in logs if "sessionStatus" in log.fields]

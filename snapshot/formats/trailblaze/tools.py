@@ -1,9 +1,7 @@
 """Tool calls, from their logs."""
 
-from typing import Any
-
 from trailsift.snapshot.formats.trailblaze.logs import Log
-from trailsift.snapshot.jsonio import dumps, members, text
+from trailsift.snapshot.jsonio import JsonObject, dumps, members, text
 from trailsift.snapshot.rows import Row
 
 
@@ -24,18 +22,18 @@ def tool_rows(logs: list[Log]) -> list[Row]:
     ]
 
 
-def _tool(fields: dict[str, Any]) -> dict[str, Any]:
+def _tool(fields: JsonObject) -> JsonObject:
     return members(fields.get("trailblazeTool") or fields.get("command"))
 
 
-def tool_name(fields: dict[str, Any]) -> str:
+def tool_name(fields: JsonObject) -> str:
     """The earliest logs name a tool only by its class."""
     if (name := text(fields.get("toolName"))) is not None:
         return name
     return text(_tool(fields).get("toolName")) or (text(_tool(fields).get("class")) or "").rpartition(".")[2]
 
 
-def _arguments(fields: dict[str, Any]) -> dict[str, Any]:
+def _arguments(fields: JsonObject) -> JsonObject:
     tool = _tool(fields)
     if "raw" in tool or "class" not in tool:
         return members(tool.get("raw"))
