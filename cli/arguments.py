@@ -1,6 +1,5 @@
 """Arguments and options that several commands share, so that they read alike everywhere."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -33,9 +32,3 @@ TrailmapPaths = Annotated[
     list[Path] | None,
     typer.Option("--trailmaps", metavar="PATH", help="A folder of trailmaps, in place of the workspace's."),
 ]
-
-
-def default_store() -> str | None:
-    from trailsift.engine.settings.file import find_settings
-
-    return os.environ.get(STORE_VARIABLE) or find_settings().store

@@ -3,8 +3,14 @@
 import os
 from typing import Any
 
-from trailsift.cli.arguments import STORE_VARIABLE, default_store
+from trailsift.cli.arguments import STORE_VARIABLE
 from trailsift.snapshot.inputs.locations import is_store, is_url
+
+
+def default_store() -> str | None:
+    from trailsift.engine.settings.file import find_settings
+
+    return os.environ.get(STORE_VARIABLE) or find_settings().store
 
 
 def with_default_store(command: Any, arguments: list[str]) -> list[str]:

@@ -28,6 +28,10 @@ class Gap(msgspec.Struct, frozen=True, omit_defaults=True):
     line: int | None = None
 
 
+# Reads `sessions.gaps`.
+decode_gaps = msgspec.json.Decoder(list[Gap]).decode
+
+
 class Problems:
     def __init__(self) -> None:
         self.rows: list[ProblemRow] = []

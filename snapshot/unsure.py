@@ -4,22 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.ci import build_of
 from trailsift.snapshot.filters import SessionFilter
-from trailsift.snapshot.problems import Gap
+from trailsift.snapshot.problems import Gap, decode_gaps
 from trailsift.snapshot.rows import RowView
 
 # For a row of `sessions`.
 IS_UNSURE_SQL = """contains(gaps, '"capture":"summary"')"""
-_decode_gaps = msgspec.json.Decoder(list[Gap]).decode
 
 
 def why_unsure(gaps: Iterable[Gap] | str) -> str | None:
     """Why a session's outcome, build, platform or test may be wrong. It takes `sessions.gaps` as it is stored, too."""
-    listed = _decode_gaps(gaps) if isinstance(gaps, str) else gaps
+    listed = decode_gaps(gaps) if isinstance(gaps, str) else gaps
     return next((gap.reason for gap in listed if gap.capture == "summary"), None)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -82,9 +81,7 @@ def run(
     from trailsift.snapshot import pack
     from trailsift.snapshot.ci_services import required_ci_tags
 
-    team = find_settings().decided.pack
-    if no_redact:
-        team = replace(team, redact_keys=[], allow_keys=[], redact_env=[])
+    team = find_settings().decided.pack.in_force(os.environ, redact=not no_redact)
     if filter.where:
         from trailsift.engine.sql import resolve_where
 
@@ -98,8 +95,7 @@ def run(
             tags=(required_ci_tags(os.environ) if ci else {}) | dict(parse_tags(tag or ())),
             tags_from=tags_from,
             redact=not no_redact,
-            # The team's variables are set in CI, and need not be elsewhere.
-            redact_env=[*(name for name in team.redact_env if os.environ.get(name)), *(redact_env or ())],
+            redact_env=[*team.redact_env, *(redact_env or ())],
             redact_keys=[*team.redact_keys, *(redact_key or ())],
             allow_keys=[*team.allow_keys, *(allow_key or ())],
             filter=filter,

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from trailsift.cli.arguments import STORE_VARIABLE, Jobs, Quiet, default_store
+from trailsift.cli.arguments import STORE_VARIABLE, Jobs, Quiet
+from trailsift.cli.default_store import default_store
 from trailsift.cli.filters import with_filters
 from trailsift.cli.output import progress_bar, say
 from trailsift.cli.query_output import TABLE_ROWS, Format, QueryOutput, format_for

@@ -3,12 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-import msgspec
-
 from trailsift.engine.insights.runs import Run
 from trailsift.engine.sql import Database
 from trailsift.snapshot.captures import FLAGS, captured_in, is_analytics, is_in_app_network, lacking
-from trailsift.snapshot.problems import Gap
+from trailsift.snapshot.problems import decode_gaps
 from trailsift.snapshot.text import plural
 from trailsift.surveys.query.queries import COLLECTIONS, Query, query_for
 from trailsift.surveys.session.blind_spots import touches
@@ -19,7 +17,6 @@ SELECT session_id, has_network_capture, has_device_log, has_screen_text, capture
 FROM sessions JOIN _captures USING (session_id)
 """
 _OTHER_STREAMS = Query("events", {"stream": lambda name: not (is_analytics(name) or is_in_app_network(name))})
-_decode_gaps = msgspec.json.Decoder(list[Gap]).decode
 
 
 def read_captures(database: Database) -> dict[str, set[str]]:
@@ -38,7 +35,7 @@ def read_captures(database: Database) -> dict[str, set[str]]:
             **{f"stream:{name}": True for name in streams},
         }
         # A last line cut short is how a killed run ends. Leaving such runs out would leave out the failures.
-        gaps = [gap for gap in _decode_gaps(row["gaps"] or "[]") if gap.kind != "cut_off"]
+        gaps = [gap for gap in decode_gaps(row["gaps"] or "[]") if gap.kind != "cut_off"]
         for capture, is_captured in captured.items():
             if is_captured and not any(touches(gap, _all_of(capture), streams) for gap in gaps):
                 captures[capture].add(row["session_id"])

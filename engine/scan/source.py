@@ -7,15 +7,13 @@ from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
 
-import msgspec
-
 from trailsift.engine.scan.narrowing import NARROWER, Narrowing, plan_of
 from trailsift.engine.scan.pieces import CacheBudget, PickedRows, Piece, pieces_of
 from trailsift.engine.scan.verdicts import needs_session, sql_verdicts
 from trailsift.snapshot.captures import CAPTURES, captured_in
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.privacy.redaction import QUOTED_MARKER
-from trailsift.snapshot.problems import Gap
+from trailsift.snapshot.problems import Gap, decode_gaps
 from trailsift.snapshot.rows import SessionRow
 from trailsift.snapshot.schema import TABLES
 from trailsift.snapshot.tables.shard import Shard
@@ -30,7 +28,6 @@ _WINDOW_ROWS = 16_384
 # Rows that a condition selects are converted for all sessions at once if they are at most this share of the piece.
 _SPARSE_SHARE = 1 / 4
 _STORED_IN = {name: table.stored_in for name, table in TABLES.items()}
-_decode_gaps = msgspec.json.Decoder(list[Gap]).decode
 
 
 class _Span(NamedTuple):
@@ -246,7 +243,7 @@ class ShardSource:
 
 
 def _gaps_of(row: SessionRow) -> Sequence[Gap]:
-    return () if row["gaps"] == "[]" else _decode_gaps(row["gaps"])
+    return () if row["gaps"] == "[]" else decode_gaps(row["gaps"])
 
 
 def _is_among(ordered: Sequence[int], value: int) -> bool:

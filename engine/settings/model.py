@@ -1,7 +1,8 @@
 """What `trailsift.toml` may hold. Plain dataclasses, so that pydantic is loaded only where there is a file."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import ClassVar, TypedDict
@@ -107,6 +108,12 @@ class PackDefaults(_Section):
                 parse_parts(getattr(self, key))
             except UsageError as error:
                 raise BadValueError(key, f"is wrong. {str(error).rstrip('.')}") from None
+
+    def in_force(self, environment: Mapping[str, str], *, redact: bool) -> "PackDefaults":
+        """Those that apply to one pack. The team's variables are set in CI, and need not be elsewhere."""
+        if not redact:
+            return replace(self, redact_keys=[], allow_keys=[], redact_env=[])
+        return replace(self, redact_env=[name for name in self.redact_env if environment.get(name)])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,20 @@
 """The trail's steps, from their start and completion logs."""
 
 from trailsift.snapshot.formats.trailblaze.logs import Log
-from trailsift.snapshot.formats.trailblaze.steps import flagged_phase, prompt_of
 from trailsift.snapshot.jsonio import JsonView, items, members, text
 from trailsift.snapshot.rows import Row
+
+_PHASE_FLAGS = {"isSetup": "deviceSetup", "isTrailhead": "trailhead", "isTeardown": "teardown"}
+
+
+def prompt_of(log: JsonView) -> str:
+    step = members(log.get("promptStep"))
+    return text(step.get("step"), step.get("verify"), step.get("prompt"), log.get("description")) or ""
+
+
+def flagged_phase(log: JsonView) -> str | None:
+    step = members(log.get("promptStep"))
+    return next((phase for flag, phase in _PHASE_FLAGS.items() if step.get(flag) is True), None)
 
 
 def objective_rows(logs: list[Log]) -> list[Row]:

@@ -6,11 +6,10 @@ import msgspec
 
 from trailsift.snapshot.formats.stored import StoredSession
 from trailsift.snapshot.rows import Row
-from trailsift.snapshot.schema import DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
+from trailsift.snapshot.schema import CI_FILES, DROPPED, HEAVY_LOG_KEYS, PROPERTIES_HOLE
 
 # Whoever reads the folder as a session of Trailblaze's own knows this file.
 _LOSS_MARKER = "capture-incomplete.txt"
-_SIDE_FILES = {"session_result.json": "ci_result", "host_ci_context.json": "ci_context"}
 
 
 def rebuilt_files(session: StoredSession, missing: Sequence[str]) -> Iterator[tuple[str, bytes]]:
@@ -19,7 +18,7 @@ def rebuilt_files(session: StoredSession, missing: Sequence[str]) -> Iterator[tu
         return
     yield _LOSS_MARKER, "\n".join(["Rebuilt by trailsift from a store that did not keep all.", *missing, ""]).encode()
     yield from (
-        (name, session.summary[column].encode()) for name, column in _SIDE_FILES.items() if session.summary[column]
+        (name, session.summary[column].encode()) for name, column in CI_FILES.items() if session.summary[column]
     )
     yield from ((row["file"], _log(session, row)) for row in session.tables["trailblaze_logs"])
     events = [row for row in session.tables["events"] if row["derived_from"] is None]
