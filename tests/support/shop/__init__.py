@@ -19,7 +19,7 @@ from support import program
 
 HERE = Path(__file__).parent
 # Runs in which the first payment fails and no coupon can be applied, less most frames and the HTML report's viewer.
-RECORDINGS = HERE.parents[1] / "snapshot/playwright/recordings"
+RECORDINGS = HERE.parents[1] / "snapshot/formats/playwright/recordings"
 # What the suite types into password fields, and into an ordinary one.
 PASSWORDS = ('plum & "Tuba" 4471', "otter-9352")
 USER = "ada-the-shopper"

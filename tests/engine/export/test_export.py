@@ -16,7 +16,7 @@ from trailsift.snapshot import pack
 from trailsift.snapshot.errors import DroppedDataError, StoreError, UsageError
 from trailsift.surveys import survey
 
-SNAPSHOT_TESTS = Path(__file__).parents[1] / "snapshot"
+SNAPSHOT_TESTS = Path(__file__).parents[2] / "snapshot"
 TAGS = {"build": "7", "branch": "main"}
 
 
@@ -54,7 +54,7 @@ def test_a_trailblaze_session_packs_to_the_same_tables_however_much_is_asked_for
 
 
 def test_playwright_and_junit_sessions_pack_to_the_same_tables(tmp_path):
-    inputs = [SNAPSHOT_TESTS / "playwright/recordings/1.66/blob-report", write_builds(tmp_path / "junit", 2)]
+    inputs = [SNAPSHOT_TESTS / "formats/playwright/recordings/1.66/blob-report", write_builds(tmp_path / "junit", 2)]
     store = packed(inputs, tmp_path / "store", keep="all")
     archive = exported(store)
     ran = {name: tables for name, tables in contents(store).items() if "sessions" in tables}
@@ -65,7 +65,7 @@ def test_playwright_and_junit_sessions_pack_to_the_same_tables(tmp_path):
 
 
 def test_a_format_1_store_gives_the_same_answers(tmp_path):
-    store = shutil.copytree(SNAPSHOT_TESTS / "older_rules", tmp_path / "store")
+    store = shutil.copytree(SNAPSHOT_TESTS / "privacy/older_rules", tmp_path / "store")
     again = packed(exported(store), tmp_path / "again", keep="all", redact=False)
     for query in (
         "FROM sessions SELECT session_id, test, test_file, format, build, branch, tags, kept, fingerprint, outcome",
