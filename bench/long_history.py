@@ -9,11 +9,12 @@ from pathlib import Path
 
 import histories
 from comparing import Work, compare, judged, remove
-from measure import TRAILSIFT, megabytes, print_table
+from measure import TRAILSIFT, megabytes, megabytes_on_disk, print_table
 
 from trailsift.engine import open_store
 
 BASELINES = (sys.executable, Path(__file__).resolve().with_name("history_baselines.py"))
+ALLURE_SIZE_TARGET = 0.2
 BYTES_TARGET = 20
 LARGE_TIMES = 10
 REPORTED_BUILDS = 10
@@ -104,11 +105,16 @@ class LongHistory:
         both = Work(["sh", "-c", " && ".join(shlex.join(map(str, step)) for step in steps)], ours)
         if allure := shutil.which("allure"):
             theirs = Work([allure, "generate", flat, "--output", self.scratch / "allure"], self.scratch / "allure")
-            works = {"allure generate": theirs, "pack and report": both.aiming_at(0.6, size=0.2)}
+            works = {"allure generate": theirs, "pack and report": both.aiming_at(0.6, size=ALLURE_SIZE_TARGET)}
         else:
             print("Allure is not on the PATH, so trailsift is timed alone.", file=sys.stderr)
             works = {"pack and report": both}
         compare(f"The last {REPORTED_BUILDS} builds", works, self.options.runs)
+        if allure:
+            taken = [megabytes_on_disk(work.out) for work in works.values()]
+            ratio = taken[1] / taken[0]
+            row = ["In whole blocks", *taken, f"{ratio:.2f}x", judged(ratio, ALLURE_SIZE_TARGET)]
+            print_table(["On disk", "Allure's MB", "trailsift's MB", "Ratio", "Target"], [row])
 
     def section_history_scale(self) -> None:
         history = self.options.large_history or self.generated("large", LARGE_TIMES * self.options.builds)

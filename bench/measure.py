@@ -76,6 +76,11 @@ def megabytes(path: Path) -> float:
     return sum(file.stat().st_size for file in files) / 1e6
 
 
+def megabytes_on_disk(folder: Path) -> float:
+    """What `du` counts: whole blocks, so that many small files take more than their bytes."""
+    return sum(each.stat().st_blocks for each in folder.rglob("*")) * 512 / 1e6
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A Markdown table, with the first column to the left and the others to the right. Floats get two decimals."""
     cells = [list(header), *([_cell(value) for value in row] for row in rows)]
