@@ -118,7 +118,7 @@ class Reading:
         self.batch_json = msgspec.json.encode(self.batch)
         self.runs = Runs(self.batch, sessions, self.surveyed, options.redaction)
         self.answer = lru_cache(maxsize=_ANSWERS_HELD)(Questions(self.batch, sessions).answer)
-        self.sandbox = Sandbox(sessions.database)
+        self.sandbox = Sandbox(sessions.selected)
 
 
 @contextmanager

@@ -48,6 +48,8 @@ class WholeHistory(NamedTuple):
 
 class Sessions(NamedTuple):
     database: Database
+    # The same before a long history was cut to its most recent builds.
+    selected: Database
     # For the sessions of which anything was recorded besides their result.
     containers: dict[str, SessionContainer]
     unreadable: list[Unreadable]
@@ -102,7 +104,7 @@ def open_sessions(
             database = team.owned(filtered(whole, filter), owners)
             if ids:
                 database = database.only([find_session(each, database.session_ids) for each in ids])
-            recent = most_recent(database)
+            selected, recent = database, most_recent(database)
             database = recent.database
             is_narrowed = filter or ids or owners or recent.older_runs
             chosen = SessionFilter(session_ids=database.session_ids) if is_narrowed else None
@@ -112,6 +114,7 @@ def open_sessions(
             history = WholeHistory(whole, replace(broad, where=None, session_ids=None), owners, is_whole, sources)
             yield Sessions(
                 database,
+                selected,
                 _containers(database, sources),
                 unreadable,
                 packed.notes,

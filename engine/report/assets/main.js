@@ -105,7 +105,7 @@ function footer(batch) {
   const ran = batch.runs.filter((run) => run.status !== "skipped" && !run.unselected).length;
   const items = [
     `${plural(ran, "run")}${batch.builds.length > 1 ? ` in ${plural(batch.builds.length, "build")}` : ""}`,
-    verdicts.map((status) => `${count(counts[status])} ${STATUSES[status].toLowerCase()}`).join(", "),
+    `Verdicts: ${verdicts.map((status) => `${count(counts[status])} ${STATUSES[status].toLowerCase()}`).join(", ")}`,
     target,
     (buildUrl || buildNumber) && external(buildUrl, buildNumber ? `Build ${buildNumber}` : "CI build"),
     (branch || commit) && [branch, commit?.slice(0, 10)].filter(Boolean).join(" @ "),

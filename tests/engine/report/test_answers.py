@@ -137,6 +137,8 @@ def test_a_branch_can_be_chosen(tab, project_page):
     assert "PASSED: build 8 may merge" in tab.settle().text(".gate-verdict")
     assert (tab.count(".plot a"), tab.query) == (8, "branch=main")
     assert "No total" not in tab.text(".failure-groups")
+    assert "of every branch" in tab.text(".card:has(.history) header")
+    assert "9 builds of 2 branches" in tab.go("").text(".card:has(.trend) header")
     assert "No build of “gone”" in tab.go("branch=gone").text()
 
 
@@ -200,6 +202,7 @@ def test_a_junit_test_has_a_page_with_its_durations_and_owner(tab, project_page)
     assert "trailsift why STORE shop.CartTest.totals" in tab.text(".why")
     assert tab.go(page_of("totals") + "&branch=topic").count(".bar") == 1
     assert "Failed" in tab.go(page_of("tips")).click(".by-build a:has(.retried)").text(".badge")
+    assert tab.go("view=runs").texts(".matrix thead th")[:2] == ["Test", "Result"]
     assert tab.go("view=runs&group=owner").texts(".matrix h2") == ["@acme/cart", "@acme/print", "No owner"]
 
 
@@ -209,7 +212,7 @@ def test_a_tests_history_reaches_past_the_builds_that_a_long_report_covers(tab, 
     assert tab.marks(".by-build") == ["failed", "passed"] * 4 + ["failed"]
     assert tab.count(".by-build a:has(.mark)") == 2
     assert "against 8 builds" in tab.go("").text(".gate-verdict")
-    assert tab.text(".history:has-text('refunds') .muted") == "any device · main · broken since 6"
+    assert tab.text(".history:has-text('refunds') .muted") == "main · broken since 6"
 
 
 def test_a_failed_run_opens_with_what_explain_found(tab, shop, shop_page):
@@ -227,6 +230,13 @@ def test_a_failed_run_opens_with_what_explain_found(tab, shop, shop_page):
     assert "Seen before 1 time" in older
     assert "not compared" in older
     assert "trailsift explain STORE pay_4_android-phone" in older
+
+
+def test_the_sql_page_reads_builds_that_are_too_old_for_the_other_views(tab, project, monkeypatch):
+    monkeypatch.setattr(recent, "MOST_RUNS", 30)
+    with serving(project / "store") as url:
+        assert "in 2 builds" in tab.open(url, "view=sql&q=SELECT count(DISTINCT build) FROM verdicts").text("footer")
+        assert tab.texts(".sql tbody td") == ["9"]
 
 
 def test_the_server_answers_whatever_is_asked(tab, shop, project):

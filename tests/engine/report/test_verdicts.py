@@ -18,7 +18,7 @@ def results(page):
 
 
 def totals(tab):
-    counts = (part.split(" ", 1) for part in tab.text("footer span >> nth=1").split(", "))
+    counts = (part.split(" ", 1) for part in tab.text("footer span >> nth=1").removeprefix("Verdicts: ").split(", "))
     return {words: int(count) for count, words in counts if count != "0"}
 
 

@@ -26,6 +26,11 @@ export const statusOf = (name) => (name === "passed_on_retry" ? "retried" : name
 
 export const branchName = (branch) => branch ?? "(no branch)";
 
+const NO_DEVICE = "any device";
+
+/** Null for the runs of a runner that names no device, as most unit test runners do not. */
+export const namedDevice = (device) => (device === NO_DEVICE ? null : device);
+
 export const worst = (statuses) => SEVERITY.find((status) => statuses.includes(status));
 
 export function groupBy(items, key) {
@@ -58,7 +63,7 @@ export function prepare(batch) {
     run.result ??= "passed";
     run.attempt ??= 1;
     run.status = run.result === "passed" && run.selfHealed ? "healed" : run.result;
-    run.device ||= run.platform || "any device";
+    run.device ||= run.platform || NO_DEVICE;
     run.build ??= "";
     run.identity = run.test ? identityOf(run.test, run.target) : `run:${position}`;
     run.ref = byId.get(run.id).length > 1 || /^\d*$|,/.test(run.id) ? String(position) : run.id;

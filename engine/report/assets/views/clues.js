@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { place } from "../format.js";
+import { namedDevice } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
 import { buildName, runLink, shellWord } from "./widgets.js";
 
@@ -17,7 +18,7 @@ export function citation(batch, evidence, own) {
   }
   const at = evidence.file ? place(evidence) : null;
   if (run === own) return at && runLink(batch, run, { classes: ".cited", at }, h("code", at));
-  const where = `${buildName(run.build)}, ${run.device}`;
+  const where = [buildName(run.build), namedDevice(run.device)].filter(Boolean).join(", ");
   return runLink(batch, run, { classes: ".cited", at, title: run.id }, where, at && [" ", h("code", at)]);
 }
 
@@ -26,8 +27,8 @@ export function clueList(batch, clues, own) {
     h("dt", label),
     h(
       "dd",
-      text && h("span.said", text),
-      remark && h(text ? "span.muted" : "span", remark),
+      text && [h("span.said", text), " "],
+      remark && [h(text ? "span.muted" : "span", remark), " "],
       evidence && citation(batch, evidence, own),
     ),
   ];
@@ -53,5 +54,5 @@ export function unanswered({ batch }, question, reason, words) {
   const said = batch.lostAnswers?.includes(question)
     ? "There was no room for it under this report's --max-size."
     : reason;
-  return h("p.notice.absent", `${said} To get it, use `, command, " or ", h("code", "trailsift serve"), ".");
+  return h("p.notice.absent", `${said} To ask, use `, command, " or ", h("code", "trailsift serve"), ".");
 }

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { count, cut, date, plural } from "../format.js";
-import { groupBy, inTimeOrder } from "../model/batch.js";
+import { groupBy, inTimeOrder, namedDevice } from "../model/batch.js";
 import { STANDINGS } from "./gate.js";
 import { addressed, empty, knownIssueChips, paged, runLine } from "./widgets.js";
 import { param } from "../url.js";
@@ -47,7 +47,7 @@ export function failureGroups(batch, wanted, latest, gate) {
     const reach = [
       step && `in “${cut(step, 120)}”`,
       distinct("identity") === 1 ? runs[0].title : plural(distinct("identity"), "test"),
-      distinct("device") === 1 ? runs[0].device : plural(distinct("device"), "device"),
+      distinct("device") === 1 ? namedDevice(runs[0].device) : plural(distinct("device"), "device"),
       owners.length > 3 ? plural(owners.length, "owner") : owners.join(", "),
     ];
     const summary = [

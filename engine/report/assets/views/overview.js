@@ -2,7 +2,7 @@
 
 import { h, later } from "../dom.js";
 import { bytes, count, cut, percent, plural } from "../format.js";
-import { branchName, groupBy, STATUSES, tally, verdict } from "../model/batch.js";
+import { branchName, groupBy, namedDevice, STATUSES, tally, verdict } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
 import { param, to } from "../url.js";
 import { failureGroups } from "./failure-groups.js";
@@ -67,6 +67,8 @@ function headline(builds) {
       STATUSES[status],
     );
   const shown = judged.slice(-MOST_BUILDS);
+  const branches = new Set(shown.map(({ branch }) => branch)).size;
+  const mixed = branches > 1 ? ` of ${branches} branches` : "";
   const span =
     shown.length < judged.length
       ? `last ${shown.length} of ${count(judged.length)} builds`
@@ -89,7 +91,7 @@ function headline(builds) {
     shown.length > 1 &&
       card(
         "Trend",
-        `${span} · ${percent(tally(builds.flatMap(({ verdicts }) => verdicts)).passRate)} over all`,
+        `${span}${mixed} · ${percent(tally(builds.flatMap(({ verdicts }) => verdicts)).passRate)} over all`,
         trend(shown),
       ),
   );
@@ -100,15 +102,12 @@ function histories(batch, items, latest) {
   function draw({ note, runs, knownIssues }) {
     const last = runs.at(-1);
     const branch = batch.builds.some((build) => build.branch !== latest.branch) && last.branch;
+    const about = [namedDevice(last.device), branch, note, batch.ownersOf(last).join(", ")];
     const tick = (run) =>
       runLink(batch, run, { title: `${buildName(run.build)}: ${verdict(run)}` }, mark(run.status, verdict(run)));
     return h(
       "div.history",
-      h(
-        "span.grow",
-        testLink(batch, last, ".lead"),
-        h("span.muted", [last.device, branch, note, batch.ownersOf(last).join(", ")].filter(Boolean).join(" · ")),
-      ),
+      h("span.grow", testLink(batch, last, ".lead"), h("span.muted", about.filter(Boolean).join(" · "))),
       knownIssueChips(knownIssues),
       h("span.strip", runs.slice(-STRIP_LENGTH).map(tick)),
     );
@@ -201,6 +200,7 @@ export function overview(source) {
   const [flaky, broken] = [batch.flaky, batch.broken].map((all) =>
     all.map((each) => ({ ...each, runs: each.runs.map((position) => batch.runs[position]) })),
   );
+  const strips = `${param("branch") ? "of every branch · " : ""}latest runs, oldest first`;
   const steady =
     batch.builds.length > 1 ? "No test goes back and forth." : "None seen. Flakiness shows over several builds.";
   const failed = runs.filter((run) => run.failure && !run.unselected);
@@ -233,10 +233,10 @@ export function overview(source) {
       ),
       h(
         "div.stack",
-        broken.length > 0 && card("Broken tests", "oldest run first", histories(batch, broken, latest)),
+        broken.length > 0 && card("Broken tests", strips, histories(batch, broken, latest)),
         card(
           "Flaky tests",
-          flaky.length > 0 && "oldest run first",
+          flaky.length > 0 && strips,
           flaky.length ? histories(batch, flaky, latest) : empty(steady),
         ),
       ),

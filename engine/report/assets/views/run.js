@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { cut, date, duration, place, plural } from "../format.js";
-import { verdict } from "../model/batch.js";
+import { namedDevice, verdict } from "../model/batch.js";
 import { readLog } from "../model/device-log.js";
 import { pairFor, withOtherDevices } from "../model/partners.js";
 import { findPlace, resultPlace } from "../model/places.js";
@@ -81,7 +81,7 @@ function heading(batch, run) {
   const pair = hasTimeline(run) && canOpen(batch, run) && pairFor(batch, run);
   const pick = withOtherDevices(batch, run).map(({ ref }) => ref);
   const about = [
-    run.device,
+    namedDevice(run.device),
     run.build && buildName(run.build),
     date(run.startedAtMs),
     run.durationMs != null && duration(run.durationMs),

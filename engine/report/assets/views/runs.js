@@ -2,7 +2,7 @@
 
 import { fill, h } from "../dom.js";
 import { count, cut, dollars, duration, plural, text } from "../format.js";
-import { byName, groupBy, matrixRows, STATUSES, verdict } from "../model/batch.js";
+import { byName, groupBy, matrixRows, namedDevice, STATUSES, verdict } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
 import { here, param, remember, to } from "../url.js";
 import { labelKey, labelName } from "./labels.js";
@@ -117,7 +117,7 @@ function row(batch, devices, picker, { identity, title, cells, finals, runs }) {
     devices.map((device) =>
       h(
         "td",
-        { "data-device": device },
+        { "data-device": namedDevice(device) },
         cells.get(device)?.chains.map((attempts) => cell(batch, attempts, picker)),
       ),
     ),
@@ -193,6 +193,7 @@ function sections(batch, kept, devices, picker) {
   const names = byOwner
     ? [...groups.keys()].sort((a, b) => !a - !b || byName(a, b))
     : SECTIONS.filter((name) => groups.has(name) && (!status || name === status));
+  const columns = devices.length > 1 ? devices : [namedDevice(devices[0]) ?? "Result"];
   function about(rows) {
     const mixed = status ? rows.filter(({ statuses }) => statuses.some((other) => other !== status)).length : 0;
     return plural(rows.length, "test") + (mixed ? `, ${count(mixed)} of them not on every device` : "");
@@ -206,7 +207,7 @@ function sections(batch, kept, devices, picker) {
         h("span.muted", about(groups.get(name))),
       ),
       table(
-        ["Test", ...devices, ...(batch.hasCosts ? ["#LLM cost"] : [])],
+        ["Test", ...columns, ...(batch.hasCosts ? ["#LLM cost"] : [])],
         groups.get(name),
         (item) => row(batch, devices, picker, item),
         {
@@ -282,7 +283,7 @@ export function runsView({ batch }) {
     h("h1.unseen", "Runs"),
     !batch.failureGroups && caveats(batch),
     h(
-      "div.toolbar",
+      "div.toolbar.filters",
       searchBox("Search tests, failures and ids", param("search"), search),
       (builds.length > 1 || absentBuild) &&
         choice(

@@ -1,14 +1,9 @@
 // The tables, columns and macros that a query can use, with their meanings.
 
 import { fill, h, later } from "../dom.js";
-import { disclosure, empty, matcher, searchBox } from "./widgets.js";
+import { disclosure, empty, matcher, searchBox, withCode } from "./widgets.js";
 
-/** The schema writes code between backticks. */
-const meaning = (words) =>
-  h(
-    "span.meaning",
-    words.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece)),
-  );
+const meaning = (words) => h("span.meaning", withCode(words));
 
 const entry = (name, type, words) => h("p", h("code", name), type && h("span.type", ` ${type}`), meaning(words));
 

@@ -2,7 +2,7 @@
 
 import { h, later } from "../dom.js";
 import { count, duration, plural } from "../format.js";
-import { branchName, byName, groupBy, statusOf, STATUSES, tally } from "../model/batch.js";
+import { branchName, byName, groupBy, namedDevice, statusOf, STATUSES, tally } from "../model/batch.js";
 import { param } from "../url.js";
 import { citation, noteList, unanswered } from "./clues.js";
 import { failureGroups } from "./failure-groups.js";
@@ -17,6 +17,7 @@ import {
   ownerChips,
   runLink,
   shellWord,
+  withCode,
 } from "./widgets.js";
 
 const MOST_BUILDS = 200;
@@ -61,7 +62,7 @@ function byBuild(verdicts, about, draw) {
     const cells = new Map(own.map((each) => [each.build, each]));
     return h(
       "tr",
-      h("th", { scope: "row" }, h("span.lead", device), h("span.muted", about(own))),
+      h("th", { scope: "row" }, h("span.lead", namedDevice(device)), h("span.muted", about(own))),
       builds.map(({ build }) => h("td", cells.has(build) && draw(cells.get(build)))),
     );
   }
@@ -97,7 +98,9 @@ function history(batch, verdicts) {
       STATUSES[judged.status],
       mark(judged.status, `${buildName(judged.name)}: ${STATUSES[judged.status]}`),
     );
-  return byBuild(verdicts, about, draw);
+  const isDense = new Set(verdicts.map(({ build }) => build)).size > MOST_MARKS;
+  const key = isDense ? " · tall ticks failed, and half-height ones passed on retry or healed" : "";
+  return card("History", `oldest build first${key}`, byBuild(verdicts, about, draw));
 }
 
 function durations(batch, verdicts) {
@@ -155,7 +158,7 @@ async function why(source, runs) {
       `It compared ${count(answer.failing)} failing and ${plural(answer.passing, "passing run")}, of every branch and target.`,
     ),
     answer.rows.length > 0 && h("ol.rows", answer.rows.map(row)),
-    h(answer.rows.length ? "p.muted" : "p", answer.conclusion),
+    h(answer.rows.length ? "p.muted" : "p", withCode(answer.conclusion)),
     noteList(answer.notes),
   ];
 }
@@ -174,13 +177,16 @@ function heading(batch, last, runs) {
       runs.some((run) => run.device !== device) && device,
       runs.some((run) => run.branch !== branch) && branch,
     ];
-    const words = [name, where.filter(Boolean).join(", ")].filter(Boolean).join(" on ");
-    return h(`span.chip.${name === "Flaky" ? "healed" : "failed"}`, `${words}: ${note}`);
+    // The note of a broken test says that it is.
+    const words = [name === "Flaky" && "flaky", note].filter(Boolean).join(": ");
+    const tone = name === "Flaky" ? "healed" : "failed";
+    return h(`span.chip.${tone}`, [...where, words].filter(Boolean).join(" · "));
   }
+  const file = !last.test.includes(last.testFile) && last.testFile;
   return h(
     "div.grow",
     h("h1", last.title),
-    h("p.muted", [last.test !== last.title && last.test, last.target, last.testFile].filter(Boolean).join(" · ")),
+    h("p.muted", [last.test !== last.title && last.test, last.target, file].filter(Boolean).join(" · ")),
     h("div.chips", histories.map(standing), ownerChips(batch.ownersOf(last)), knownIssueChips([...links])),
   );
 }
@@ -204,11 +210,7 @@ export async function testView(source, every) {
         ".",
       ),
     verdicts.length
-      ? h(
-          "div.over-builds",
-          card("History", "oldest build first", history(batch, verdicts)),
-          durations(batch, verdicts),
-        )
+      ? h("div.over-builds", history(batch, verdicts), durations(batch, verdicts))
       : empty("It did not run on this branch."),
     h(
       "div.columns.top",

@@ -14,8 +14,9 @@ export function trend(builds) {
   const y = (rate) => ((1 - rate) / (1 - floor)) * 100;
   const points = rates.map((rate, index) => `${x(index)},${y(rate)}`).join(" ");
 
-  function column({ name, tally }) {
-    const words = `${buildName(name)}: ${percent(tally.passRate)}, ${count(tally.passes)} of ${count(tally.judged)} passed`;
+  function column({ name, label, branch, tally }) {
+    const which = [buildName(label ?? ""), branch].filter(Boolean).join(" of ");
+    const words = `${which}: ${percent(tally.passRate)}, ${count(tally.passes)} of ${count(tally.judged)} passed`;
     const dot = h("span.dot", { style: { top: `${y(tally.passRate)}%` } });
     return h("a", { href: to({ view: "runs", build: name }), title: words, "aria-label": words }, dot);
   }

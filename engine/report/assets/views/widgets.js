@@ -3,7 +3,7 @@
 import { fill, h } from "../dom.js";
 import { bytes, count, text } from "../format.js";
 import { parseJson } from "../json.js";
-import { STATUSES, verdict } from "../model/batch.js";
+import { namedDevice, STATUSES, verdict } from "../model/batch.js";
 import { canOpen } from "../model/run.js";
 import { go, here, param, remember, to, webUrl } from "../url.js";
 
@@ -46,17 +46,21 @@ export const knownIssueChips = (links = []) =>
 export const buildName = (name) => (/^\d+$/.test(name) ? `Build ${name}` : name || "No build");
 
 export function runLine(batch, run, changes) {
+  const where = [namedDevice(run.device), batch.builds.length > 1 && buildName(run.build)];
   return h(
     "div.run-line",
     mark(run.status, verdict(run)),
     runLink(batch, run, changes, run.title),
-    h("span.muted", [run.device, batch.builds.length > 1 && buildName(run.build)].filter(Boolean).join(" · ")),
+    h("span.muted", where.filter(Boolean).join(" · ")),
   );
 }
 
 export function card(title, aside, ...content) {
   return h("section.card", h("header", h("h2", title), aside && h("span.muted", aside)), content);
 }
+
+/** Python's wording has code between backticks. */
+export const withCode = (words) => words.split("`").map((piece, index) => (index % 2 ? h("code", piece) : piece));
 
 export const notice = (...content) => h("p.notice", content);
 export const empty = (...content) => h("p.empty", content);
