@@ -32,7 +32,7 @@ CAPTURES = {
         Capture(schema.EVENTS, "no event stream was captured"),
         Capture(schema.SCREEN_TEXT, "no screen text was captured", "has_screen_text"),
         Capture(schema.DEVICE_LOG, "no device log was captured", "has_device_log"),
-        Capture(schema.TRACE, "no trace was captured"),
+        Capture(schema.TRACE, "no timing spans were captured"),
     )
 }
 FLAGS = {capture.name: capture.flag for capture in CAPTURES.values() if capture.flag}

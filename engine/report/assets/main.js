@@ -122,7 +122,7 @@ function footer(batch) {
 /** Brings the entry that the URL names into sight, within its own scrolling box where it has one. */
 function arrive(target) {
   const box = target.closest(".entries, .tree, .log-lines");
-  if (!box) return target.scrollIntoView({ block: "center" });
+  if (!box) return target.scrollIntoView({ block: target.dataset.arrive || "center" });
   box.scrollTop += target.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
 }
 

@@ -1,7 +1,7 @@
 // The other runs that a run is worth looking at beside.
 
 import { inTimeOrder } from "./batch.js";
-import { canOpen } from "./run.js";
+import { canOpen, hasTimeline } from "./run.js";
 
 const hasPassed = (run) => run.outcome === "PASSED";
 
@@ -9,7 +9,7 @@ const hasPassed = (run) => run.outcome === "PASSED";
 function kinOf(batch, run) {
   const all = inTimeOrder(batch.runs.filter((other) => other.identity === run.identity && canOpen(batch, other)));
   const at = all.indexOf(run);
-  return [...all.slice(0, at).reverse(), ...all.slice(at + 1)].filter((other) => !other.bare);
+  return [...all.slice(0, at).reverse(), ...all.slice(at + 1)].filter(hasTimeline);
 }
 
 /** `[baseline, current]` for a run's Compare button, or nothing if its test ran only once. */
@@ -19,7 +19,7 @@ export function pairFor(batch, run) {
     run.judged?.chains.some((chain) => chain.includes(run) && chain.includes(other)),
   );
   // A pass on retry is the baseline of the attempt that it rescued.
-  const rescued = hasPassed(run) && attempts.find(({ status }) => status === "failed");
+  const rescued = hasPassed(run) && attempts.find((other) => !hasPassed(other));
   if (rescued) return [run, rescued];
   const onDevice = kin.filter(({ device }) => device === run.device);
   const onBranch = onDevice.filter(({ branch }) => branch === run.branch);
@@ -32,13 +32,11 @@ export function controlsFor(batch, base, current) {
   return kinOf(batch, base).filter((run) => run !== current && run.status === "passed" && run.device === base.device);
 }
 
-/** The run, and the run that decides its test on each other device in its build. */
-export function withOtherDevices(batch, run) {
+/** The run, and the run that decides its test on each other device in its build. With no such device, its pair. */
+export function lanesFor(batch, run) {
   const deciding = (batch.builds[run.judged?.order]?.verdicts ?? []).map((judged) => judged.run);
-  return [
-    run,
-    ...deciding.filter(
-      (other) => other.identity === run.identity && other.device !== run.device && canOpen(batch, other),
-    ),
-  ];
+  const others = deciding.filter(
+    (other) => other.identity === run.identity && other.device !== run.device && canOpen(batch, other),
+  );
+  return (!others.length && pairFor(batch, run)) || [run, ...others];
 }

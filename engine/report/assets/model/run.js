@@ -45,5 +45,8 @@ export const canOpen = (batch, run) => batch.kind !== "index" && run.status !== 
 export const hasTimeline = (run) =>
   ["objectives", "tools", "network", "events"].some((kind) => run.captured.includes(kind));
 
+/** Only Trailblaze records event streams, so no other run is said to lack them. */
+export const mayHaveEvents = (run) => run.captured.includes("trailblaze_logs");
+
 /** The last frame of these rows that has a picture. */
 export const lastFrame = (rows) => rows.flatMap((row) => row.frames).findLast(({ record }) => record.screenshot);

@@ -1,6 +1,6 @@
 // A run's steps and moments, as `timeline.py` gives them, laid out as sections of rows.
 
-const placeOf = ({ file, line }) => `${file}:${line ?? ""}`;
+import { place } from "../format.js";
 
 function addAction(row, record) {
   const previous = row.actions.at(-1);
@@ -73,7 +73,7 @@ const section = (fields) => ({ kind: "step", status: "unknown", depth: 0, rows: 
 
 /** Each step with the positions of its first moment and of the one after its last. Order settles a tie in time. */
 function spans(steps, records, startMs) {
-  const logs = new Map(records.flatMap((record, at) => (record.kind === "log" ? [[placeOf(record), at]] : [])));
+  const logs = new Map(records.flatMap((record, at) => (record.kind === "log" ? [[place(record), at]] : [])));
   function firstAt(timeMs) {
     let [low, high] = [0, records.length];
     while (low < high) {
@@ -84,15 +84,12 @@ function spans(steps, records, startMs) {
     return low;
   }
   const spanned = steps.map((step) => {
-    const from = logs.get(placeOf({ file: step.startFile })) ?? firstAt(step.timeMs ?? startMs);
+    const from = logs.get(step.startFile) ?? firstAt(step.timeMs ?? startMs);
     const timeMs = step.timeMs ?? records[from]?.timeMs ?? startMs;
-    const until = step.endMs == null ? null : (logs.get(placeOf(step)) ?? firstAt(step.endMs + 1) - 1) + 1;
+    const until = step.endMs == null ? null : (logs.get(place(step)) ?? firstAt(step.endMs + 1) - 1) + 1;
     return section({ ...step, timeMs, from, until, durationMs: step.endMs == null ? null : step.endMs - timeMs });
   });
-  spanned.forEach((step, index) => {
-    const previous = spanned[index - 1];
-    step.retried = previous?.prompt === step.prompt && previous.status === "failed";
-  });
+  spanned.forEach((step, index) => (step.retried = spanned[index - 1]?.number === step.number));
   return spanned.sort((a, b) => a.from - b.from || a.number - b.number);
 }
 
@@ -128,7 +125,8 @@ export function layOut({ steps, moments: records }, run) {
   ]);
   const startMs = times.reduce((a, b) => Math.min(a, b), times[0] ?? run.startedAtMs ?? 0);
   const prompt = steps.length ? "Before the first step" : "Run without steps";
-  const lead = section({ implicit: true, prompt, file: records[0]?.file ?? "", timeMs: startMs });
+  const { file = "", line } = records[0] ?? {};
+  const lead = section({ implicit: true, prompt, file, line, timeMs: startMs });
   const all = sections(spans(steps, records, startMs), records, lead);
   const rows = all.flatMap((step) => step.rows);
   rows.forEach(finishRow);
@@ -138,7 +136,7 @@ export function layOut({ steps, moments: records }, run) {
 
 /** The row or step of a run's `failure`, which names a step's number and the record that decided it. */
 export function entryOf({ steps, rows }, failure) {
-  const row = failure?.file && rows.find(({ records }) => records.some((each) => placeOf(each) === placeOf(failure)));
+  const row = failure?.file && rows.find(({ records }) => records.some((each) => place(each) === place(failure)));
   const step = steps.findLast(({ number }) => number && number === failure?.step);
   // A crash is no row, and a row of an earlier try at the step is not where it failed.
   const isOwn = (each) => !step || each.step === step || each.step.implicit || each.step.depth !== step.depth;

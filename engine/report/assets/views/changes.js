@@ -20,6 +20,7 @@ const EXCUSES = {
   varies: "set aside: passing runs differ in it too",
   ignored: "set aside: no part of the call",
 };
+export const SIDES = { base: "baseline", current: "current run" };
 const CONTEXT = 60;
 const LONGEST_MARK = 400;
 
@@ -29,6 +30,13 @@ export function totals(changes) {
   const counts = groupBy(changes, (change) => change);
   const present = Object.keys(CHANGES).filter((change) => counts.has(change));
   return present.map((change) => changeChip(change, `${count(counts.get(change).length)} · `));
+}
+
+/** Says that a part is not compared, if `reasons` has a notice for either side of why it lacks the part. */
+export function notCompared(what, reasons) {
+  const who = reasons.every(Boolean) ? "both runs" : `the ${Object.values(SIDES)[reasons.findIndex(Boolean)]}`;
+  const reason = reasons.find(Boolean);
+  return reason && h("div.not-compared", h("p.muted", `${what}, because of ${who}.`), reason);
 }
 
 /** A value with the stretch marked in which it differs from the other. A long one is cut around that, and opens. */

@@ -4,13 +4,12 @@ import { h } from "../dom.js";
 import { count, inline, offset, place, plural } from "../format.js";
 import { byName, groupBy } from "../model/batch.js";
 import { controlsFor } from "../model/partners.js";
-import { openRun } from "../model/run.js";
+import { mayHaveEvents, openRun } from "../model/run.js";
 import { byTime, diffTraffic, isDifference, recordsOf, REQUESTS } from "../model/traffic.js";
 import { param, remember, to } from "../url.js";
-import { changeChip, fieldTable, totals } from "./changes.js";
-import { absence, card, disclosure, paged, payload } from "./widgets.js";
+import { changeChip, fieldTable, notCompared, SIDES, totals } from "./changes.js";
+import { absence, card, disclosure, notice, paged, payload } from "./widgets.js";
 
-const SIDES = { base: "baseline", current: "current run" };
 const MOST_CONTROLS = 5;
 const PAGE = 50;
 
@@ -71,7 +70,8 @@ function asideSummary(pairs) {
   return `${count(pairs.length)} set aside as noise: ${distinct.slice(0, 12).join(", ")}${more}`;
 }
 
-function streamDiff(sides, name, pairs) {
+/** It is open if it has pairs of the `leading` sort. */
+function streamDiff(sides, name, pairs, leading) {
   const sorts = groupBy(pairs, (pair) => (isDifference(pair) ? "real" : changeOf(pair)));
   const folded = (own, summary) => own && disclosure(summary(own), () => pairList(sides, own), { classes: ".quiet" });
   const content = () => [
@@ -84,7 +84,7 @@ function streamDiff(sides, name, pairs) {
     h("span.grow", h("span.lead", name), h("span.muted", `${before} in the baseline, ${now} now`)),
     h("span.chips", totals(pairs.map(changeOf))),
   ];
-  const isOpen = param("show") ? param("show") === name : sorts.has("real");
+  const isOpen = param("show") ? param("show") === name : sorts.has(leading);
   const element = disclosure(summary, content, { open: isOpen, classes: ".stream" });
   element.firstChild.addEventListener("click", () => remember({ show: element.open ? null : name }));
   return element;
@@ -95,13 +95,10 @@ async function comparable(sides) {
   const [parts, notes] = [[], []];
   async function inBoth(part, what = `The ${part} are not compared`) {
     const loaded = await Promise.all(sides.map((opened) => opened.part(part)));
-    const lacking = loaded.findIndex(({ absent }) => absent);
-    if (lacking < 0) return loaded.flatMap(({ data }) => data);
-    const { source, run } = sides[lacking];
-    notes.push(
-      h("p.muted", `${what}, because of the ${Object.values(SIDES)[lacking]}:`),
-      absence(source.batch, run, part, loaded[lacking].absent),
-    );
+    if (loaded.every(({ data }) => data)) return loaded.flatMap(({ data }) => data);
+    const isExpected = part !== "events" || loaded.some(({ absent }) => absent !== "none");
+    const reason = ({ source, run }, at) => loaded[at].absent && absence(source.batch, run, part, loaded[at].absent);
+    if (isExpected || sides.some(({ run }) => mayHaveEvents(run))) notes.push(notCompared(what, sides.map(reason)));
   }
   const [requests, events] = [await inBoth("requests"), await inBoth("events")];
   parts.push(...[requests && "requests", events && "events"].filter(Boolean));
@@ -163,6 +160,7 @@ export async function compareEvents(sides) {
     return name === first?.record.stream ? -1 : at < 0 ? differences.length : at;
   };
   const names = [...streams.keys()].sort((a, b) => rank(a) - rank(b) || byName(a, b));
+  const aside = [...streams.values()].flat().filter(({ noise }) => noise).length;
   const lead = first && [h("p.title", h("b", titleOf(first)), changeChip(first.change)), details(sides, first)];
   return [
     h(
@@ -173,7 +171,9 @@ export async function compareEvents(sides) {
             `of ${count(differences.length)} · ${first.record.stream}`,
             h("div.stack.tight", lead),
           )
-        : h("p.notice.passed", "No difference in what was compared, apart from any that is set aside below."),
+        : aside
+          ? notice(`No difference stands out. Below, ${plural(aside, "is", "are")} set aside as noise.`)
+          : h("p.notice.passed", "No difference in what was compared."),
     ),
     names.length > 0 &&
       card(
@@ -181,7 +181,7 @@ export async function compareEvents(sides) {
         null,
         h(
           "div.rows",
-          names.map((name) => streamDiff(sides, name, streams.get(name))),
+          names.map((name) => streamDiff(sides, name, streams.get(name), first ? "real" : "set_aside")),
         ),
       ),
     method(sides[0].source.batch, controls.length),

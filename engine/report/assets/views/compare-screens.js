@@ -1,9 +1,10 @@
-// The screens of two runs, paired by tool call and compared pixel by pixel.
+// The screens of two runs, paired by tool call and compared by their pixels and their text.
 
 import { h, later } from "../dom.js";
-import { percent } from "../format.js";
+import { inline, percent, place } from "../format.js";
+import { notCompared } from "./changes.js";
 import { hasPictures, locate, screenshot } from "./screenshot.js";
-import { absence, empty, paged } from "./widgets.js";
+import { absence, empty, facts, paged } from "./widgets.js";
 
 const PIXEL_DISTANCE = 0.1;
 const CHANGED_SHARE = 0.02;
@@ -51,27 +52,42 @@ async function judge(sides, frames) {
   if (a.width !== b.width || a.height !== b.height)
     return h("p", h("span.chip.healed", "Sizes differ"), ` ${a.width} × ${a.height} and ${b.width} × ${b.height}`);
   const { share, canvas } = difference(a, b);
-  const differs = share > CHANGED_SHARE;
+  if (!share) return h("p", h("span.chip.passed", "Same"));
+  // One changed word can be all that tells a receipt from an error, so no share is small enough to be "Same".
+  const chip = share > CHANGED_SHARE ? h("span.chip.failed", "Differs") : h("span.chip.healed", "Differs slightly");
   return [
-    share > 0 && h("div.shot", { style: { "--shape": a.width / a.height } }, canvas),
-    h(
-      "p",
-      h(differs ? "span.chip.failed" : "span.chip.passed", differs ? "Differs" : "Same"),
-      ` ${percent(share)} of pixels`,
-    ),
+    h("div.shot", { style: { "--shape": a.width / a.height } }, canvas),
+    h("p", chip, ` ${share < 0.001 ? "under 0.1%" : percent(share)} of pixels`),
   ];
 }
 
+/** The strings that only one of two screens has. `texts` is each side's, or undefined where none were read. */
+function textChanges(texts) {
+  if (!texts.every(Boolean)) return null;
+  const own = texts.map((strings, side) => [...new Set(strings).difference(new Set(texts[1 - side]))]);
+  if (!own.flat().length) return h("p.muted.text-changes", "The text is the same.");
+  const list = (strings) => strings.length > 0 && h("span.chips", strings.map((words) => h("mark", words)));
+  const names = ["Text only in the baseline", "Text only in the current run"];
+  return h("div.text-changes", facts(own.map((strings, side) => [names[side], list(strings)])));
+}
+
+/** Why the page has none of a run's pictures, if it took some. */
+async function whyNoPictures(opened) {
+  if (!opened.frames.length || hasPictures(opened)) return null;
+  const { absent } = await locate(opened, opened.frames[0].record.screenshot);
+  return absence(opened.source.batch, opened.run, "screenshots", absent);
+}
+
 export async function compareScreens(sides, pairs) {
-  for (const opened of sides.filter((side) => side.frames.length && !hasPictures(side))) {
-    const { absent } = await locate(opened, opened.frames[0].record.screenshot);
-    return absence(opened.source.batch, opened.run, "screenshots", absent);
-  }
+  const noPictures = notCompared("Pictures are not compared", await Promise.all(sides.map(whyNoPictures)));
+  const read = await Promise.all(sides.map(async (opened) => (await opened.part("screenText")).data ?? []));
+  const textAt = read.map((screens) => new Map(screens.map((screen) => [place(screen), screen.texts])));
+  const textsOf = (frames) => frames.map((frame, side) => frame && textAt[side].get(place(frame.record)));
   const pictured = (row) => (row?.frame?.record.screenshot ? row.frame : null);
   const endings = sides.map(({ rows }) => rows.findLast(({ kind }) => kind === "snapshot"));
   const screens = [...pairs.map(({ base, current }) => [base, current]), endings]
     .map((rows) => rows.map(pictured))
-    .filter((frames) => frames.some(Boolean));
+    .filter((frames) => (noPictures ? textsOf(frames).every(Boolean) : frames.some(Boolean)));
   function draw(frames) {
     const side = (frame, index) =>
       h(
@@ -79,12 +95,14 @@ export async function compareScreens(sides, pairs) {
         frame && screenshot(sides[index], frame, { small: true }),
         h("p.muted", frame && ["Baseline", "Current"][index]),
       );
+    const { name, args } = frames.findLast(Boolean).row;
     return h(
       "section.card.screen-pair",
-      h("h2", frames.find(Boolean).row.name),
-      frames.map(side),
-      later(h("div"), judge(sides, frames)),
+      h("h2.clip", name, " ", h("span.muted", inline(args))),
+      !noPictures && [frames.map(side), later(h("div"), judge(sides, frames))],
+      textChanges(textsOf(frames)),
     );
   }
-  return screens.length ? paged(h("div.screen-pairs"), screens, draw, 12) : empty("Neither run took a screenshot.");
+  if (!screens.length) return noPictures ?? empty("Neither run has a screenshot.");
+  return [noPictures, paged(h("div.screen-pairs"), screens, draw, noPictures ? 100 : 12)];
 }

@@ -6,10 +6,23 @@ import { diffTools, MOST_ALIGNED } from "../model/align.js";
 import { groupBy, inTimeOrder, verdict } from "../model/batch.js";
 import { canOpen, openRun } from "../model/run.js";
 import { here, param, to } from "../url.js";
-import { changeChip, fieldTable, totals } from "./changes.js";
+import { changeChip, fieldTable, notCompared, totals } from "./changes.js";
 import { compareEvents } from "./compare-events.js";
 import { compareScreens } from "./compare-screens.js";
-import { absence, badge, buildName, choice, disclosure, empty, mark, notice, runLink, table, tabs } from "./widgets.js";
+import {
+  absence,
+  badge,
+  buildName,
+  choice,
+  disclosure,
+  empty,
+  mark,
+  notCaptured,
+  notice,
+  runLink,
+  table,
+  tabs,
+} from "./widgets.js";
 
 const MOST_CHOICES = 200;
 
@@ -38,6 +51,8 @@ function tools(sides, pairs) {
       ...(more.some(Boolean) ? [h("tr.how", h("td", { colspan: 3 }, more))] : []),
     ];
   }
+  const lacking = sides.map(({ source, run }) => notCaptured(source.batch, run, ["tools"]));
+  if (lacking.some(Boolean)) return notCompared("Tool calls are not compared", lacking);
   if (!pairs.length) return empty("Neither run called a tool.");
   const changes = totals(pairs.map(({ change }) => change));
   return [

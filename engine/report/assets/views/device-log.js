@@ -1,7 +1,7 @@
 // The device log, searchable, opening at a cited line.
 
 import { fill, h } from "../dom.js";
-import { count, place } from "../format.js";
+import { count, place, plural } from "../format.js";
 import { readLog } from "../model/device-log.js";
 import { param, remember, to } from "../url.js";
 import { absence, choice, empty, matcher, paged, searchBox } from "./widgets.js";
@@ -17,26 +17,42 @@ export async function deviceLog(opened) {
   const isCited = (line) => place(line) === param("at");
   const severalFiles = lines.some(({ file }) => file !== lines[0].file);
   const hasLevels = lines.some(({ level }) => level);
-  const results = h("div.card.log");
+  const results = h("div.card.log", { "data-arrive": lines.some(isCited) && "nearest" });
+  const tally = h("span.muted.tally");
+  const addressOf = (item) => to({ run: run.ref, tab: param("tab"), at: place(item), kind: "device-log" });
 
   function line(item) {
     const cited = isCited(item) ? { "aria-current": "true", "data-arrive": true } : {};
-    const href = to({ run: run.ref, tab: param("tab"), at: place(item), kind: "device-log" });
+    const href = addressOf(item);
     const label = severalFiles ? place(item) : (item.line ?? "·");
     return h(`div${TONES[item.level] ?? ""}`, cited, h("a.muted", { href, tabindex: -1 }, label), h("span", item.text));
   }
 
-  function draw(fromTheTop) {
+  /** A button that puts the lines before the first into the list, a page at a time, and keeps the reader's place. */
+  function earlier(list, waiting) {
+    const button = h("button.more", { onclick: () => add(PAGE * 4) });
+    function add(amount) {
+      const fromEnd = list.scrollHeight - list.scrollTop;
+      list.prepend(...waiting.splice(Math.max(0, waiting.length - amount)).map(line));
+      list.scrollTop = list.scrollHeight - fromEnd;
+      button.hidden = !waiting.length;
+      button.textContent = `Show earlier lines (${count(waiting.length)} left)`;
+    }
+    add(0);
+    return button;
+  }
+
+  function draw() {
     const matches = matcher(param("search"));
     const onlySerious = hasLevels && param("status") === "failed";
     const shown = lines.filter(({ level, text }) => (!onlySerious || TONES[level]) && matches(text));
-    const start = fromTheTop ? 0 : Math.max(0, shown.findIndex(isCited) - CONTEXT);
-    const earlier =
-      start > 0 && h("button.more", { onclick: () => draw(true) }, `Show from the top (${count(start)} earlier)`);
+    const start = Math.max(0, shown.findIndex(isCited) - CONTEXT);
+    const list = h("div.log-lines", { tabindex: 0 });
+    fill(tally, shown.length < lines.length && `${count(shown.length)} of `, plural(lines.length, "line"));
     return fill(
       results,
       shown.length
-        ? [earlier, paged(h("div.log-lines", { tabindex: 0 }), shown.slice(start), line, PAGE)]
+        ? [earlier(list, shown.slice(0, start)), paged(list, shown.slice(start), line, PAGE)]
         : empty(total ? "No line matches." : "Nothing was logged."),
     );
   }
@@ -58,6 +74,8 @@ export async function deviceLog(opened) {
       "div.toolbar",
       searchBox("Search the log", param("search"), search),
       hasLevels && choice("Show", "status", levels, param("status") ?? ""),
+      tally,
+      lines.length > PAGE && h("a", { href: addressOf(lines.at(-1)) }, "Last line"),
     ),
     draw(),
   ];

@@ -84,13 +84,13 @@ function entryDetails(opened, entry) {
   return [head(stepTitle(entry)), facts(fields), runnerLogs(entry)];
 }
 
+/** An entry with no screen of its own borrows the last one before it. A later one would show what had not happened. */
 function frameFor(opened, entry, record) {
   if (record?.screenshot || record?.size) return { record, row: entry.kind === "step" ? record : entry };
   return (
     entry.frame ||
     (entry.kind === "step" && lastFrame(entry.rows)) ||
-    opened.frames.findLast((frame) => frame.record.timeMs <= entry.timeMs) ||
-    opened.frames[0]
+    opened.frames.findLast((frame) => frame.record.timeMs <= entry.timeMs)
   );
 }
 
@@ -101,10 +101,13 @@ function screenOf(opened, entry, shown, select) {
     const state = { "aria-pressed": String(record === shown.record), "aria-label": `Screen ${index + 1}` };
     return h("button", { id, onclick, ...state }, index + 1);
   }
+  const isBorrowed = shown.row !== entry && entry.kind !== "step";
+  const taken = offset(shown.record.timeMs - opened.startMs);
   const inspect = to({ run: opened.run.ref, tab: "inspect", inspect: shown.record.file });
   return h(
     "div.screen",
     screenshot(opened, shown),
+    isBorrowed && h("p.muted.borrowed", `The last screen before it, at ${taken}`),
     h(
       "div.actions",
       entry.frames?.length > 1 && entry.frames.map(numbered),

@@ -49,22 +49,23 @@ export function info(batch, run, opened) {
     ["Target", run.target],
     ["Build", run.build],
     ["Started", date(run.startedAtMs)],
-    ["Took", duration(run.durationMs)],
+    ["Took", run.durationMs != null && duration(run.durationMs)],
     ["Failure code", run.failureCode],
     ["App", [run.appId, run.appVersion, run.appBuild && `(${run.appBuild})`].filter(Boolean).join(" ")],
     ["Device", run.device],
-    ...told.map(([name, value]) => [name, external(value)]),
+    ...told.filter(([, value]) => value !== run.testFile).map(([name, value]) => [name, external(value)]),
     ["LLM calls", run.llmCalls != null && count(run.llmCalls)],
     ["LLM cost", run.llmCalls != null && dollars(run.llmCost)],
   ];
-  const metadata = Object.entries(run.metadata ?? {}).map(([key, value]) => [key, external(text(value))]);
+  const metadata = Object.entries(run.metadata ?? {}).map(([key, value]) => [key, external(text(value)) || "no value"]);
+  const kinds = Object.keys(batch.lacking).filter((kind) => kind !== "trailblaze_logs");
   return [
     problems.length > 0 && card("Unreadable or lost", null, problemList(run, problems)),
     card("Run", null, facts(fields)),
     metadata.length > 0 && card("Metadata", null, facts(metadata)),
     stack && card("Stack trace", null, code(stack)),
     excerpts.length > 0 && card("Files", null, h("div.rows", excerpts.map(excerptOf))),
-    canOpen(batch, run) && notCaptured(batch, run, Object.keys(batch.lacking)),
+    canOpen(batch, run) && notCaptured(batch, run, kinds),
   ];
 }
 

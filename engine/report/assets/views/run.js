@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { cut, date, duration, place, plural } from "../format.js";
 import { namedDevice, verdict } from "../model/batch.js";
 import { readLog } from "../model/device-log.js";
-import { pairFor, withOtherDevices } from "../model/partners.js";
+import { lanesFor, pairFor } from "../model/partners.js";
 import { findPlace, resultPlace } from "../model/places.js";
 import { canOpen, hasTimeline, openRun } from "../model/run.js";
 import { param, to } from "../url.js";
@@ -72,14 +72,14 @@ function reason(run) {
   const [first, ...rest] = words.split("\n");
   const tone = status === "failed" ? ".notice.failed.reason" : ".notice.reason";
   return rest.length || first.length > 400
-    ? disclosure(cut(first, 400), () => code(words), { classes: tone, open: !hasTimeline(run) })
+    ? disclosure(cut(first, 400), () => code(words), { classes: tone, open: !hasTimeline(run) && rest.length > 0 })
     : h(`p${tone}`, first);
 }
 
 function heading(batch, run) {
   const attempts = run.judged?.chains.find((chain) => chain.includes(run)) ?? [run];
   const pair = hasTimeline(run) && canOpen(batch, run) && pairFor(batch, run);
-  const pick = withOtherDevices(batch, run).map(({ ref }) => ref);
+  const pick = lanesFor(batch, run).map(({ ref }) => ref);
   const about = [
     namedDevice(run.device),
     run.build && buildName(run.build),
@@ -129,17 +129,18 @@ async function notFound(opened, at) {
 
 export async function runView(source, run) {
   const { batch } = source;
+  const crash = run.failure?.crashed && run.failure.cause;
+  const warnings = run.warnings.filter(({ summary }) => summary !== crash);
   const top = [
     heading(batch, run),
     run.outcome !== "PASSED" && run.reason && reason(run),
-    run.failure?.crashed &&
-      h("p.notice.failed.crash", h("a", { href: to({ run: run.ref, at: place(run.failure) }) }, run.failure.cause)),
+    crash && h("p.notice.failed.crash", h("a", { href: to({ run: run.ref, at: place(run.failure) }) }, crash)),
     explanation(source, run),
     run.unselected && notice("The filters leave this run out. It is named for its part in the verdict of another."),
-    run.warnings.length > 0 &&
+    warnings.length > 0 &&
       h(
         "div.notice.healed",
-        run.warnings.map(({ survey, summary }) => h("p", h("b", `Warning from ${survey}: `), summary)),
+        warnings.map(({ survey, summary }) => h("p", h("b", `Warning from ${survey}: `), summary)),
       ),
   ];
   if (!canOpen(batch, run)) return [top, info(batch, run)];
@@ -163,7 +164,7 @@ export async function runView(source, run) {
     top,
     problems > 0 &&
       notice(
-        `Something of this run is unreadable or was lost: `,
+        "Part of this run is unreadable or was lost: ",
         h("a", { href: to({ run: run.ref, tab: "info" }) }, plural(problems, "problem")),
         ".",
       ),

@@ -26,7 +26,7 @@ export function strip({ startMs, endMs }, lanes, corner, select) {
   }
 
   function lane([name, entries]) {
-    const timed = entries.filter((entry) => entry.timeMs != null && !entry.implicit);
+    const timed = entries.filter((entry) => entry.timeMs != null);
     const bar = (entry) => {
       const width = Math.max(entry.kind === "event" ? 1 : 3, ((entry.durationMs ?? 0) / span) * WIDTH - 2);
       return `M${x(entry.timeMs).toFixed(1)} 0h${width.toFixed(1)}v10h-${width.toFixed(1)}z`;

@@ -3,7 +3,8 @@
 import { fill, h } from "../dom.js";
 import { duration, offset, place, plural } from "../format.js";
 import { groupBy } from "../model/batch.js";
-import { go, here, param, remember, to } from "../url.js";
+import { mayHaveEvents } from "../model/run.js";
+import { go, here, param, remember } from "../url.js";
 import { entryLine, isAlarming, stepLabel, stepMark } from "./entries.js";
 import { entryPanel } from "./entry-panel.js";
 import { steerByKeys } from "./keys.js";
@@ -137,7 +138,8 @@ export async function timeline(opened, cited) {
   const captured = [...(requests.data ?? []), ...(events.data ?? [])];
   const findings = (found ?? []).map((finding, index) => placed(finding, index, captured, opened));
   const available = { requests: requests.data ?? [], events: events.data ?? [], findings };
-  const entries = [...opened.steps.filter((step) => !step.implicit), ...opened.rows, ...captured, ...findings];
+  const steps = opened.steps.filter((step) => !step.implicit);
+  const entries = [...steps, ...opened.rows, ...captured, ...findings];
   const asked = askedFor(opened, entries, cited);
   const shown = param("show")?.split(",") ?? SIGNALS;
   const signals = SIGNALS.flatMap((name) => available[name].filter((entry) => shown.includes(name) || entry === asked));
@@ -146,7 +148,7 @@ export async function timeline(opened, cited) {
     !["request", "event"].includes(entry.kind) || isAlarming(entry) || evidence.has(place(entry));
 
   let current;
-  const panel = h("aside.card.panel", { "aria-label": "Selected entry" });
+  const panel = h("aside.card.panel", { "aria-label": "Selected entry", "data-arrive": asked && "nearest" });
   function show(entry, record) {
     const [before, button] = [list.element.querySelector("[aria-current]"), list.locate((current = entry))];
     before?.removeAttribute("aria-current");
@@ -166,8 +168,9 @@ export async function timeline(opened, cited) {
   }
   const list = entryList(opened, signals, asked, standsOut, select);
   const lanes = [
-    [plural(opened.detail.timeline.steps.length, "step"), opened.steps],
-    [plural(opened.rows.length, "action"), opened.rows],
+    ...Object.entries({ step: steps, action: opened.rows })
+      .filter(([, all]) => all.length)
+      .map(([noun, all]) => [plural(all.length, noun), all]),
     ...SIGNALS.filter((name) => available[name].length).map((name) => [
       toggle(name),
       shown.includes(name) ? available[name] : [],
@@ -202,7 +205,7 @@ export async function timeline(opened, cited) {
   return [
     leftOut.length > 0 && absence(source.batch, run, leftOut, "leftOut"),
     param("at") && !asked && cited !== null && notice(h("code", param("at")), " is not on this timeline."),
-    notCaptured(source.batch, run, ["objectives", "tools", "network", "events"]),
+    notCaptured(source.batch, run, ["objectives", "tools", "network", ...(mayHaveEvents(run) ? ["events"] : [])]),
     glance.element,
     h("div.split", list.element, panel),
   ];

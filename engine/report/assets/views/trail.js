@@ -9,7 +9,7 @@ import { here, param, to } from "../url.js";
 import { stepLabel, stepMark, stepTitle } from "./entries.js";
 import { replay } from "./replay.js";
 import { hasPictures, screenshot } from "./screenshot.js";
-import { absence, buildName, mark, notice, runLink, tabs } from "./widgets.js";
+import { absence, buildName, mark, notCaptured, notice, runLink, tabs } from "./widgets.js";
 
 const MOST_RUNS = 24;
 const MOST_TOOLS = 6;
@@ -42,9 +42,11 @@ function laneNames(batch, lanes, oneTest) {
       .join(" · ");
   });
   const turn = (index) => names.slice(0, index + 1).filter((name) => name === names[index]).length;
+  const isRetried = (run) => run.judged?.chains.some((chain) => chain.length > 1 && chain.includes(run));
   lanes.forEach((lane, index) => {
     const repeated = names.filter((name) => name === names[index]).length > 1;
-    lane.label = repeated ? `${names[index]} (${turn(index)})` : names[index];
+    const which = isRetried(runs[index]) ? `attempt ${runs[index].attempt}` : turn(index);
+    lane.label = repeated ? `${names[index]} (${which})` : names[index];
     lane.pictured = hasPictures(lane.opened);
     lane.head = () =>
       h("div.run-line", mark(runs[index].status, verdict(runs[index])), runLink(batch, runs[index], {}, lane.label));
@@ -62,7 +64,7 @@ function toolList(rows) {
 
 function stepTile(lane, step, ...caption) {
   const frame = lane.pictured && lastFrame(lane.rowsOf(step));
-  const href = to({ run: lane.opened.run.ref, at: place(step) });
+  const href = to({ run: lane.opened.run.ref, at: place(step), step: step.number });
   return h(
     "a.tile",
     { href },
@@ -71,8 +73,14 @@ function stepTile(lane, step, ...caption) {
   );
 }
 
+const took = ({ durationMs }) => durationMs != null && duration(durationMs);
+
 /** A lane never reached a step if it did not pass, and has none of its own but teardown further down. */
 function whyLacking(lane, index, later) {
+  const step = later[0].find(Boolean);
+  if (!lane.opened.run.captured.includes(step.implicit ? "tools" : "objectives")) return "Not captured";
+  if (step.implicit) return "No calls here";
+  if (step.retried && lane.steps.some(({ prompt }) => prompt === step.prompt)) return "Not tried again";
   const wentOn = later.some((steps) => steps[index] && !steps[index].implicit && steps[index].phase !== "Teardown");
   return wentOn || lane.opened.run.outcome === "PASSED" ? "Not in this run" : "Not reached";
 }
@@ -86,7 +94,7 @@ function grid(lanes, rows, oneTest) {
       return h(
         "td",
         words,
-        stepTile(lanes[index], step, duration(step.durationMs)),
+        stepTile(lanes[index], step, took(step) || (step.implicit && "Open")),
         toolList(lanes[index].rowsOf(step)),
       );
     }
@@ -124,22 +132,11 @@ function map(lanes, rows) {
           h("b", way(members[0])),
           h("span.muted", members.map((member) => member.lane.label).join(", ")),
         );
-      const tiles = members.map((member) =>
-        stepTile(
-          member.lane,
-          member.step,
-          h(
-            "span",
-            member.lane.label,
-            h(
-              "span.muted",
-              ` ${member.step.number === shared.number ? "" : `step ${member.step.number}, `}${duration(member.step.durationMs)}`,
-            ),
-          ),
-        ),
-      );
+      const about = (own) => [own.number !== shared.number && `step ${own.number}`, took(own)].filter(Boolean);
+      const tile = (member) =>
+        stepTile(member.lane, member.step, member.lane.label, h("span.muted", about(member.step).join(", ")));
       const tone = step.status === "failed" ? ".failed" : step.healed ? ".healed" : "";
-      return h(`div.branch${tone}`, h("div.members", tiles), toolList(lane.rowsOf(step)));
+      return h(`div.branch${tone}`, h("div.members", members.map(tile)), toolList(lane.rowsOf(step)));
     }
     return h(
       "li",
@@ -196,6 +193,7 @@ export async function trailView(source, picked) {
       notice(`No lane for ${missing.map((run) => `${run.title} on ${run.device}`).join(", ")}.`),
       absence(batch, missing[0], "steps", "leftOut"),
     ],
+    !rows.length && lanes.length > 0 && notCaptured(batch, lanes[0].opened.run, ["objectives", "tools"]),
     dropped && absence(batch, dropped.opened.run, "screenshots", "dropped"),
     lanes.length > 0 && { map, grid, replay }[mode](lanes, rows, oneTest),
   ];

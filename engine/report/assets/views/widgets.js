@@ -83,14 +83,15 @@ export function paged(list, items, draw, size = 50, first = size) {
 export function disclosure(summary, content, { open = false, classes = "", ontoggle } = {}) {
   const body = h("div.disclosed");
   const element = h(`details${classes}`, { open }, h("summary", summary), body);
-  let drawn = false;
+  let [drawn, wasOpen] = [false, open];
   element.reveal = () => {
     if (!drawn) fill(body, content());
     drawn = element.open = true;
   };
   element.addEventListener("toggle", () => {
     if (element.open) element.reveal();
-    ontoggle?.(element.open);
+    // One that begins open gets this event too, and perhaps only when another view has the address.
+    if (element.open !== wasOpen) ontoggle?.((wasOpen = element.open));
   });
   if (open) element.reveal();
   return element;
