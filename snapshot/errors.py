@@ -38,14 +38,14 @@ def dropped_error(field: str, session_id: str | None, part: str) -> DroppedDataE
 def redacted_error(field: str, session_id: str) -> DroppedDataError:
     return DroppedDataError(
         f"{field} of session {session_id} was redacted, so it cannot be compared. "
-        "Use the session directories, or pack with --allow-key or --no-redact.",
+        "Use the original files, or pack with --allow-key or --no-redact.",
         field,
         session_id,
     )
 
 
 def dropped_advice(part: str) -> str:
-    return f"was dropped when the store was packed. Use the session directories, or pack with --keep {part}."
+    return f"was dropped when the store was packed. Use the original files, or pack with --keep {part}."
 
 
 def unknown_name(what: str, name: str, valid: list[str]) -> UsageError:

@@ -10,7 +10,7 @@ from typing import Any
 
 from trailsift.snapshot import jsonio
 from trailsift.snapshot.errors import UsageError
-from trailsift.snapshot.naming import NAME_SQL, name_of
+from trailsift.snapshot.naming import NAME_SQL, name_of, spellings
 from trailsift.snapshot.rows import RowView
 from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.times import epoch_ms
@@ -83,7 +83,8 @@ class SessionFilter:
             values = [str(given)] if isinstance(given, str | int) else map(str, given)
             folds = name in ("platform", "device", "outcome")
             setattr(self, name, frozenset(value.lower() if folds else value for value in values))
-        self.trail, self.test = frozenset({*self.trail, *self.test}), frozenset()
+        tests = {form for name in (*self.trail, *self.test) for form in spellings(name)}
+        self.trail, self.test = frozenset(tests), frozenset()
         # An unset shell variable must not turn into a filter that matches everything.
         if self.where is not None and not self.where.strip():
             raise UsageError("--where is empty. Give a SQL condition on the sessions table.")

@@ -60,5 +60,5 @@ def file_refusal(name: str, session_id: str, kept: Collection[str], problem: str
     if part := part_lacking(name, kept):
         return dropped_error(name, session_id, part)
     reason = problem or "a store keeps no videos, and no binary files but images"
-    message = f"{name} of session {session_id} is not in the store ({reason}). Use the session directories."
+    message = f"{name} of session {session_id} is not in the store ({reason}). Use the original files."
     return DroppedDataError(message, name, session_id)

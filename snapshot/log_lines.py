@@ -12,7 +12,7 @@ from trailsift.snapshot.sqltext import literal
 from trailsift.snapshot.stamps import LINE_SQL
 
 Level = Literal["verbose", "debug", "info", "warning", "error", "fatal"]
-# What logcat, Apple's log and browsers call each level, in lower case.
+# What logcat, Apple's log, Python and browsers call each level, in lower case.
 SPELLINGS: dict[Level, tuple[str, ...]] = {
     "verbose": ("verbose", "v", "trace"),
     "debug": ("debug", "d", "db"),
@@ -28,6 +28,7 @@ _STAMP = rf"(?: *\d+\.\d{{3,9}}|{re.sub(r'[(][?]P<[a-z]+>', '(?:', log_times.DAT
 _PID = r"(?P<pid>\d{1,9})"
 _LETTER = "(?P<level>[VDIWEF])"
 _TAG = "(?P<tag>(?:.*?[^ ])??) *"
+_PYTHON_LEVEL = "(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)"
 _WORDS = "|".join(spelling for spelling in _LEVELS if len(spelling) > 2)
 _HEADS = (
     # Logcat: threadtime, with or without a user; time and brief; Android Studio's two; tag.
@@ -41,6 +42,9 @@ _HEADS = (
     rf"{_STAMP} 0x[0-9a-f]+ +(?P<level>[A-Za-z]+) +0x[0-9a-f]+ +{_PID} +\d+ +(?P<tag>[^ :][^:]*):(?: |$)",
     rf"{_STAMP} +[^ ]+ (?P<tag>[^\[(]+)(?:\([^)]*\))?\[{_PID}\](?: <(?P<level>[A-Za-z]+)>)?:(?: |$)",
     rf"{_STAMP} (?P<tag>[^\[]+)\[{_PID}:[0-9a-f]+\](?: |$)",
+    # Python's logging, as pytest captures it and as it prints by default. The tag is the logger.
+    rf"{_PYTHON_LEVEL} +(?P<tag>[^ :]+):[^ :]+:\d+(?: |$)",
+    rf"{_PYTHON_LEVEL}:(?P<tag>[\w.]+):",
     # A browser's console.
     rf"(?:{_STAMP} +)?\[(?P<level>(?i:{_WORDS}))\](?: |$)",
     rf"{_STAMP}(?: +|$)",

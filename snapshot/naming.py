@@ -69,3 +69,8 @@ def with_old_names_sql(sessions: str, logs: str) -> str:
             WHERE type = 'TrailblazeSessionStatusChangeLog'
         ) WHERE ends_with(status ->> 'class', 'Started') GROUP BY session_id
     ) USING (session_id)"""
+
+
+def spellings(typed: str) -> set[str]:
+    """The names that this may stand for, since few keyboards have the sign that Playwright puts between titles."""
+    return {typed, typed.replace(">", "›")}

@@ -132,9 +132,9 @@ class Excuses:
         remarks = [f"Its known issue expired on {issue.expires}: {issue.link}" for issue in expired]
         if alike:
             times = plural(len({each.build for each in alike}), "build")
-            remarks.append(
-                f"It failed this way on {self._name} in {times}, last in {alike[-1].build}, but was not flaky."
-            )
+            is_elsewhere = all(each.device != failure["device"] for each in alike)
+            but = "only on other devices, and was not flaky there" if is_elsewhere else "was not flaky"
+            remarks.append(f"It failed this way on {self._name} in {times}, last in {alike[-1].build}, but {but}.")
         elif others := self._evidence(history):
             times = plural(len({each.build for each in others}), "build")
             remarks.append(f"It failed on {self._name} in {times}, but never this way.")

@@ -147,8 +147,11 @@ def _logs_around(database: Database, file: str, context: int) -> list[Entry]:
 def _lines_around(database: Database, file: str, line: int | None, context: int) -> list[Entry]:
     here = f"file = {literal(file)} AND line IS NOT NULL"
     selects = " UNION ALL ".join(SUMMARIES[table].select(table, here) for table in _LINE_TABLES)
+    # An error and its indented stack frames can share one line of a trace, and the error stands for them.
     sql = f"""
-        WITH lines AS MATERIALIZED (SELECT DISTINCT ON (line) * FROM ({selects}) ORDER BY line, kind DESC, summary)
+        WITH lines AS MATERIALIZED (
+            SELECT DISTINCT ON (line) * FROM ({selects}) ORDER BY line, kind DESC, summary LIKE ' %', summary
+        )
         (FROM lines WHERE line < {line or 0} ORDER BY line DESC LIMIT {context})
         UNION ALL (FROM lines WHERE line = {line or 0})
         UNION ALL (FROM lines WHERE line > {line or 0} ORDER BY line LIMIT {context if line is not None else 1})

@@ -11,6 +11,7 @@ from trailsift.snapshot import jsonio
 from trailsift.snapshot.captures import CAPTURES, FLAGS, captured_in, lacking
 from trailsift.snapshot.errors import UsageError
 from trailsift.snapshot.filters import SessionFilter
+from trailsift.snapshot.naming import spellings
 from trailsift.snapshot.text import plural
 
 # An analytics event is a row of `events` too.
@@ -137,8 +138,7 @@ def tests_named(database: Database, wanted: str) -> list[str]:
     """The test of that name, else those with that key or title, else those in whose names it occurs."""
     sql = "SELECT DISTINCT test, trail_id, test_key, title FROM sessions WHERE test IS NOT NULL ORDER BY test"
     rows = database.rows(sql)
-    # Few keyboards have the sign that Playwright puts between titles.
-    parts = {wanted.lower(), wanted.lower().replace(">", "›")}
+    parts = spellings(wanted.lower())
     fitting = (
         [row for row in rows if row["test"] == wanted]
         or [row for row in rows if wanted in row.values()]

@@ -16,7 +16,7 @@ from trailsift.snapshot.problems import Gap
 
 # A bundle ends once it has this much output, so that it fits in a shard.
 BUNDLE_OUTPUT_CHARACTERS = 8 * limits.MB
-_ADVICE = "JUnit XML holds only results, and the output that its runner is set to include"
+_ADVICE = "have the runner include each test's output, since JUnit XML holds only results and output"
 _WITH_OUTPUT = ["device_log"]
 
 

@@ -148,7 +148,7 @@ def test_a_store_says_what_it_dropped_and_shows_what_it_kept(tab, script, report
         ("tab=llm", "llm"),
         ("at=network.ndjson:1", "bodies"),
     ):
-        advice = f"dropped when the store was packed. Use the session directories, or pack with --keep {part}."
+        advice = f"dropped when the store was packed. Use the original files, or pack with --keep {part}."
         assert advice in tab.go(query).text(".absent")
 
     pack([logs], tmp_path / "whole", keep="all")

@@ -219,7 +219,7 @@ export function absence(batch, run, part, why) {
   const [subject, never, keep] = Array.isArray(part) ? [`This run's ${part.join(" and ")} were`] : PARTS[part];
   if (why === "none") return never ? h("p.notice.absent", never) : notCaptured(batch, run, [CAPTURE_OF[part]]);
   if (why === "dropped") {
-    const advice = ["Use the session directories, or pack with ", h("code", `--keep ${keep}`), "."];
+    const advice = ["Use the original files, or pack with ", h("code", `--keep ${keep}`), "."];
     return h("p.notice.absent", `${subject} dropped when the store was packed. `, advice);
   }
   return h(
