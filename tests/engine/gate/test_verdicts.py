@@ -5,8 +5,9 @@ import os
 import pytest
 
 from support import cli
+from support.histories import HOUR_MS, START_MS, TAGS_FROM, Run, write_history
 from trailsift.engine import gate_build
-from trailsift.snapshot import UsageError
+from trailsift.snapshot import UsageError, pack
 
 SLOW, WRONG, DOWN = "Timed out after 3000 ms", "expected 5 but was null", "Connection refused"
 FLAKE = (SLOW, None)
@@ -131,3 +132,19 @@ def test_a_run_that_never_ends_blocks_and_one_whose_ending_is_cut_cannot_be_judg
     assert [pair.verdict for pair in judged(any_ci, hanging).blocking] == ["unfinished"]
     assert "session_result.json" in cli("gate", any_ci.store, "--head", cut, code=2).stdout
     cli("diff", any_ci.store, "--head", cut, "--base", base, "--fail-on", "newly-failing", code=2)
+
+
+@pytest.mark.parametrize(
+    ("device", "but"), [("phone", "was not flaky"), ("tablet", "only on other devices, and was not flaky there")]
+)
+def test_a_failure_that_was_fixed_blocks_and_says_where_it_was_seen(tmp_path, device, but):
+    def run(build, on, result, branch="main"):
+        start = START_MS + build * HOUR_MS + len(on)
+        return Run("trailblaze", "pay", None, on, str(build), result, start, 1000, branch, message=WRONG)
+
+    failed = {(0, device), (1, device)}
+    runs = [run(n, on, "failed" if (n, on) in failed else "passed") for n in range(4) for on in ("phone", "tablet")]
+    runs += [run(4, "phone", "failed", "mine"), run(4, "tablet", "passed", "mine")]
+    pack(write_history(runs, tmp_path / "runs"), tmp_path / "store", tags_from=TAGS_FROM, jobs=1)
+    [pair] = gate_build(tmp_path / "store", "4", "branch=main").blocking
+    assert pair.remarks == [f"It failed this way on main in 2 builds, last in 1, but {but}."]

@@ -201,3 +201,10 @@ def test_two_runs_at_the_same_moment_keep_their_own_traces(packed, tmp_path, apa
     (alone,) = packed(tmp_path / "a").column("SELECT count(*) FROM sessions")
     both = packed(tmp_path / "a", tmp_path / "b")
     assert both.column("SELECT count(*) FROM sessions GROUP BY build") == [alone, alone]
+
+
+def test_a_test_can_be_named_with_the_sign_on_the_keyboard(packed):
+    query = "SELECT count(*) AS runs FROM sessions"
+    for place in (RUN, packed(RUN).path):
+        chosen = cli("sql", place, query, "--test", "shop.spec.js > cart > pays", "--format", "json")
+        assert json.loads(chosen.stdout) == [{"runs": 2}]

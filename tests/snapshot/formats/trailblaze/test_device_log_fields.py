@@ -38,6 +38,8 @@ LAYOUTS = {
     "2026-09-21 14:13:24.5 Shop[812:77] NSLog": (None, "Shop", 812, "NSLog", 4500),
     "2026-09-21 14:13:25.678 [error] Failed to load": ("error", None, None, "Failed to load", 5678),
     "2026-09-21T14:13:25.678Z [WARN] slow": ("warning", None, None, "slow", 5678),
+    "WARNING  shop.cart:cart.py:12 low stock": ("warning", "shop.cart", None, "low stock", None),
+    "CRITICAL:root:no disk": ("fatal", "root", None, "no disk", None),
     "2026-02-30 14:13:25.678 no such day": (None, None, None, "no such day", None),
     "--------- beginning of main": (None, None, None, "--------- beginning of main", None),
     "": (None, None, None, "", None),
