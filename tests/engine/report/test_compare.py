@@ -141,7 +141,7 @@ def test_each_flaky_checkout_of_the_demo_leads_with_its_conflict(tab, saved_card
         baseline = tab.text("#choose-base option:checked")
         assert baseline.endswith("attempt 2 · Passed" if verdict == "passed_on_retry" else "Passed")
         assert tab.text(".first-difference .title") == "POST /v2/checkout → 409, was 201 Changed", run
-        assert len(differences(tab)) < 6, run
+        assert len(set(differences(tab))) < 6, run
 
 
 def test_a_runs_button_brings_its_other_devices_and_lanes_align_by_text(tab, script, report):

@@ -102,7 +102,7 @@ def test_a_flaky_tests_title_opens_its_history_and_not_its_last_pass(tab, page):
 
 def test_a_broken_test_that_once_passed_is_not_said_to_fail_always(tab, page):
     row = ".card:has(h2:text('Broken tests'))"
-    assert tab.open(page).text(row) == "Broken tests oldest run first Pay android-phone · broken since 3"
+    assert tab.open(page).text(row) == "Broken tests latest runs, oldest first Pay android-phone · broken since 3"
     assert tab.marks(row) == ["passed"] * 2 + ["failed"] * 4
 
 

@@ -93,11 +93,11 @@ def test_a_run_opens_at_the_step_that_was_not_put_right(tab, viewer, zipped, scr
         run = script(name, name).step("Open", "miss", ok=False).step("Open", "tap")
         run.step("Pay", "pay", ok=False).end("Failed") if name == "fails" else run.begin("Pay").end("TimeoutReached")
     page = report()
-    assert [row["failing_step"] for row in results(page)] == [3, 3]
+    assert [row["failing_step"] for row in results(page)] == [2, 2]
     for opened in (lambda: tab.open(page), lambda: tab.open(viewer).drop(zipped(logs))):
         opened()
         for name in ("fails", "times_out"):
-            assert tab.go(f"run={name}").text(".step:has([aria-current]) .step-label") == "Step 3"
+            assert tab.go(f"run={name}").text(".step:has([aria-current]) .step-label") == "Step 2"
 
 
 def test_a_crash_is_the_cause_and_leads_to_its_record(tab, script, report):

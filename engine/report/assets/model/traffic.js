@@ -113,7 +113,8 @@ function judged(base, current, usual) {
     if (!pair.base || !pair.current) {
       const [{ outcome }, others] = pair.base ? [pair.base, current] : [pair.current, base];
       const change = pair.base ? "baseline_only" : "current_only";
-      const weighty = !others.some((other) => other.outcome === outcome);
+      // What passing runs do more or less often, such as polling, may also not happen at all.
+      const weighty = !others.some((other) => other.outcome === outcome) && !(pair.base && usual.countVaries);
       return { ...pair, fields: [], change, weighty, noise: usual.varyIn(outcome, base, current) };
     }
     const fields = changedFields(pair.base.fields, pair.current.fields);
@@ -160,3 +161,12 @@ export function diffTraffic(base, current, passing) {
 
 export const byTime = (a, b) => a.record.sinceMs - b.record.sinceMs || 0;
 export const isDifference = ({ change, noise }) => change !== "same" && !noise;
+
+/** The one that leads, of differences in order of time. */
+export function firstOf(differences) {
+  const weighty = differences.filter((pair) => pair.weighty);
+  const inBoth = weighty.filter(({ base, current }) => base && current);
+  const changedAt = inBoth.reduce((least, { base }) => Math.min(least, base.sinceMs), Infinity);
+  // The runs go at their own pace, so what only the baseline has is held against the baseline's own times.
+  return weighty.find(({ base, current }) => current || base.sinceMs < changedAt) ?? weighty[0] ?? differences[0];
+}

@@ -5,7 +5,7 @@ import { count, inline, offset, place, plural } from "../format.js";
 import { byName, groupBy } from "../model/batch.js";
 import { controlsFor } from "../model/partners.js";
 import { mayHaveEvents, openRun } from "../model/run.js";
-import { byTime, diffTraffic, isDifference, recordsOf, REQUESTS } from "../model/traffic.js";
+import { byTime, diffTraffic, firstOf, isDifference, recordsOf, REQUESTS } from "../model/traffic.js";
 import { param, remember, to } from "../url.js";
 import { changeChip, fieldTable, notCompared, SIDES, totals } from "./changes.js";
 import { absence, card, disclosure, notice, paged, payload } from "./widgets.js";
@@ -154,7 +154,7 @@ export async function compareEvents(sides) {
   const controls = await controlRecords(sides, parts, bodies);
   const streams = diffTraffic(base, current, sides[0].run.outcome === "PASSED" ? [base, ...controls] : controls);
   const differences = [...streams.values()].flat().filter(isDifference).sort(byTime);
-  const first = differences.find(({ weighty }) => weighty) ?? differences[0];
+  const first = firstOf(differences);
   const rank = (name) => {
     const at = differences.findIndex(({ record }) => record.stream === name);
     return name === first?.record.stream ? -1 : at < 0 ? differences.length : at;
@@ -172,7 +172,7 @@ export async function compareEvents(sides) {
             h("div.stack.tight", lead),
           )
         : aside
-          ? notice(`No difference stands out. Below, ${plural(aside, "is", "are")} set aside as noise.`)
+          ? notice(`No difference stands out. Set aside as noise below: ${count(aside)}.`)
           : h("p.notice.passed", "No difference in what was compared."),
     ),
     names.length > 0 &&
