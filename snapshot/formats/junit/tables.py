@@ -16,7 +16,7 @@ from trailsift.snapshot.problems import Gap
 
 # A bundle ends once it has this much output, so that it fits in a shard.
 BUNDLE_OUTPUT_CHARACTERS = 8 * limits.MB
-_ADVICE = "have the runner include each test's output, since JUnit XML holds only results and output"
+_ADVICE = "use a report with traces, since JUnit XML holds only results and the output that its runner includes"
 _WITH_OUTPUT = ["device_log"]
 
 

@@ -36,7 +36,7 @@ export function totals(changes) {
 export function notCompared(what, reasons) {
   const who = reasons.every(Boolean) ? "both runs" : `the ${Object.values(SIDES)[reasons.findIndex(Boolean)]}`;
   const reason = reasons.find(Boolean);
-  return reason && h("div.not-compared", h("p.muted", `${what}, because of ${who}.`), reason);
+  return reason && h("div.not-compared", h("p.muted", `${what}. In ${who}:`), reason);
 }
 
 /** A value with the stretch marked in which it differs from the other. A long one is cut around that, and opens. */

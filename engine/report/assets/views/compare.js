@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { count, cut, duration, inline, place, plural } from "../format.js";
 import { diffTools, MOST_ALIGNED } from "../model/align.js";
-import { groupBy, inTimeOrder, verdict } from "../model/batch.js";
+import { groupBy, inTimeOrder, namedDevice, verdict } from "../model/batch.js";
 import { canOpen, openRun } from "../model/run.js";
 import { here, param, to } from "../url.js";
 import { changeChip, fieldTable, notCompared, totals } from "./changes.js";
@@ -82,7 +82,7 @@ function sideCard(batch, { name, run }, other) {
   const label = (item) =>
     [
       item.identity !== other.identity && item.title,
-      item.device,
+      namedDevice(item.device),
       item.build && buildName(item.build),
       attempt(item),
       verdict(item),

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { count, cut, date, plural } from "../format.js";
 import { groupBy, inTimeOrder, namedDevice } from "../model/batch.js";
-import { STANDINGS } from "./gate.js";
+import { knowsWhatIsNew, STANDINGS } from "./gate.js";
 import { addressed, empty, knownIssueChips, paged, runLine } from "./widgets.js";
 import { param } from "../url.js";
 
@@ -39,7 +39,8 @@ export function failureGroups(batch, wanted, latest, gate) {
   function chip(standing, runs) {
     const [, words, , tone] = STANDINGS[standing];
     const tests = count(new Set(runs.map((run) => run.judged)).size);
-    return h(`span.chip.${tone}`, `${tests} ${standing === "failed" && !gate?.hasBase ? "failed" : words} in latest`);
+    const said = standing === "failed" && !knowsWhatIsNew(gate) ? "failed" : words;
+    return h(`span.chip.${tone}`, `${tests} ${said} in latest`);
   }
   function draw({ id, step, message, runs, now, knownIssues }) {
     const distinct = (key) => new Set(runs.map((run) => run[key])).size;

@@ -21,6 +21,9 @@ const BLOCKING = ["failed", "unfinished"];
 const SHOWN_AT_ONCE = 100;
 const OPEN_UP_TO = 5;
 
+/** With no base, or in a build that cannot be judged, nothing shows a failure to be new. */
+export const knowsWhatIsNew = (gate) => gate?.hasBase && gate.verdict !== "unknown";
+
 function testRow(batch, row) {
   const { standing, test, device, cause, step, owners, evidence, remarks = [], link, clues = [] } = row;
   const run = evidence && batch.findById(evidence.session);
@@ -52,8 +55,7 @@ function testRow(batch, row) {
 
 function section(batch, gate, standing, rows) {
   const [heading, , , tone] = STANDINGS[standing];
-  // With no base, nothing shows a failure to be new.
-  const title = standing === "failed" && !gate.hasBase ? "Failed" : heading;
+  const title = standing === "failed" && !knowsWhatIsNew(gate) ? "Failed" : heading;
   const summary = [h(`span.amount.${tone}`, count(rows.length)), h("h3", title)];
   const open = BLOCKING.includes(standing) || rows.length <= OPEN_UP_TO;
   const list = () => paged(h("div.rows"), rows, (row) => testRow(batch, row), SHOWN_AT_ONCE);

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { count, date, dollars, duration, place, text, yaml } from "../format.js";
+import { namedDevice } from "../model/batch.js";
 import { excerptHas, parsePlace, resultPlace } from "../model/places.js";
 import { canOpen } from "../model/run.js";
 import { param, to } from "../url.js";
@@ -52,7 +53,7 @@ export function info(batch, run, opened) {
     ["Took", run.durationMs != null && duration(run.durationMs)],
     ["Failure code", run.failureCode],
     ["App", [run.appId, run.appVersion, run.appBuild && `(${run.appBuild})`].filter(Boolean).join(" ")],
-    ["Device", run.device],
+    ["Device", namedDevice(run.device)],
     ...told.filter(([, value]) => value !== run.testFile).map(([name, value]) => [name, external(value)]),
     ["LLM calls", run.llmCalls != null && count(run.llmCalls)],
     ["LLM cost", run.llmCalls != null && dollars(run.llmCost)],
