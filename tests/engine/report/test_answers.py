@@ -156,7 +156,6 @@ def test_the_page_says_when_the_gate_has_no_base_or_was_not_given_it(tab, shop, 
     assert "no earlier build" in tab.text(".no-base")
     assert "Only what --build or --id names was read" in tab.text(".gate .notes")
     assert sections(tab) == [("Failed", ["Pay"]), ("Unfinished", ["Tip"])]
-    assert "against 1 build" in tab.text(".gate-verdict")
     assert "newly broken" not in tab.text().lower()
     assert "knows no other run" in tab.go("run=pay_16_android-phone").text(".explanation")
 
@@ -166,6 +165,7 @@ def test_an_outage_is_not_judged(tab, logs, report):
     write_xml(logs / "2/junit.xml", suite(*(case(f"t{n}", failure("Connection refused")) for n in range(30))))
     assert "CANNOT TELL" in tab.open(report()).text(".gate-verdict.unfinished")
     assert "outage" in tab.text(".gate-verdict")
+    assert "against 1 build" in tab.text(".gate-verdict")
     assert "newly broken" not in tab.text().lower()
 
 

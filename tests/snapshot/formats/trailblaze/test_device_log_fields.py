@@ -108,7 +108,7 @@ def test_query_fields(tmp_path):
             found.append([line.line for line in session.device_log.filter(**query)])
 
     run_surveys(asks, run_with(tmp_path, LAYOUTS), jobs=1)
-    assert found == [[9, 11], [3, 4, 15], [7], [], [13]]
+    assert found == [[9, 11], [3, 4, 15, 21], [7], [], [13]]
     with pytest.raises(UsageError, match="log level"):
         query_for("device_log", {"level": "eror"})
 
