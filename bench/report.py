@@ -23,7 +23,7 @@ from trailsift.snapshot import pack
 INDEXED_RUNS = 500
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run"
 # What a reader does first: the control to click, and what shows that it has answered.
-CLICKS = {"the matrix": ("#sections-runs", ".matrix"), "a failed run": ("a.cell.failed", ".entry[aria-current]")}
+CLICKS = {"the matrix": ("#sections-runs", ".matrix"), "a failed run": ("a.cell.failed", ".explanation .clues")}
 
 
 def visit(page: Page, url: str) -> Iterator[float]:
