@@ -45,12 +45,12 @@ def _check_redaction(state: StoreState, options: PackOptions) -> None:
     if options.redaction is not None and None in rules:
         raise UsageError(
             f"{state.storage.location} was packed with --no-redact, and a store is copied as it is. "
-            "Give --no-redact here too, or pack the session directories."
+            "Give --no-redact here too, or pack the original files."
         )
     if options.redaction not in (None, STANDARD) and rules - {options.redaction}:
         raise UsageError(
             f"{state.storage.location} was redacted by other rules, and a store is copied as it is. "
-            "Leave out --redact-key, --redact-env and --allow-key, or pack the session directories."
+            "Leave out --redact-key, --redact-env and --allow-key, or pack the original files."
         )
 
 
@@ -121,7 +121,7 @@ def _choose(
     if best.redaction:
         tags = best.redaction.data(tags)
     if not copy.size and not covers(best.kept, (*copy.kept, *options.parts(failed=copy.failed))):
-        ledger.note("Parts are missing from {} of another store. Only session directories can supply them.", copy)
+        ledger.note("Parts are missing from {} of another store. Only the original files can supply them.", copy)
     homes = [(shard, copy)]
     if best is earlier:
         own = [(ledger.state.shards[home], each) for home, each in standing.counting if each.mask & copy.mask]

@@ -199,7 +199,7 @@ class TestStoresAsInput:
         assert counts(pack([tmp_path / "light", tmp_path / "full"], store)) == {"packed": 1, "duplicates": 1}
         assert summary(store, "a")["kept"] == ["trees"]
         result = pack(tmp_path / "light", store, keep="bodies")
-        assert "Only session directories can supply them" in result.notes[0]
+        assert "Only the original files can supply them" in result.notes[0]
         assert (summary(store, "a")["kept"], summary(store, "a")["tags"]) == (["trees"], '{"job":"1"}')
         pack(write_session(tmp_path, "a", text="changed"), tmp_path / "changed")
         assert "keeps more" in pack(tmp_path / "changed", store).unreadable[0].message
