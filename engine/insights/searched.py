@@ -5,15 +5,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-import msgspec
-
 from trailsift.engine.insights.answer import Part
 from trailsift.engine.sql import Database
 from trailsift.engine.sql.contents import Contents
 from trailsift.engine.sql.views import select_sql, stored_rows
 from trailsift.snapshot import schema, stamps
 from trailsift.snapshot.captures import CAPTURES, FLAGS, captured_in
-from trailsift.snapshot.problems import Gap
+from trailsift.snapshot.problems import Gap, decode_gaps
 from trailsift.snapshot.schema import Column, Table
 from trailsift.snapshot.sqltext import identifier, literal
 from trailsift.surveys.query.queries import COLLECTIONS, query_for
@@ -178,7 +176,7 @@ def _alike(database: Database) -> Iterator[_Alike]:
     ):
         row["captured_streams"] = row["captured_streams"] or []
         captured = [*captured_in(row), *[schema.TRACE.name] * row["traced"]]
-        gaps = msgspec.json.decode(row["gaps"] or "[]", type=list[Gap])
+        gaps = decode_gaps(row["gaps"] or "[]")
         is_bare = row["is_result"] and {*captured} <= {schema.DEVICE_LOG.name}
         streams, kept = row["captured_streams"], row["kept"] or []
         yield _Alike(row["sessions"], row["example"], captured, streams, kept, gaps, row["redacted"], is_bare)

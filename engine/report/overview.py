@@ -62,10 +62,10 @@ def _flakiness(sessions: Sessions, covered: Sequence[BuildSpan]) -> Flakiness:
     history, settings = sessions.history, sessions.team.settings
     database = filtered(history.database.fork(), history.filter)
     keys = [key_of(build) for build in database.ordered_builds]
-    last = max(map(keys.index, map(key_of, covered[-1:])), default=-1)
-    if last < len(keys) - 1:
-        database = database.of_builds(keys[: last + 1])
-    return find_flaky(database, owners=history.owners if covered else (), settings=settings.file or settings.root)
+    end = keys.index(key_of(covered[-1])) + 1 if covered else 0
+    if end < len(keys):
+        database = database.of_builds(keys[:end])
+    return find_flaky(database, owners=history.owners if covered else (), settings=settings.found_at)
 
 
 def _group_failures(batch: BatchListing) -> None:

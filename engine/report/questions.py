@@ -82,7 +82,7 @@ class Questions:
         database = self._history.database.fork()
         if head is not self.builds[-1]:
             database = of_builds(database, self.builds[: self.builds.index(head) + 1])
-        owners, file = self._history.owners, self._team.settings.file or self._team.settings.root
+        owners, file = self._history.owners, self._team.settings.found_at
         try:
             result = gate_build(database, None, self.base_of(build), self._tests, owners=owners, settings=file)
         except UsageError as error:

@@ -139,6 +139,11 @@ class Settings:
     decided: Decisions = field(default_factory=Decisions)
 
     @property
+    def found_at(self) -> Path:
+        """The path from which `find_settings` gives these again."""
+        return self.file or self.root
+
+    @property
     def store(self) -> str | None:
         store = self.decided.store
         return store if not store or "://" in store else str(self.root / Path(store).expanduser())

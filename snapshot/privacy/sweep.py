@@ -149,15 +149,15 @@ def _cells_of(group: SweptRows) -> Iterator[_Cells]:
 
 def _matching(arrays: Sequence[Any], pattern: str, *, ignore_case: bool = False) -> Iterator[list[int]]:
     """For each array, the positions that match. Arrow compiles the pattern for every chunk, so they are joined."""
-    runs: list[list[Any]] = [[]]
+    joinable: list[list[Any]] = [[]]
     size = 0
     for chunk in (chunk.view(pa.binary()) for each in arrays for chunk in getattr(each, "chunks", [each])):
         if size >= _SEARCHED_AT_ONCE:
-            runs.append([])
+            joinable.append([])
             size = 0
-        runs[-1].append(chunk)
+        joinable[-1].append(chunk)
         size += chunk.nbytes
-    joined = (pa.concat_arrays(lot) for lot in runs if lot)
+    joined = (pa.concat_arrays(chunks) for chunks in joinable if chunks)
     found = [pc.match_substring_regex(each, pattern, ignore_case=ignore_case) for each in joined]
     matches = pa.chunked_array(found, pa.bool_())
     start = 0
@@ -239,7 +239,8 @@ class Sweep:
         columns = self.read(groups)
         if self._given.values:
             self._hide_values(columns, None)
-        for session_ids in self._runs({each for group in groups for each in group.stretches} if self._secrets else ()):
+        present = {each for group in groups for each in group.stretches} if self._secrets else ()
+        for session_ids in self._neighbours(present):
             self._hide_values(columns, session_ids)
         for cells in columns:
             if cells.found or cells.by_value:
@@ -248,17 +249,17 @@ class Sweep:
                 cells.group.rows = rows.set_column(rows.schema.get_field_index(cells.name), cells.name, column)
                 self.redacted_values += count
 
-    def _runs(self, present: Collection[str]) -> Iterator[list[str]]:
+    def _neighbours(self, present: Collection[str]) -> Iterator[list[str]]:
         """The sessions that have secrets, neighbours together."""
-        lot, needles = list[str](), 0
+        together, needles = list[str](), 0
         for session_id in sorted(each for each in self._secrets if each in present):
-            if lot and needles + len(self._secrets[session_id].values) > _NEEDLES_AT_ONCE:
-                yield lot
-                lot, needles = [], 0
-            lot.append(session_id)
+            if together and needles + len(self._secrets[session_id].values) > _NEEDLES_AT_ONCE:
+                yield together
+                together, needles = [], 0
+            together.append(session_id)
             needles += len(self._secrets[session_id].values)
-        if lot:
-            yield lot
+        if together:
+            yield together
 
     def _hide_values(self, columns: list[_Cells], session_ids: list[str] | None) -> None:
         """With no sessions, hides the given values in every row."""

@@ -28,7 +28,7 @@ def _row_groups(file: ResultsFile, columns: list[str] | None = None) -> Iterator
         rows = reader.read_row_group(position, columns, use_threads=False)
         yield (
             rows,
-            list(zip(*(parquet.decoded(parquet.one_array(rows[n])).to_pylist() for n in _KEY_COLUMNS), strict=True)),
+            list(zip(*(parquet.values_of(rows[n]) for n in _KEY_COLUMNS), strict=True)),
         )
 
 

@@ -13,7 +13,7 @@ from trailsift.snapshot.formats.exports.manifest import Manifest, Membership, ta
 from trailsift.snapshot.formats.exports.rows import from_lines
 from trailsift.snapshot.formats.records import Bundle, SessionRecords
 from trailsift.snapshot.inputs.files import SessionFiles
-from trailsift.snapshot.problems import Gap, Problems
+from trailsift.snapshot.problems import Problems, decode_gaps
 from trailsift.snapshot.rows import ProblemRow, Row
 from trailsift.snapshot.schema import SHARD_TABLES
 
@@ -58,7 +58,7 @@ class _ExportedRecords(SessionRecords):
     is_secondhand = True
 
     def __init__(self, files: SessionFiles, manifest: Manifest, summary: Row, tables: dict[str, list[Row]]) -> None:
-        gaps = msgspec.json.decode(summary["gaps"], type=list[Gap])
+        gaps = decode_gaps(summary["gaps"])
         problems = Problems.of(cast(list[ProblemRow], tables.pop("problems", [])), gaps)
         super().__init__(files, summary, summary["captured"], dict[str, Records](tables), problems)
         self.tags = msgspec.json.decode(summary["tags"], type=dict[str, str])
