@@ -160,8 +160,6 @@ class _Alike(NamedTuple):
     kept: list[str]
     gaps: list[Gap]
     redacted: bool
-    # A result in a file of many, with at most its output. It has no heavy parts to keep.
-    is_bare: bool
 
 
 def _alike(database: Database) -> Iterator[_Alike]:
@@ -171,15 +169,15 @@ def _alike(database: Database) -> Iterator[_Alike]:
     traced = f"session_id IN (SELECT session_id FROM ({stored_rows(schema.TRACE, contents)}))" if has_old else "false"
     for row in database.plain_rows(
         f"SELECT captured, captured_streams, {', '.join(FLAGS.values())}, kept, gaps, redacted, {traced} AS traced, "
-        "result_file IS NOT NULL AS is_result, count(*) AS sessions, min(session_id) AS example "
-        f"FROM ({stored_rows(schema.SESSIONS, contents)}) GROUP BY ALL ORDER BY example"
+        f"count(*) AS sessions, min(session_id) AS example FROM ({stored_rows(schema.SESSIONS, contents)}) "
+        "GROUP BY ALL ORDER BY example"
     ):
         row["captured_streams"] = row["captured_streams"] or []
         captured = [*captured_in(row), *[schema.TRACE.name] * row["traced"]]
         gaps = decode_gaps(row["gaps"] or "[]")
-        is_bare = row["is_result"] and {*captured} <= {schema.DEVICE_LOG.name}
-        streams, kept = row["captured_streams"], row["kept"] or []
-        yield _Alike(row["sessions"], row["example"], captured, streams, kept, gaps, row["redacted"], is_bare)
+        yield _Alike(
+            row["sessions"], row["example"], captured, row["captured_streams"], row["kept"] or [], gaps, row["redacted"]
+        )
 
 
 def _is_touched(kind: str, gap: Gap, streams: list[str]) -> bool:
@@ -199,9 +197,7 @@ def read_unsearched(database: Database, kinds: Collection[str]) -> list[Unsearch
     }
     found: dict[tuple[str, str], Unsearched] = {}
     for group in _alike(database):
-        own = [
-            Unsearched("dropped", part, 0) for part in sorted(dropped) if part not in group.kept and not group.is_bare
-        ]
+        own = [Unsearched("dropped", part, 0) for part in sorted(dropped) if part not in group.kept]
         own += [Unsearched("notCaptured", kind, 0) for kind in kinds if kind in CAPTURES and kind not in group.captured]
         for kind in kinds:
             gap = next((gap for gap in group.gaps if _is_touched(kind, gap, group.streams)), None)

@@ -110,4 +110,5 @@ def test_the_command_cites_junit_xml_and_exits_with_1_for_no_match(tmp_path):
     missed = cli("grep", store, "thimble", code=1)
     assert "No match in 1 session" in missed.stdout
     assert "never captured" in missed.stderr
-    assert "dropped" not in missed.stderr
+    assert "dropped them: files of 1 session" in missed.stderr
+    assert unsearched(open_store(store).grep("testsuite", kinds="files"))["dropped", "files"] == 1
