@@ -154,8 +154,8 @@ def read_timeline(session: SessionRows, read_text: Callable[[str], str], names: 
         else:
             moments.append(call)
     if not any(moment.screenshot for moment in moments):
-        # Beside a runner's logs, a frame is worth a row only if the session has its picture.
-        moments += (frame for frame in _frames(session) if not narrated or frame.image in names)
+        # Beside a runner's logs, a frame needs a picture. A store that lists no files may have dropped it.
+        moments += (frame for frame in _frames(session) if not (narrated and names) or frame.image in names)
     known = next((each.time_ms for each in moments if each.time_ms is not None), session.summary.started_at_ms or 0)
     for moment in moments:
         moment.time_ms = known = known if moment.time_ms is None else moment.time_ms

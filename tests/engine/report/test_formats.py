@@ -69,6 +69,14 @@ def test_a_frame_cut_from_the_video_stands_in_for_a_screenshot(tab, script, repo
     assert tab.open(viewer).drop(zipped(session.path)).count(".shot img") == 1
 
 
+def test_a_frame_that_the_store_dropped_is_said_to_be_dropped(tab, script, report, logs, tmp_path):
+    screen = {"captureId": "c1", "visibleStrings": [{"text": "Paid"}]}
+    session = script("one").begin("Pay").log("TrailblazeProgressLog", **screen).finish().end()
+    Image.new("RGB", (50, 100), "red").save(session.path / "c1.webp")
+    pack(logs, tmp_path / "store", jobs=1)
+    assert "--keep screenshots" in tab.open(report(tmp_path / "store"), "tab=lightbox").text()
+
+
 def test_a_report_shows_owners_and_known_issues_and_can_be_one_owners(tab, tmp_path, logs):
     for build in range(4):
         failure = '<failure message="No total"/>' * (build % 2)
